@@ -1,0 +1,16 @@
+"""Reduce point clouds to an exact number of real points while keeping their geometry."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pcsimp_ros.core.api import Clusters, Result, density_kmeans, simplify
+
+__all__ = ["Clusters", "Result", "density_kmeans", "simplify"]
+
+
+def __getattr__(name: str) -> Any:
+    # Loaded on first use, so that the executables can size NumPy's thread pools before it loads.
+    if name in __all__:
+        return getattr(import_module("pcsimp_ros.core.api"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,127 @@
+"""The library's two entry points."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from pcsimp_ros.arrays import Bools, Floats, Ints
+from pcsimp_ros.core import adaptive, kmeans, paper
+from pcsimp_ros.core.cloud import by_input_row, order, to_input_frame
+from pcsimp_ros.core.selection import Selection
+from pcsimp_ros.core.tree import ClusterTree
+from pcsimp_ros.kernels import Cloud
+from pcsimp_ros.settings import MOST_POINTS, Rule, Settings
+
+_DEFAULTS = Settings()
+_K = Rule("zhang", int, "Number of clusters", 1, MOST_POINTS)
+
+
+def _renumber(labels: Ints) -> tuple[Ints, Bools]:
+    """Closes the gaps that empty clusters leave in the numbering, and says which are in use."""
+    used = np.bincount(labels) > 0
+    return labels if used.all() else (np.cumsum(used, dtype=np.int32) - 1)[labels], used
+
+
+class Result:
+    """The points that `simplify` kept. All but `indices` and `valid` is worked out on first use."""
+
+    def __init__(
+        self, cloud: Cloud, xyz: Floats, selection: Selection | None, settings: Settings
+    ) -> None:
+        self._cloud, self._xyz, self._selection, self._settings = cloud, xyz, selection, settings
+        self._kept = selection.kept if selection else np.zeros(0, np.int32)
+        chosen = np.zeros(len(xyz), bool)
+        chosen[cloud.index.take(self._kept)] = True
+        self.indices: Ints = np.flatnonzero(chosen)
+        """Ascending rows of the input."""
+        self.valid = cloud.valid
+        """How many rows of the input are valid."""
+
+    @cached_property
+    def _labels(self) -> Ints:
+        return _renumber(self._selection.labels)[0] if self._selection else self._kept
+
+    @cached_property
+    def _places(self) -> Ints:
+        return self._kept[np.argsort(self._cloud.index[self._kept])]
+
+    @cached_property
+    def tree(self) -> ClusterTree:
+        """The cluster tree of the partition that was used."""
+        return ClusterTree(self._cloud, self._xyz, self._labels, self._settings)
+
+    @cached_property
+    def cluster(self) -> Ints:
+        """Each kept point's cluster in `tree`."""
+        return self._labels[self._places]
+
+    @cached_property
+    def membership(self) -> Floats:
+        """Each kept point's membership in its cluster, from 0 to 1."""
+        if not self._selection:
+            return np.zeros(0, np.float32)
+        points, labels = self._cloud.points()[self._places], self._selection.labels[self._places]
+        exponents = self._selection.prototypes.exponents(points, labels)
+        return np.exp(-exponents.astype(np.float64)).astype(np.float32)
+
+    @cached_property
+    def feature(self) -> Bools:
+        """Whether each kept point is a Z-score feature."""
+        if not self._selection:
+            return np.zeros(0, bool)
+        features = self._selection.features
+        return features.is_feature[features.probe_of[self._places]]
+
+
+class Clusters:
+    """What `density_kmeans` found."""
+
+    def __init__(self, cloud: Cloud, xyz: Floats, k: int, settings: Settings) -> None:
+        self._cloud, self._xyz, self._settings = cloud, xyz, settings
+        self._labels: Ints = np.zeros(0, np.int32)
+        self.centers: Floats = np.zeros((0, 3))
+        """(k, 3), in the input's frame."""
+        self.iterations = 0
+        if cloud.size:
+            weights = None
+            if len(cloud.repeats):
+                repeats = np.bincount(cloud.repeats[:, 1], minlength=cloud.size)
+                weights = (repeats + 1).astype(np.float32)
+            scales = kmeans.Scales.of(cloud, k, settings)
+            found = kmeans.cluster(cloud, k, settings, scales, weights=weights)
+            self._labels, used = _renumber(found.labels)
+            self.centers = to_input_frame(cloud, found.contours.centres[np.flatnonzero(used)])
+            self.iterations = found.iterations
+        self.labels = by_input_row(cloud, self._labels, len(xyz))
+        """Each input row's nearest centre; -1 for an invalid row."""
+
+    @cached_property
+    def tree(self) -> ClusterTree:
+        return ClusterTree(self._cloud, self._xyz, self._labels, self._settings)
+
+
+def simplify(xyz: Any, **settings: Any) -> Result:
+    """Chooses an exact number of the (N, 3) points: `points`, or `ratio` of the valid ones.
+
+    Rows that are not finite, or beyond 1e15, are passed over, and no position is kept twice.
+    The keywords are the fields of `pcsimp_ros.settings.Settings`.
+    """
+    return simplify_with(xyz, _DEFAULTS.changed(**settings))
+
+
+def simplify_with(xyz: Any, settings: Settings, *, skip_origin: bool = False) -> Result:
+    """`skip_origin` passes over (0, 0, 0) too, which from a sensor means no return."""
+    cloud, copy = order(xyz, settings.thread_count, skip_origin=skip_origin)
+    count = min(settings.budget(cloud.valid), cloud.size)
+    if count == 0:
+        return Result(cloud, copy, None, settings)
+    method = paper if settings.method == "paper" else adaptive
+    return Result(cloud, copy, method.select(cloud, count, settings), settings)
+
+
+def density_kmeans(xyz: Any, k: int = 100, **settings: Any) -> Clusters:
+    """Zhang et al.'s k-means of the (N, 3) points, with no more clusters than distinct positions."""
+    chosen, k = _DEFAULTS.changed(**settings), _K.check("k", k)
+    cloud, copy = order(xyz, chosen.thread_count)
+    return Clusters(cloud, copy, min(k, cloud.size), chosen)

@@ -1,0 +1,72 @@
+"""A cloud's distinct valid positions in spatial order, and the lengths that follow from them.
+
+Everything in `core` works in the cloud's local frame: float32, centred, and scaled so that
+neighbours are about one unit apart. That is why no unit or origin is assumed.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from pcsimp_ros import kernels
+from pcsimp_ros.arrays import Bools, Floats, Ints
+from pcsimp_ros.errors import InputError
+from pcsimp_ros.kernels import Cloud
+from pcsimp_ros.settings import MOST_POINTS
+
+LARGEST_COORDINATE = 1e15
+"""Anything larger is a driver's way to say no return."""
+
+
+def order(xyz: Any, threads: int, *, skip_origin: bool = False) -> tuple[Cloud, Floats]:
+    """Returns the ordered cloud of (N, 3) coordinates, and a packed copy of them."""
+    array = np.asarray(xyz)
+    if array.ndim != 2 or array.shape[1] != 3 or array.dtype.kind not in "fiu":
+        raise InputError(f"xyz must be (N, 3) numbers, not {array.shape} of {array.dtype}")
+    if len(array) > MOST_POINTS:
+        raise InputError(f"{len(array):,} points exceed the limit of {MOST_POINTS:,}; tile them")
+    if array.dtype not in (np.float32, np.float64):
+        array = array.astype(np.float64)
+    return kernels.order(array, LARGEST_COORDINATE, skip_origin, threads)
+
+
+def is_valid(xyz: Floats, *, skip_origin: bool = False) -> Bools:
+    x, y, z = xyz.T
+    with np.errstate(invalid="ignore"):
+        largest = np.maximum(np.maximum(np.abs(x), np.abs(y)), np.abs(z))
+        valid: Bools = largest <= LARGEST_COORDINATE
+        return valid & (largest > 0) if skip_origin else valid
+
+
+def spacing(cloud: Cloud, count: float) -> float:
+    """The side of the voxels of which the cloud occupies `count`, read off its octree."""
+    count, parted = min(max(count, 1.5), cloud.size - 0.25), cloud.parted
+    occupied = 1
+    for level in range(0, len(parted), 3):
+        finer = occupied + sum(parted[level : level + 3])
+        if finer >= count and finer > occupied:
+            halvings = level // 3 + math.log(count / occupied) / math.log(finer / occupied)
+            return min(max(math.pow(2, math.log2(cloud.side) - halvings), 1e-12), 1e12)
+        occupied = finer
+    return 1.0
+
+
+def cells(cloud: Cloud, count: int) -> tuple[Cloud, Ints]:
+    """One point from each of at least `count` octree cells, and how many points each cell has."""
+    depth = int(np.searchsorted(np.cumsum(cloud.parted), count - 1))
+    starts = np.flatnonzero(cloud.shared_bits <= depth)
+    sizes = np.append(starts[1:], cloud.size) - starts
+    return cloud.take(starts + sizes // 2), sizes
+
+
+def to_input_frame(cloud: Cloud, local: Floats) -> Floats:
+    return np.add(local.astype(np.float64) * cloud.unit, cloud.origin)
+
+
+def by_input_row(cloud: Cloud, labels: Ints, rows: int) -> Ints:
+    """Spreads one label a distinct position over the input's rows. Invalid rows get -1."""
+    spread = np.full(rows, -1, np.int32)
+    spread[cloud.index] = labels
+    spread[cloud.repeats[:, 0]] = labels[cloud.repeats[:, 1]]
+    return spread

@@ -1,0 +1,121 @@
+"""K-means with a density constraint (Zhang et al., section 3)."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from pcsimp_ros import kernels
+from pcsimp_ros.arrays import Bools, Floats, Ints
+from pcsimp_ros.core.cloud import spacing
+from pcsimp_ros.core.contours import Contours
+from pcsimp_ros.kernels import Cloud
+from pcsimp_ros.settings import Settings
+
+STEADY = 0.02
+"""A density that changes by a smaller share than this in an iteration has stopped changing."""
+
+
+@dataclass(frozen=True)
+class Scales:
+    """The paper's thresholds, in the cloud's local unit."""
+
+    sigma: float
+    bandwidth: float
+    adjacency: float
+    thickness: float
+
+    @classmethod
+    def of(cls, cloud: Cloud, k: int, settings: Settings) -> "Scales":
+        def local(length: float | None, derived: float) -> float:
+            return derived if length is None else length / cloud.unit
+
+        typical = spacing(cloud, cloud.size / 2) / math.sqrt(2)
+        step = typical
+        if settings.scanner_step and settings.scanner_range:
+            step = math.radians(settings.scanner_step) * settings.scanner_range / cloud.unit
+        thickness = 2 * local(settings.scanner_error, typical / 2)
+        # This is the density of any flat square with points `step` apart.
+        sigma = 0.75 * step * step * thickness
+        if settings.sigma is not None:
+            sigma = settings.sigma / cloud.unit / cloud.unit / cloud.unit
+        width = spacing(cloud, k)
+        return cls(
+            sigma,
+            local(settings.bandwidth, 3 * width),
+            local(settings.adjacency, max(width / 16, 2 * typical)),
+            thickness,
+        )
+
+
+@dataclass(frozen=True)
+class Clustering:
+    labels: Ints
+    contours: Contours
+    iterations: int
+
+
+def cluster(
+    cloud: Cloud,
+    k: int,
+    settings: Settings,
+    scales: Scales,
+    *,
+    weights: Floats | None = None,
+    counts: Floats | None = None,
+) -> Clustering:
+    """Clusters with k at most the cloud's size. Every point gets its nearest centre.
+
+    `weights` say how hard points pull on centres, and `counts` how many points each stands for.
+    """
+    threads = settings.thread_count
+    contours = Contours(_first_centres(cloud, k, settings, weights), settings.directions)
+    labels = np.full(cloud.size, -1, np.int32)
+    moving = np.ones(k, bool)
+    density = np.zeros(k)
+    _assign(cloud, contours.centres, moving, labels, threads)
+    iterations = 0
+    while moving.any() and iterations < settings.max_iterations:
+        iterations += 1
+        before = contours.centres.copy()
+        contours.update(
+            cloud, labels, threads, weights=weights, wanted=moving, bandwidth=scales.bandwidth
+        )
+        moved = (contours.centres != before).any(axis=1)
+        if settings.density_stop:
+            points = contours.weights if counts is None else np.bincount(labels, counts, k)
+            volumes = contours.volumes(settings.density, scales.thickness)
+            previous, density = density, volumes / np.maximum(points, 1)
+            moving &= (density > scales.sigma) & (abs(density - previous) > STEADY * previous)
+        else:
+            moving[:] = abs(contours.centres - before).max() > 1e-4 * scales.thickness
+        _assign(cloud, contours.centres, moved, labels, threads)
+    return Clustering(labels, contours, iterations)
+
+
+def _first_centres(cloud: Cloud, k: int, settings: Settings, weights: Floats | None) -> Floats:
+    if settings.start == "random":
+        chosen = np.random.RandomState(settings.seed).permutation(cloud.size)[:k]
+        return cloud.take(np.sort(chosen)).points()
+    groups = kernels.Groups(cloud, weights, np.zeros(cloud.size, np.int32), 1, 1)
+    quota = np.array([k], np.int32)
+    groups.split(0, quota)
+    return groups.choose(quota, batch=1, steps=0)[1]
+
+
+def _assign(cloud: Cloud, centres: Floats, moved: Bools, labels: Ints, threads: int) -> None:
+    """Updates the labels. A centre left without points moves to the worst served point."""
+    k = len(centres)
+    for _ in range(k):
+        kernels.assign(cloud, centres, np.ones(k, np.float32), moved, labels, threads)
+        moved = np.ones(k, bool)
+        moved[labels[:: cloud.size // (64 * k) + 1]] = False  # a sample usually finds them all
+        if moved.any():
+            moved = np.bincount(labels, minlength=k) == 0
+        if not moved.any():
+            return
+        points = cloud.points()
+        error = np.square(points - centres[labels]).sum(axis=1)
+        if not error.any():  # the points left coincide in float32
+            return
+        centres[moved] = points[np.argsort(-error, kind="stable")[: moved.sum()]]

@@ -1,0 +1,87 @@
+"""Hu, Xu, Yin and Wang's simplification by probabilistic membership (2024), as published."""
+
+import warnings
+
+import numpy as np
+
+from pcsimp_ros import kernels
+from pcsimp_ros.arrays import Floats, Ints
+from pcsimp_ros.core import budget
+from pcsimp_ros.core.features import find_features
+from pcsimp_ros.core.kmeans import Scales, cluster
+from pcsimp_ros.core.membership import Prototypes
+from pcsimp_ros.core.selection import Selection
+from pcsimp_ros.kernels import Cloud
+from pcsimp_ros.settings import Settings
+
+LARGEST_FEATURE_SHARE = 0.6
+"""Of the budget, so that the surface between the features is never left bare."""
+RING_STEPS = 20
+RING_BATCH = 256
+"""A ring with a larger quota is bisected, and k-means runs in each part."""
+
+
+def select(cloud: Cloud, count: int, settings: Settings) -> Selection:
+    features = find_features(cloud, settings)
+    feature_points = np.flatnonzero(features.is_feature)
+    feature_count = min(
+        round(settings.feature_ratio * len(feature_points)), int(LARGEST_FEATURE_SHARE * count)
+    )
+    kept = np.zeros(cloud.size, bool)
+    if feature_count:
+        chosen, _ = reduce(cloud.take(feature_points), feature_count, settings)
+        kept[feature_points[chosen]] = True
+
+    remaining = np.flatnonzero(~kept)
+    chosen, prototypes = reduce(cloud.take(remaining), count - feature_count, settings)
+    kept[remaining[chosen]] = True
+
+    labels = prototypes.subclusters(cloud, settings.thread_count)
+    return Selection(np.flatnonzero(kept), features, prototypes, labels)
+
+
+def reduce(cloud: Cloud, count: int, settings: Settings) -> tuple[Ints, Prototypes]:
+    """The hierarchical simplification of section 2.2."""
+    threads = settings.thread_count
+    k = min(settings.clusters or min(max(round(cloud.size / 500), 5), 150), cloud.size)
+    prototypes = Prototypes.fit(cloud, _centres(cloud, k, settings), threads)
+    subclusters = prototypes.subclusters(cloud, threads)
+    exponents = prototypes.exponents(cloud.points(), subclusters)
+    rings, sizes = peel(subclusters, exponents, settings.ring_ratio, settings.ring_stop)
+
+    quotas = budget.by_size(sizes, count)
+    groups = kernels.Groups(cloud, None, rings, len(sizes), threads)
+    groups.split(0, quotas)
+    return groups.choose(quotas, batch=RING_BATCH, steps=RING_STEPS)[0], prototypes
+
+
+def peel(subclusters: Ints, exponents: Floats, ratio: float, stop: int) -> tuple[Ints, Ints]:
+    """Each point's ring, and the rings' sizes: subcluster by subcluster, from the outside in."""
+    sizes = []
+    for left in np.bincount(subclusters).tolist():
+        while left:
+            sizes.append(left if left <= stop else max(round(ratio * left), 1))
+            left -= sizes[-1]
+    # The bits of a float that is not negative order as it does, so one key sorts by both.
+    keys = (subclusters.astype(np.int64) << 32) - exponents.astype(np.float32).view(np.int32)
+    rings = np.empty(len(keys), np.int32)
+    rings[np.argsort(keys, kind="stable")] = np.repeat(np.arange(len(sizes)), sizes)
+    return rings, np.array(sizes)
+
+
+def _centres(cloud: Cloud, k: int, settings: Settings) -> Floats:
+    if settings.partition == "density":
+        return cluster(cloud, k, settings, Scales.of(cloud, k, settings)).contours.centres
+
+    # Imported here because it takes longer to load than the whole node takes to start.
+    from sklearn.cluster import MiniBatchKMeans
+    from threadpoolctl import threadpool_limits
+
+    model = MiniBatchKMeans(
+        k, batch_size=max(1024, k), n_init=1, compute_labels=False, random_state=settings.seed
+    )
+    # One thread, since its sums depend on the thread count.
+    with threadpool_limits(1), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        centres: Floats = model.fit(cloud.points().astype(np.float64)).cluster_centers_
+    return centres

@@ -1,0 +1,77 @@
+from typing import Any
+
+from pcsimp_ros.arrays import Bools, Floats, Ints
+
+MOST_NEIGHBOURS: int
+
+class Cloud:
+    size: int
+    valid: int
+    origin: list[float]
+    unit: float
+    side: float
+    parted: list[int]
+    index: Ints
+    shared_bits: Ints
+    repeats: Ints
+    def points(self) -> Floats: ...
+    def take(self, places: Ints, /) -> Cloud: ...
+
+class Groups:
+    def __init__(
+        self,
+        cloud: Cloud,
+        weights: Floats | None,
+        labels: Ints,
+        clusters: int,
+        threads: int,
+        *,
+        squared: bool = ...,
+        thickness: float = ...,
+        tail: float = ...,
+        tail_start: float = ...,
+        gap: float = ...,
+    ) -> None: ...
+    def split(self, threshold: float, limits: Ints, /) -> int: ...
+    def gains(self) -> tuple[Floats, Ints]: ...
+    def choose(
+        self,
+        quotas: Ints,
+        *,
+        batch: int,
+        steps: int,
+        normals: Floats | None = ...,
+        probe_of: Ints | None = ...,
+        plane: float = ...,
+        gap: float = ...,
+    ) -> tuple[Ints, Floats]: ...
+
+class CellSet:
+    def __init__(self, side: float, coarseness: float, capacity: int, /) -> None: ...
+    def visit(self, xyz: Floats, *, claim: bool) -> Bools: ...
+
+def order(
+    xyz: Floats, limit: float, skip_origin: bool, threads: int, /
+) -> tuple[Cloud, Floats]: ...
+def find_neighbours(cloud: Cloud, stride: int, k: int, reach: float, threads: int, /) -> Ints: ...
+def fit_shapes(
+    cloud: Cloud, stride: int, neighbours: Ints, planar: bool, threads: int, /
+) -> tuple[Floats, Floats, Floats]: ...
+def nearest_probes(cloud: Cloud, stride: int, threads: int, /) -> Ints: ...
+def score_curvature(
+    neighbours: Ints, probe_of: Ints, curvature: Floats, threads: int, /
+) -> Floats: ...
+def assign(
+    cloud: Cloud, centres: Floats, scales: Floats, moving: Bools, labels: Ints, threads: int
+) -> None: ...
+def describe(
+    cloud: Cloud,
+    weights: Floats | None,
+    labels: Ints,
+    wanted: Bools,
+    bandwidth: float,
+    vectors: Floats,
+    into: Any,
+    threads: int,
+    /,
+) -> None: ...

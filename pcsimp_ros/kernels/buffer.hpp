@@ -1,0 +1,62 @@
+// Arrays that are not cleared when made, with a vector's worth of room past the end.
+#pragma once
+#include <sys/mman.h>
+
+#include <cstdlib>
+#include <memory>
+#include <new>
+
+#include "simd.hpp"
+
+namespace pcsimp {
+
+template <class T> class Buffer {
+ public:
+  Buffer() = default;
+  explicit Buffer(size_t size) { reserve(size); }
+
+  // Makes room for `size` items. Growing discards the contents.
+  void reserve(size_t size) {
+    if (data_ && size <= size_) return;
+    constexpr size_t kHugePage = 2 << 20;
+    const size_t bytes = (size + kLanes) * sizeof(T);
+    const bool huge = bytes >= 2 * kHugePage;
+    void* memory = nullptr;
+    if (posix_memalign(&memory, huge ? kHugePage : 16, bytes) != 0) throw std::bad_alloc();
+#ifdef MADV_HUGEPAGE
+    if (huge) madvise(memory, bytes, MADV_HUGEPAGE);  // page faults dominate on large clouds
+#endif
+    std::memset(static_cast<char*>(memory) + size * sizeof(T), 0, kLanes * sizeof(T));
+    data_.reset(static_cast<T*>(memory));
+    size_ = size;
+  }
+  T* data() const { return data_.get(); }
+  T& operator[](size_t i) const { return data_.get()[i]; }
+
+ private:
+  struct Free {
+    void operator()(T* memory) const { std::free(memory); }
+  };
+  std::unique_ptr<T, Free> data_;
+  size_t size_ = 0;
+};
+
+// A borrowed run of points, one array an axis.
+struct Coordinates {
+  float *x, *y, *z;
+  Float4 at(int i) const { return Float4{x[i], y[i], z[i], 0}; }
+  Vectors eight(int i) const { return {load(x + i), load(y + i), load(z + i)}; }
+  void set(int i, Float4 p) const { x[i] = p[0], y[i] = p[1], z[i] = p[2]; }
+  void set(int i, const Vectors& p) const { store(x + i, p.x), store(y + i, p.y), store(z + i, p.z); }
+  void set(int i, const Vectors& p, unsigned chosen) const {
+    pack(x + i, p.x, chosen), pack(y + i, p.y, chosen), pack(z + i, p.z, chosen);
+  }
+};
+
+struct Points {
+  Buffer<float> x, y, z;
+  void reserve(size_t size) { x.reserve(size), y.reserve(size), z.reserve(size); }
+  Coordinates view() const { return {x.data(), y.data(), z.data()}; }
+};
+
+}  // namespace pcsimp

@@ -1,0 +1,69 @@
+// A set of occupied grid cells, for grids that nest inside each other.
+#pragma once
+#include <cmath>
+#include <cstdint>
+#include <stdexcept>
+#include <vector>
+
+namespace pcsimp {
+
+// Cells are cubes of `side` at coarseness 0. Each whole step doubles them along x, y and z in turn, and a
+// fraction of a step doubles that share of them, so every cell lies inside one cell of any coarser grid.
+class CellSet {
+ public:
+  CellSet(double side, double coarseness, size_t capacity)
+      : scale_(1 / side), step_(int(coarseness)), doubled_(uint32_t((coarseness - step_) * 4294967296.)),
+        capacity_(capacity), slots_(capacity + capacity / 2 + 1, 0) {}
+
+  // Marks the points whose cell was empty, and fills those cells if `claim`. Stops when the set is
+  // full, and returns how many points it has dealt with.
+  size_t visit(const double* xyz, size_t n, bool claim, bool* was_empty) {
+    constexpr size_t kAhead = 32;
+    uint64_t keys[kAhead];
+    for (size_t begin = 0; begin < n; begin += kAhead) {
+      const size_t batch = n - begin < kAhead ? n - begin : kAhead;
+      for (size_t i = 0; i < batch; ++i) __builtin_prefetch(&slots_[home(keys[i] = key(xyz + 3 * (begin + i)))]);
+      for (size_t i = 0; i < batch; ++i) {
+        size_t slot = home(keys[i]);
+        while (slots_[slot] && slots_[slot] != keys[i]) slot = slot + 1 == slots_.size() ? 0 : slot + 1;
+        was_empty[begin + i] = !slots_[slot];
+        if (slots_[slot] || !claim) continue;
+        if (size_ == capacity_) return begin + i;
+        slots_[slot] = keys[i], ++size_;
+      }
+    }
+    return n;
+  }
+
+ private:
+  static uint64_t mix(uint64_t v) {
+    v = (v ^ v >> 32) * 0xd6e8feb86659fd93u;
+    v = (v ^ v >> 32) * 0xd6e8feb86659fd93u;
+    return v ^ v >> 32;
+  }
+  static uint64_t hash(const int64_t* cell, int step) {
+    uint64_t h = uint64_t(step);
+    for (int a = 0; a < 3; ++a) h = mix(h + 0x9e3779b97f4a7c15u + uint64_t(cell[a] >> (step + 2 - a) / 3));
+    return h;
+  }
+  uint64_t key(const double* p) const {
+    int64_t cell[3];
+    for (int a = 0; a < 3; ++a) {
+      const double scaled = p[a] * scale_;
+      if (!(std::abs(scaled) < 4e18)) throw std::domain_error("a coordinate is too large for the grid");
+      // Moving the grid off zero keeps a floor at z = 0 inside one layer of cells.
+      cell[a] = int64_t(std::floor(scaled + 0.5)) + 0x155555555555555;
+    }
+    const uint64_t parent = hash(cell, step_ + 1);
+    return (uint32_t(parent >> 1) < doubled_ ? parent : hash(cell, step_)) | 1;
+  }
+  size_t home(uint64_t key) const { return size_t((key >> 33) * slots_.size() >> 31); }
+
+  double scale_;
+  int step_;
+  uint32_t doubled_;
+  size_t capacity_, size_ = 0;
+  std::vector<uint64_t> slots_;
+};
+
+}  // namespace pcsimp

@@ -1,0 +1,50 @@
+// The distinct valid positions of an input, in Morton order, with a tree of boxes over them.
+#pragma once
+#include <vector>
+
+#include "buffer.hpp"
+
+namespace pcsimp {
+
+struct Box {
+  Float4 lo, hi;
+  int begin, end;
+  int right;  // the left child is the next box; 0 in a leaf
+  int size() const { return end - begin; }
+};
+
+// Rows of three coordinates with any strides and alignment.
+struct Rows {
+  const char* data;
+  int size;
+  ptrdiff_t row_stride, column_stride;
+};
+
+struct Cloud {
+  int size = 0;
+  int valid = 0;  // valid input rows, repeats included
+  // input position = origin + unit * points, so float32 serves at any scale and offset
+  std::array<double, 3> origin{};
+  double unit = 1;
+  double side = 0;  // of the octree's root cube, in units
+  Points points;
+  Buffer<int32_t> index;  // the first input row at each position
+  // How many Morton bits a point shares with the one before it, three to an octree level.
+  // The first point has -1.
+  Buffer<int16_t> shared_bits;
+  std::vector<int32_t> parted;  // parted[b]: how many points have b shared bits
+  std::vector<std::array<int32_t, 2>> repeats;  // (input row, point) of each repeated position
+  std::vector<Box> boxes;
+
+  void allocate(int count);
+  void build_boxes(int threads);
+  // The points at the ascending `positions`, in the same frame.
+  Cloud take(const int32_t* positions, int count) const;
+  // The largest boxes that hold at most `limit` points, or are leaves, in order.
+  std::vector<int> boxes_within(int limit) const;
+};
+
+// Orders the rows whose coordinates are all at most `limit` in magnitude, and copies every row to `copy`.
+template <class T> Cloud order(Rows rows, T* copy, double limit, bool skip_origin, int threads);
+
+}  // namespace pcsimp

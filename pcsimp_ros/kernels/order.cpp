@@ -1,0 +1,199 @@
+// Morton ordering. Points that share a key are keyed again within their own bounds, so neither a
+// far stray point nor the key's width can merge distinct positions.
+#include <utility>
+
+#include "cloud.hpp"
+#include "parallel.hpp"
+
+namespace pcsimp {
+namespace {
+
+using Item = uint64_t;  // Morton key above, input row below
+constexpr int16_t kRepeat = INT16_MAX;
+constexpr int kChunks = 8;
+constexpr double kFarthest = 1e12;  // in units: keeps float32 sums of squares finite
+
+constexpr auto kSpread = [] {
+  std::array<uint32_t, 256> table{};
+  for (unsigned v = 0; v < 256; ++v)
+    for (unsigned bit = 0; bit < 8; ++bit) table[v] |= (v >> bit & 1) << 3 * bit;
+  return table;
+}();
+
+int bit_width(uint64_t v) { return v ? 64 - __builtin_clzll(v) : 0; }
+
+template <class T> struct Bounds {
+  T lo[3] = {T(kInfinity), T(kInfinity), T(kInfinity)}, hi[3] = {-T(kInfinity), -T(kInfinity), -T(kInfinity)};
+  void add(const T* p) {
+    for (int a = 0; a < 3; ++a) lo[a] = min(lo[a], p[a]), hi[a] = max(hi[a], p[a]);
+  }
+  double extent() const { return std::max({double(hi[0]) - lo[0], double(hi[1]) - lo[1], double(hi[2]) - lo[2], 0.}); }
+};
+
+// Sorts by bits [low, high), keeping equal keys in row order.
+void sort_items(Item* items, Item* spare, int n, int low, int high) {
+  if (n <= 48) return std::sort(items, items + n);
+  const int passes = blocks(high - low, std::clamp(bit_width(n) - 1, 6, 11));
+  const int width = blocks(high - low, passes), digits = 1 << width;
+  Item *from = items, *to = spare;
+  for (int shift = low; shift < high; shift += width, std::swap(from, to)) {
+    int places[2048];
+    std::fill_n(places, digits, 0);
+    for (int i = 0; i < n; ++i) ++places[from[i] >> shift & (digits - 1)];
+    for (int d = 0, total = 0; d < digits; ++d) total += std::exchange(places[d], total);
+    for (int i = 0; i < n; ++i) to[places[from[i] >> shift & (digits - 1)]++] = from[i];
+  }
+  if (from != items) std::copy_n(from, n, items);
+}
+
+template <class T> struct Keys {
+  const T* xyz;
+  int row_bits, levels;
+  double root_side;
+
+  int row(Item item) const { return int(item & ((Item(1) << row_bits) - 1)); }
+  const T* at(Item item) const { return xyz + 3 * size_t(row(item)); }
+
+  Item make(int row, const Bounds<T>& bounds, double side) const {
+    const int cells = 1 << levels;
+    Item key = 0;
+    for (int a = 0; a < 3; ++a) {
+      const int cell = min(int((double(xyz[3 * size_t(row) + a]) - bounds.lo[a]) / side * cells), cells - 1);
+      key |= (kSpread[cell & 255] | Item(kSpread[cell >> 8]) << 24) << a;
+    }
+    return key << row_bits | Item(row);
+  }
+  int16_t shared(Item a, Item b, int level) const { return int16_t(3 * (level + levels) - bit_width((a ^ b) >> row_bits)); }
+
+  // Fills shared_bits[1..n) for sorted items keyed in a cube of octree level `level`.
+  void part(Item* items, Item* spare, int16_t* shared_bits, int n, int level) const {
+    for (int begin = 0, end; begin < n; begin = end) {
+      for (end = begin + 1; end < n && !((items[end] ^ items[begin]) >> row_bits);) ++end;
+      if (end < n) shared_bits[end] = shared(items[begin], items[end], level);
+      if (end - begin > 1) refine(items + begin, spare + begin, shared_bits + begin, end - begin, level + levels);
+    }
+  }
+  void refine(Item* items, Item* spare, int16_t* shared_bits, int n, int level) const {
+    Bounds<T> bounds;
+    for (int i = 0; i < n; ++i) bounds.add(at(items[i]));
+    const double extent = bounds.extent();
+    if (extent == 0) return std::fill(shared_bits + 1, shared_bits + n, kRepeat);
+    double side = std::ldexp(root_side, -level);
+    for (; side / 2 >= extent; side /= 2) ++level;
+    for (int i = 0; i < n; ++i) items[i] = make(row(items[i]), bounds, max(side, extent));
+    sort_items(items, spare, n, row_bits, row_bits + 3 * levels);
+    part(items, spare, shared_bits, n, level);
+  }
+};
+
+// Fills `cloud` from the sorted items, leaving out repeats.
+template <class T> void gather(Cloud& cloud, const Keys<T>& keys, const Item* items, const int16_t* shared, int threads) {
+  const int n = cloud.valid, block = 16384;
+  std::vector<int> starts(blocks(n, block) + 1, 0);
+  std::vector<int32_t> parted(64, 0);
+  for (int i = 1; i < n; ++i) {
+    if (shared[i] == kRepeat) {
+      ++starts[i / block + 1];
+      continue;
+    }
+    if (size_t(shared[i]) >= parted.size()) parted.resize(shared[i] + 1);
+    ++parted[shared[i]];
+  }
+  for (size_t b = 1; b < starts.size(); ++b) starts[b] += starts[b - 1];  // repeats before each block
+  cloud.repeats.resize(starts.back());
+  cloud.allocate(n - starts.back());
+
+  int median = 0;  // the unit is a power of two near the typical spacing
+  for (int seen = 1 + parted[0]; 2 * seen < cloud.size;) seen += parted[++median];
+  cloud.unit = std::ldexp(1., max(std::ilogb(keys.root_side) - median / 3, -1000));
+  cloud.side = keys.root_side / cloud.unit;
+  cloud.parted = std::move(parted);
+  int middle = 0;  // and the origin is the middle one of the distinct points
+  for (int i = 1, seen = 0; 2 * seen + 2 < cloud.size; middle = i++) seen += shared[i] != kRepeat;
+  std::copy_n(keys.at(items[middle]), 3, cloud.origin.begin());
+
+  for_blocks(n, block, threads, [&, origin = cloud.origin, scale = 1 / cloud.unit](int begin, int end) {
+    float* const axes[3] = {cloud.points.x.data(), cloud.points.y.data(), cloud.points.z.data()};
+    for (int i = begin, out = begin - starts[begin / block]; i < end; ++i) {
+      if (i + 16 < end) __builtin_prefetch(keys.at(items[i + 16]));
+      if (shared[i] == kRepeat) {
+        cloud.repeats[i - out] = {keys.row(items[i]), out - 1};
+        continue;
+      }
+      for (int a = 0; a < 3; ++a)
+        axes[a][out] = float(min(max((keys.at(items[i])[a] - origin[a]) * scale, -kFarthest), kFarthest));
+      cloud.index[out] = keys.row(items[i]);
+      cloud.shared_bits[out++] = shared[i];
+    }
+  });
+}
+
+}  // namespace
+
+template <class T> Cloud order(Rows rows, T* copy, double limit, bool skip_origin, int threads) {
+  threads = threads_for(rows.size, threads);
+  const int chunks = threads == 1 ? 1 : kChunks, chunk = max(blocks(rows.size, chunks), 1);
+  Buffer<Item> unsorted(rows.size);
+  std::array<Bounds<T>, kChunks> chunk_bounds;
+  std::array<int, kChunks> chunk_valid{};
+  for_blocks(rows.size, chunk, threads, [&, largest = T(limit)](int begin, int end) {
+    Bounds<T> bounds;
+    int out = begin;
+    for (int i = begin; i < end; ++i) {
+      T p[3];
+      for (int a = 0; a < 3; ++a)
+        copy[3 * size_t(i) + a] = p[a] = load_as<T>(rows.data + i * rows.row_stride + a * rows.column_stride);
+      if (!(std::abs(p[0]) <= largest && std::abs(p[1]) <= largest && std::abs(p[2]) <= largest)) continue;
+      if (skip_origin && p[0] == 0 && p[1] == 0 && p[2] == 0) continue;
+      bounds.add(p);
+      unsorted[out++] = Item(i);
+    }
+    chunk_bounds[begin / chunk] = bounds, chunk_valid[begin / chunk] = out - begin;
+  });
+  Cloud cloud;
+  Bounds<T> bounds;
+  for (int c = 0; c < chunks; ++c)
+    if (chunk_valid[c]) bounds.add(chunk_bounds[c].lo), bounds.add(chunk_bounds[c].hi), cloud.valid += chunk_valid[c];
+  if (cloud.valid == 0) return cloud.allocate(0), std::move(cloud);
+
+  const int row_bits = bit_width(rows.size), levels = min(14, (64 - row_bits) / 3);
+  const Keys<T> keys{copy, row_bits, levels, bounds.extent() > 0 ? bounds.extent() : 1};
+  const int top_bits = std::clamp(bit_width(cloud.valid) - 6, 0, 14), buckets = 1 << top_bits;
+  const int top_shift = 3 * levels - top_bits;
+  const auto bucket = [=](Item item) { return item >> row_bits >> top_shift; };
+  std::vector<int> places(size_t(chunks) * buckets, 0), starts(buckets + 1, cloud.valid);
+  for_tasks(chunks, threads, [&](int c) {
+    for (int i = c * chunk, end = i + chunk_valid[c]; i < end; ++i) {
+      unsorted[i] = keys.make(int(unsorted[i]), bounds, keys.root_side);
+      ++places[c * buckets + bucket(unsorted[i])];
+    }
+  });
+  for (int b = 0, total = 0; b < buckets; ++b) {
+    starts[b] = total;
+    for (int c = 0; c < chunks; ++c) total += std::exchange(places[c * buckets + b], total);
+  }
+  Buffer<Item> items(cloud.valid);
+  for_tasks(chunks, threads, [&](int c) {
+    for (int i = c * chunk, end = i + chunk_valid[c]; i < end; ++i)
+      items[places[c * buckets + bucket(unsorted[i])]++] = unsorted[i];
+  });
+
+  Buffer<int16_t> shared(cloud.valid);
+  starts.erase(std::unique(starts.begin(), starts.end()), starts.end());
+  for (size_t b = 0; b + 1 < starts.size(); ++b)
+    shared[starts[b]] = b ? keys.shared(items[starts[b - 1]], items[starts[b]], 0) : int16_t(-1);
+  for_tasks(int(starts.size()) - 1, threads, [&](int b) {
+    const int begin = starts[b], n = starts[b + 1] - begin;
+    sort_items(&items[begin], &unsorted[begin], n, row_bits, row_bits + top_shift);
+    keys.part(&items[begin], &unsorted[begin], &shared[begin], n, 0);
+  });
+  unsorted = {};
+  gather(cloud, keys, items.data(), shared.data(), threads);
+  cloud.build_boxes(threads);
+  return cloud;
+}
+
+template Cloud order(Rows, float*, double, bool, int);
+template Cloud order(Rows, double*, double, bool, int);
+
+}  // namespace pcsimp
