@@ -54,7 +54,7 @@ if platform.machine() == "x86_64":
 
 ROS_PACKAGES = ["sensor-msgs", "visualization-msgs", "std-srvs", "diagnostic-msgs", "nav-msgs"]
 EXTRAS = {
-    "bags": ["rosbags>=0.11", "tqdm"],
+    "bags": ["rosbags>=0.11,<0.12", "mcap>=1.3", "zstandard", "ruamel.yaml", "tqdm"],
     "files": ["plyfile", "laspy[lazrs]>=2.5", "DracoPy>=2", "python-neo-lzf"],
     "report": ["matplotlib", "fpsample"],
 }
@@ -69,7 +69,7 @@ setup(
     maintainer="pcsimp_ros maintainers",
     python_requires=">=3.10",
     packages=find_packages(include=[NAME, f"{NAME}.*"]),
-    package_data={NAME: ["py.typed", "kernels/*.pyi", "evaluation/*.html"]},
+    package_data={NAME: ["py.typed", "kernels/*.pyi"]},
     ext_modules=builds,
     cmdclass={"build_ext": BuildKernels},
     data_files=[

@@ -144,8 +144,8 @@ class Settings:
         live=False)
     min_range: float = _setting(0.0, "map", float, "Nearer points stay out of the map", 0, 1e15)
     max_range: float | None = _size("map", "Farther points stay out of the map")
-    precision: float = _setting(
-        0.001, "file", float, "Coordinate step of LAS, LAZ and Draco output", 1e-9, 1e3)
+    precision: float | None = _size(
+        "file", "Coordinate step in LAS and Draco; if not set, 0.001 in maps, else the finest", 1e6)
 
     mode: str = _setting(
         "frame", "node", str, "Reduce each frame, build a map, or both",
@@ -159,7 +159,7 @@ class Settings:
     map_period: float = _setting(
         5.0, "node", float, "Seconds between publications of a changed map", 0.1, 86_400)
     map_file: str = _setting(
-        "pcsimp_map.pcd", "node", str, "Where the map is saved; the extension gives the format",
+        "", "node", str, "Where the map is saved; if empty, pcsimp_map.pcd in ~/.ros",
         live=False)
     resume: bool = _setting(
         False, "node", bool, "Load map_file at the start, extend it and save over it", live=False)

@@ -1,0 +1,1 @@
+"""The `pcsimp` command. Each module is one subcommand, with `configure` and `run`."""

@@ -1,0 +1,100 @@
+"""`pcsimp map`: bag to bounded map, through the node's own mapper."""
+
+import argparse
+from collections import Counter
+from pathlib import Path
+
+from pcsimp_ros.cli import options as shared
+from pcsimp_ros.cli.console import progress, say, show
+from pcsimp_ros.cli.simplify_bag import report_lost
+from pcsimp_ros.errors import InputError
+from pcsimp_ros.io import files
+from pcsimp_ros.io.bags.reader import Bag
+from pcsimp_ros.io.bags.topics import Message, Topic
+from pcsimp_ros.io.frame import read_frame
+from pcsimp_ros.mapping.mapper import Mapper
+from pcsimp_ros.mapping.poses import ODOMETRY, POSE, TF
+from pcsimp_ros.mapping.store import load_map, write_map
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("input", type=Path, metavar="BAG")
+    text = "the map; its extension gives the format"
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="MAP", help=text)
+    parser.add_argument("--extend", type=Path, metavar="MAP", help="a saved map to start from")
+    shared.add_force(parser)
+    shared.add_topics(parser)
+    wanted = ("map", "file", "method", "hu", "zhang", "pose_wait", "max_message_points")
+    shared.add_settings(parser, wanted, map_points="--points", map_frame="--frame")
+
+
+def pose_topic(bag: Bag, name: str) -> Topic | None:
+    """The named one; or, in a bag with no moving transforms, its only one."""
+    if name:
+        return bag.find(name, (ODOMETRY, POSE))
+    if any(t.type == TF and t.count and not t.name.endswith("tf_static") for t in bag.topics):
+        return None
+    # Never a PoseStamped unasked: it may be a goal.
+    found = [topic for topic in bag.topics if topic.type == ODOMETRY and topic.count]
+    return found[0] if len(found) == 1 else None
+
+
+def run(options: argparse.Namespace) -> int:
+    settings = shared.settings_from(options)
+    inputs = [options.input, *([options.extend] if options.extend else [])]
+    shared.check_output(options.output, inputs, force=options.force)
+    files.check_writable(options.output)
+    drops: list[str] = []
+    mapper = Mapper(settings, drop=drops.append, tell=say)
+    if options.extend:
+        load_map(options.extend, mapper)
+    with Bag(options.input) as bag:
+        unread = feed(bag, bag.lidar_topics(options.topic), mapper)
+        report_lost(bag)
+    for (name, problem), count in unread.most_common(5):
+        say(f"warning: {count:,} messages of {name} were left out: {problem}")
+    if not mapper.placed:
+        why = drops[0].partition(": ")[2] if drops else "no frame has a valid point within range"
+        raise InputError(f"no frame could be placed: {why} (see --frame and --pose-topic)")
+    if drops:
+        say(f"warning: {len(drops):,} frames had no pose; for the first, {drops[0].partition(': ')[2]}")
+    snapshot = mapper.snapshot(settings)
+    for note in write_map(options.output, snapshot, settings, replace=options.force):
+        say(f"note: {note}")
+    show(
+        f"{mapper.placed:,} frames gave {len(snapshot.records):,} points in {mapper.frame!r}: "
+        f"{options.output}, {options.output.stat().st_size:,} bytes"
+    )
+    return 0
+
+
+def feed(bag: Bag, lidar: list[Topic], mapper: Mapper) -> Counter[tuple[str, str]]:
+    """Returns how many messages could not be read, by topic and cause."""
+    unread: Counter[tuple[str, str]] = Counter()
+    transforms = [topic for topic in bag.topics if topic.type == TF]
+    static = [topic for topic in transforms if topic.name.endswith("tf_static")]
+    poses = pose_topic(bag, mapper.settings.pose_topic)
+    if poses:
+        say(f"poses come from {poses.name}")
+
+    def take(message: Message) -> None:
+        try:
+            decoded = message.decode()
+            if message.topic in lidar:
+                mapper.add(read_frame(decoded, mapper.settings.max_message_points), message.time / 1e9)
+            elif message.topic is poses:
+                mapper.poses.add_pose(decoded)
+            else:
+                mapper.poses.add_transforms(decoded, static=message.topic in static)
+        except InputError as error:
+            unread[message.topic.name, str(error)] += 1
+
+    # Static transforms hold from the start, however late the recorder heard them. The earliest wins.
+    for message in reversed(list(bag.messages(static))):
+        take(message)
+    topics = [*lidar, *transforms, *([poses] if poses else [])]
+    for message in progress(bag.messages(topics), sum(topic.count for topic in topics)):
+        take(message)
+        mapper.advance(message.time / 1e9)
+    mapper.finish()
+    return unread

@@ -1,0 +1,1 @@
+"""Measuring and showing results: errors, peer methods, pictures and a simulated LiDAR."""

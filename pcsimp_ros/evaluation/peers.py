@@ -1,0 +1,54 @@
+"""The usual ways to thin a cloud. Each takes distinct valid points and returns indices."""
+
+import math
+
+import numpy as np
+
+from pcsimp_ros.arrays import Floats, Ints
+from pcsimp_ros.extras import need
+
+
+def _voxels(points: Floats, size: float) -> Ints:
+    """A key for each point's voxel."""
+    cells = np.floor((points - points.min(axis=0)) / size).astype(np.int64)
+    if cells.max() >= 1 << 21:
+        return np.unique(cells, axis=0, return_inverse=True)[1].reshape(-1)
+    keys: Ints = cells[:, 0] << 42 | cells[:, 1] << 21 | cells[:, 2]
+    return keys
+
+
+def voxel_size(points: Floats, count: int) -> float:
+    """The size at which the occupied voxels number `count`, within 0.5% if any size does."""
+    high = 2 * float(np.ptp(points, axis=0).max()) or 1.0
+    low, best = high * 1e-12, (math.inf, high)
+    for _ in range(40):
+        size = math.sqrt(low * high)
+        found = np.count_nonzero(np.diff(np.sort(_voxels(points, size)))) + 1
+        best = min(best, (abs(int(found) - count), size))
+        if best[0] <= 0.005 * count:
+            break
+        low, high = (size, high) if found > count else (low, size)
+    return best[1]
+
+
+def voxel_grid(points: Floats, size: float) -> Ints:
+    """The real point nearest each voxel's centroid."""
+    points = points - points.min(axis=0)
+    labels = np.unique(_voxels(points, size), return_inverse=True)[1]
+    sums = np.stack([np.bincount(labels, axis) for axis in points.T], axis=1)
+    centroids = sums / np.bincount(labels)[:, None]
+    order = np.lexsort((np.square(points - centroids[labels]).sum(axis=1), labels))
+    return order[np.append(True, np.diff(labels[order]) > 0)]
+
+
+def random_sample(points: Floats, count: int, seed: int = 0) -> Ints:
+    return np.random.default_rng(seed).choice(len(points), count, replace=False)
+
+
+def farthest_points(points: Floats, count: int) -> Ints:
+    """fpsample's bucket farthest-point sampling."""
+    fpsample = need("fpsample")
+    centred = np.ascontiguousarray(points - points[len(points) // 2], np.float32)
+    if len(points) < 1024:
+        return np.asarray(fpsample.fps_sampling(centred, count, start_idx=0), np.int64)
+    return np.asarray(fpsample.bucket_fps_kdline_sampling(centred, count, 7, 0), np.int64)

@@ -1,0 +1,79 @@
+"""Columns of text, as scanners, scripts and spreadsheets save them."""
+
+import csv
+import itertools
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from pcsimp_ros.errors import InputError
+from pcsimp_ros.io.files import table
+from pcsimp_ros.io.files.table import Table
+from pcsimp_ros.io.files.text_cells import Cells
+from pcsimp_ros.io.files.text_layout import COMMENTS, Layout, find_layout, split
+
+_CHUNK = 50_000
+_FORMULA = ("=", "+", "-", "@", "\t", "\r")
+
+
+def read(path: Path) -> Table:
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        opening = list(itertools.islice(file, 1000))
+        layout = find_layout(opening)
+        rows = _rows(itertools.chain(opening[layout.start :], file), layout)
+        cells, count = Cells(layout.names), 0
+        while chunk := list(itertools.islice(rows, _CHUNK)):
+            table.check_count(count := count + len(chunk), 0, 0)
+            cells.add(chunk)
+    if not count:
+        raise InputError("it has a header but no points")
+    return Table(table.join(cells.columns()))
+
+
+def _rows(lines: Iterator[str], layout: Layout) -> Iterator[tuple[int, list[str]]]:
+    width = len(layout.names)
+    for number, line in enumerate(lines, start=layout.start + 1):
+        while line.count('"') % 2 and layout.delimiter and len(line) < 1 << 16:
+            if not (rest := next(lines, "")):  # a quoted cell goes on in the next line
+                break
+            line += rest  # noqa: PLW2901
+        row = split(line, layout.delimiter)
+        if not any(row) or row == layout.header or (row[0].startswith(COMMENTS) and layout.is_comment(row)):
+            continue
+        if len(row) != width:
+            if any(row[width:]) or len(row) < layout.needed:
+                raise InputError(
+                    f"line {number} has {len(row)} values where {width} are expected; mend or "
+                    "remove it, and quote any value that holds the separator"
+                )
+            row = (row + [""] * width)[:width]
+        yield number, row
+
+
+def write(path: Path, points: Table, _: float | None) -> list[str]:
+    """A .csv or .tsv always has a header. The others have one if there is more than x, y and z."""
+    columns = table.plain_columns(points.records)
+    columns = {axis: columns[axis] for axis in "xyz"} | columns
+    delimiter = {".csv": ",", ".tsv": "\t"}.get(path.suffix.lower(), " ")
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, delimiter=delimiter, lineterminator="\n")
+        if delimiter != " ":
+            writer.writerow(map(_as_text, columns))
+        elif len(columns) > 3:
+            writer.writerow(["#", *columns])
+        for start in range(0, len(points.records), _CHUNK):
+            parts = [values[start : start + _CHUNK] for values in columns.values()]
+            texts = [
+                [_as_text(cell) for cell in part.astype(str).tolist()]
+                if part.dtype.kind in "US"
+                else (part.astype(np.uint8) if part.dtype == bool else part).astype(str).tolist()
+                for part in parts
+            ]
+            writer.writerows(zip(*texts, strict=True))
+    return []
+
+
+def _as_text(cell: str) -> str:
+    """Stops a spreadsheet from running a name or label as a formula."""
+    return f"'{cell}" if cell.startswith(_FORMULA) else cell

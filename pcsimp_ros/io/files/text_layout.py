@@ -1,0 +1,132 @@
+"""Finds a text file's separator, its column names and the line where its points start."""
+
+import csv
+import re
+from dataclasses import dataclass
+
+from pcsimp_ros.errors import InputError
+from pcsimp_ros.io.files import table
+
+COMMENTS = ("#", "//", "%")
+_DELIMITERS = (";", "\t", ",", "|", None)
+"""None is any run of white space."""
+_NUMBER = re.compile(r"[-+\u2212]?((\d[\d.,'\u00a0\u202f]*|[.,]\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.I)
+_ALIASES = {
+    "x": ("x", "easting", "east", "points:0", "pos_x", "position_x", "point_x", "x_m"),
+    "y": ("y", "northing", "north", "points:1", "pos_y", "position_y", "point_y", "y_m"),
+    "z": ("z", "elevation", "height", "points:2", "pos_z", "position_z", "point_z", "z_m"),
+    "red": ("red", "r"),
+    "green": ("green", "g"),
+    "blue": ("blue", "b"),
+}
+
+
+@dataclass(frozen=True)
+class Layout:
+    delimiter: str | None
+    names: list[str]
+    start: int
+    """How many lines come before the points."""
+    header: list[str]
+    needed: int
+    """The fewest cells of a row. Spreadsheets leave out empty ones at its end."""
+
+    def is_comment(self, row: list[str]) -> bool:
+        """A row that starts like a comment is data if that is a label, such as #12."""
+        first_is_label = self.names[0] not in ("x", "y", "z") and len(row) >= self.needed
+        return not (first_is_label and is_number(row[self.names.index("x")]))
+
+
+def split(line: str, delimiter: str | None) -> list[str]:
+    if '"' in line:
+        line = line.strip("\n") if delimiter else line.strip().replace("\t", " ")
+        cells = next(csv.reader([line], delimiter=delimiter or " ", skipinitialspace=True))
+        return [cell.strip() for cell in cells]
+    if delimiter is None:
+        return line.partition(" #")[0].split()
+    return [cell.strip() for cell in line.split(delimiter)]
+
+
+def is_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell))
+
+
+def find_layout(lines: list[str]) -> Layout:
+    """From the opening lines: a header that names x, y and z, or else the first row of numbers."""
+    if "\0" in "".join(lines[:3]):
+        raise InputError("it is not UTF-8 text; save it again as UTF-8, not as UTF-16")
+    named = None
+    for start, line in enumerate(lines):
+        for delimiter in _DELIMITERS:
+            row = split(line, delimiter)
+            if named and delimiter == named[0] and not _is_remark(row):
+                return _with_header(lines, start, *named)
+            if len(row) >= 3 and all(map(is_number, row[:3])):
+                if named and len(_trimmed(row)) == len(named[2]):  # a comment names the columns
+                    return _with_header(lines, start, delimiter, *named[1:])
+                return _without_header(lines, start, delimiter)
+        named = _header(line) or named
+    if named:
+        return _with_header(lines, len(lines), *named)
+    raise InputError(
+        "it has neither a header with x, y and z nor rows that start with three numbers; "
+        "name the coordinate columns x, y and z"
+    )
+
+
+def _is_remark(row: list[str]) -> bool:
+    return sum(map(is_number, row)) < 2 or (row[0].startswith(COMMENTS) and " " in row[0] + " " * (row[0] in COMMENTS))
+
+
+def _trimmed(row: list[str]) -> list[str]:
+    while row and not row[-1]:
+        row = row[:-1]
+    return row
+
+
+def _header(line: str) -> tuple[str | None, list[str], list[str]] | None:
+    """The separator, cells and field names, if the line names the three coordinates."""
+    for delimiter in _DELIMITERS:
+        bare = re.sub(r"^[#/%]+ *((columns|fields|format):?\s+)?", "", line.lstrip(" "), flags=re.I)
+        names = _trimmed(split(bare if delimiter else re.sub(r" [(\[].*?[)\]]", "", bare), delimiter))
+        keys = [re.sub(r"\s*[(\[].*[)\]]$", "", name).lower().replace(" ", "_") for name in names]
+        found = {f: next((keys.index(a) for a in al if a in keys), None) for f, al in _ALIASES.items()}
+        for fields in "xyz", table.CHANNELS:
+            if all(found[field] is not None for field in fields):
+                for field in fields:
+                    names[found[field] or 0] = field
+            elif fields == "xyz":
+                break
+        else:
+            if twice := [axis for axis in "xyz" if keys.count(axis) > 1]:
+                raise InputError(f"two columns are named {twice[0]}; rename one")
+            return delimiter, split(line, delimiter), table.field_names(names)
+    return None
+
+
+def _with_header(
+    lines: list[str], start: int, delimiter: str | None, header: list[str], names: list[str]
+) -> Layout:
+    first = _trimmed(split(lines[start], delimiter)) if start < len(lines) else []
+    if header[0].startswith(COMMENTS) and len(first) != len(names):
+        return _without_header(lines, start, delimiter)  # that was prose about x, y and z
+    needed = max(map(names.index, "xyz")) + 1 if delimiter else len(names)
+    return Layout(delimiter, names, start, header, needed)
+
+
+def _without_header(lines: list[str], start: int, delimiter: str | None) -> Layout:
+    if start == len(lines):
+        raise InputError("it has no rows of numbers")
+    width = len(_trimmed(split(lines[start], delimiter)))
+    for number, line in enumerate(lines[:start], start=1):
+        row = _trimmed(split(line, delimiter))
+        if not row or row[0].startswith(COMMENTS):
+            continue
+        if 2 * sum(map(is_number, row)) > max(len(row), 2):
+            raise InputError(f"line {number} does not start with three numbers; mend or remove it")
+        if len(row) == width > 3 and (delimiter or number == start):
+            raise InputError(
+                f"line {number} looks like a header, but does not say which columns are the "
+                "coordinates; name them x, y and z, or start the line with #"
+            )
+    return Layout(delimiter, table.field_names(["x", "y", "z"] + [""] * (width - 3)), start, [], width)

@@ -1,0 +1,51 @@
+"""The node's status on /diagnostics, with warnings that say what to do."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+
+from pcsimp_ros.ros.qos import Input
+
+SILENCE = 3.0
+"""Seconds without a message after which a publisher counts as silent."""
+
+
+def input_problems(inputs: Sequence[Input]) -> list[str]:
+    """One live input is enough: a robot has clouds or scans, and seldom both."""
+    problems = [
+        f"{i.topic} carries {' and '.join(sorted(i.other_types))}: remap points to a "
+        "PointCloud2 topic and scan to a LaserScan topic"
+        for i in inputs
+        if i.other_types
+    ]
+    offered = [i for i in inputs if i.publishers]
+    if not offered:
+        topics = " or ".join(i.topic for i in inputs)
+        problems.append(
+            f"no publisher on {topics}: start the driver, or remap to its topic, "
+            "as in -r points:=/velodyne_points"
+        )
+    elif all(time.monotonic() - i.last_heard > SILENCE for i in offered):
+        advice = "check that the sensor is sending, and any QoS overrides"
+        if not offered[0].reliable:
+            advice = (
+                "it is best effort, which loses large clouds; make the driver reliable, "
+                "or give both ends config/fastdds_large_clouds.xml"
+            )
+        problems.append(f"{offered[0].topic} has a publisher but no data: {advice}")
+    return problems
+
+
+def status(name: str, stamp: Any, problems: Sequence[str], figures: dict[str, str]) -> Any:
+    entry = DiagnosticStatus(
+        name=name,
+        hardware_id="none",
+        level=DiagnosticStatus.WARN if problems else DiagnosticStatus.OK,
+        message=". ".join(problems) or "OK",
+        values=[KeyValue(key=key, value=value) for key, value in figures.items()],
+    )
+    array = DiagnosticArray(status=[entry])
+    array.header.stamp = stamp
+    return array

@@ -1,0 +1,63 @@
+"""The per-frame half of the node: a thread that reduces frames and publishes them."""
+
+import threading
+import time
+from contextlib import ExitStack
+
+from rclpy.node import Node
+from sensor_msgs.msg import PointCloud2
+from visualization_msgs.msg import MarkerArray
+
+from pcsimp_ros.pipeline import reduce_frame
+from pcsimp_ros.ros import qos
+from pcsimp_ros.ros.backlog import Arrival, Backlog
+from pcsimp_ros.ros.health import OVERLOAD, Health
+from pcsimp_ros.ros.markers import TreeMarkers
+from pcsimp_ros.ros.messages import fill
+from pcsimp_ros.ros.parameters import Parameters
+
+PATIENCE = 0.15
+"""Seconds of delay that count as jitter. Past that, the node skips to the newest frame."""
+
+
+class FrameOutput:
+    def __init__(self, node: Node, parameters: Parameters, health: Health, undo: ExitStack) -> None:
+        self._parameters, self._health = parameters, health
+        self._markers = TreeMarkers()
+        keep_all = parameters.settings.lossless
+        self._points = qos.advertise(node, PointCloud2, "~/points", qos.profile(10, keep_all=keep_all))
+        undo.callback(node.destroy_publisher, self._points)
+        self._clusters = qos.advertise(node, MarkerArray, "~/clusters", qos.profile(2, keep_all=keep_all))
+        undo.callback(node.destroy_publisher, self._clusters)
+
+    def start(self, undo: ExitStack) -> Backlog:
+        backlog = Backlog(None if self._parameters.settings.lossless else PATIENCE, self._drop)
+        worker = threading.Thread(target=self._work, args=(backlog,), name="frames")
+        worker.start()
+        undo.callback(worker.join)
+        undo.callback(backlog.close, discard=True)
+        return backlog
+
+    def _drop(self, count: int) -> None:
+        why = (
+            "overload: frames arrive faster than they are reduced, so some are skipped; "
+            "raise threads, lower ratio, or slow the input"
+        )
+        self._health.dropped(OVERLOAD, count, why)
+
+    def _work(self, backlog: Backlog) -> None:
+        while arrival := backlog.take():
+            with self._health.surviving("reducing a frame", frames=1):
+                self._answer(arrival)
+
+    def _answer(self, arrival: Arrival) -> None:
+        settings, started = self._parameters.settings, time.monotonic()
+        reduced = reduce_frame(arrival.frame, settings)
+        self._points.publish(fill(PointCloud2(), reduced.frame.values()))
+        done = time.monotonic()
+        counts = len(arrival.frame.rows), len(reduced.frame.rows)
+        self._health.answered(*counts, done - started, done - arrival.time)
+        if self._clusters.get_subscription_count():
+            tree, header = reduced.result.tree, arrival.frame.header
+            values = self._markers.values(tree, header, labels=settings.cluster_labels)
+            self._clusters.publish(fill(MarkerArray(), values))

@@ -1,0 +1,61 @@
+"""The executable `pcsimp_node`."""
+
+import signal
+import sys
+import threading
+from typing import Any
+
+from pcsimp_ros.extras import MissingPackageError
+from pcsimp_ros.process import prepare_process
+
+
+def main() -> int:
+    stop = threading.Event()
+    for number in signal.SIGINT, signal.SIGTERM:
+        signal.signal(number, lambda *_: stop.set())
+    prepare_process()
+    try:
+        import rclpy
+        from rclpy.signals import SignalHandlerOptions
+
+        from pcsimp_ros.ros.node import PcsimpNode
+    except ModuleNotFoundError as error:
+        print(f"pcsimp_node: {MissingPackageError(error)}", file=sys.stderr)
+        return 1
+
+    try:
+        # rclpy's own handlers would end the context before the map is saved.
+        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+        node = PcsimpNode()
+    except RuntimeError as error:
+        print(f"pcsimp_node: {error}", file=sys.stderr)
+        return 1
+    try:
+        return _run(node, stop)
+    finally:
+        node.release()
+        node.destroy_node()
+        rclpy.shutdown()
+
+
+def _run(node: Any, stop: threading.Event) -> int:
+    from rclpy.executors import SingleThreadedExecutor
+    from rclpy.lifecycle import TransitionCallbackReturn
+
+    if node.parameters.settings.autostart:
+        for step in node.trigger_configure, node.trigger_activate:
+            if step() != TransitionCallbackReturn.SUCCESS:
+                return 1
+    executor = SingleThreadedExecutor()
+    executor.add_node(node)
+    while not stop.is_set():
+        try:
+            executor.spin_once(timeout_sec=0.2)
+        except Exception as error:  # such as an invalid transition before Kilted, or bad bytes
+            node.get_logger().error(f"carrying on after {error!r}", throttle_duration_sec=5.0)
+            stop.wait(0.01)
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

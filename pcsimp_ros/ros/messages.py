@@ -1,0 +1,40 @@
+"""ROS message classes by name, and messages from nested plain values."""
+
+import array
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from pcsimp_ros.extras import need
+
+
+@cache
+def message_class(msgtype: str) -> Any:
+    """From `package/msg/Name` or `package/Name`."""
+    package, *_, name = msgtype.split("/")
+    return getattr(need(f"{package}.msg"), name)
+
+
+@cache
+def _item_class(parent: Any, field: str) -> Any:
+    sequence = parent.get_fields_and_field_types()[field]
+    return message_class(sequence.removeprefix("sequence<").removesuffix(">"))
+
+
+def fill(message: Any, values: dict[str, Any]) -> Any:
+    """Scalars must be Python's own: a NumPy one fails an assertion in the C converter."""
+    for name, value in values.items():
+        if isinstance(value, dict):
+            fill(getattr(message, name), value)
+        elif isinstance(value, list):
+            item = _item_class(type(message), name)
+            setattr(message, name, [fill(item(), entry) for entry in value])
+        elif isinstance(value, np.ndarray):
+            # Anything but an array.array is checked element by element, in Python.
+            packed = array.array(value.dtype.char)
+            packed.frombytes(np.ascontiguousarray(value).view(np.uint8).data)
+            setattr(message, name, packed)
+        else:
+            setattr(message, name, value)
+    return message

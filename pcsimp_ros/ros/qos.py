@@ -1,0 +1,112 @@
+"""Quality of service: what the node offers, and subscriptions that follow their publishers."""
+
+import time
+from collections.abc import Callable
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+from rcl_interfaces.msg import ParameterDescriptor
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, HistoryPolicy, QoSPolicyKind, QoSProfile, ReliabilityPolicy
+from rclpy.qos_overriding_options import QoSOverridingOptions
+
+from pcsimp_ros.errors import SettingError
+
+# Humble has only the old name, and Kilted only the new.
+_events = import_module("rclpy.event_handler" if find_spec("rclpy.event_handler") else "rclpy.qos_event")
+_OVERRIDABLE = (QoSPolicyKind.HISTORY, QoSPolicyKind.DEPTH, QoSPolicyKind.DURABILITY)
+_FOLLOW = "best_available"
+
+
+def profile(depth: int, *, keep_all: bool = False, latched: bool = False) -> Any:
+    """A reliable profile. It is new each time, because overrides change the one they are given."""
+    return QoSProfile(
+        history=HistoryPolicy.KEEP_ALL if keep_all else HistoryPolicy.KEEP_LAST,
+        depth=depth,
+        reliability=ReliabilityPolicy.RELIABLE,
+        durability=DurabilityPolicy.TRANSIENT_LOCAL if latched else DurabilityPolicy.VOLATILE,
+    )
+
+
+def advertise(node: Node, kind: Any, topic: str, qos: Any) -> Any:
+    options = QoSOverridingOptions((*_OVERRIDABLE, QoSPolicyKind.RELIABILITY))
+    return node.create_publisher(kind, topic, qos, qos_overriding_options=options)
+
+
+class Input:
+    """A subscription that is reliable unless a publisher offers only best effort.
+
+    Best effort loses most large clouds, and reliable hears nothing from a best-effort driver.
+    Humble has no policy that chooses, so `follow` reads the graph and subscribes again.
+    """
+
+    def __init__(
+        self,
+        node: Node,
+        kind: Any,
+        topic: str,
+        qos: Any,
+        receive: Callable[[Any], None],
+        lose: Callable[[int], None] | None = None,
+    ) -> None:
+        self._node, self._kind, self._name, self._qos = node, kind, topic, qos
+        self._receive, self._lose = receive, lose
+        self.topic: str = node.resolve_topic_name(topic)
+        self.publishers = 0
+        self.other_types: set[str] = set()
+        self.last_heard = time.monotonic()
+        """When the last message came, or the last time that there was no publisher."""
+
+        parameter = f"qos_overrides.{self.topic}.subscription.reliability"
+        if not node.has_parameter(parameter):
+            text = f"reliable, best_effort, or {_FOLLOW} to follow the publishers"
+            descriptor = ParameterDescriptor(description=text, read_only=True)
+            node.declare_parameter(parameter, _FOLLOW, descriptor)
+        choice = node.get_parameter(parameter).value
+        if choice not in (_FOLLOW, "reliable", "best_effort", "system_default"):
+            raise SettingError(f"{parameter} must be reliable, best_effort or {_FOLLOW}")
+        self._follows = choice == _FOLLOW
+        if not self._follows:
+            qos.reliability = ReliabilityPolicy[choice.upper()]
+        self._subscription: Any = None
+        self.follow()
+
+    @property
+    def reliable(self) -> bool:
+        return bool(self._qos.reliability != ReliabilityPolicy.BEST_EFFORT)
+
+    def follow(self) -> None:
+        offers = self._node.get_publishers_info_by_topic(self.topic)
+        ours = [o for o in offers if o.topic_type.endswith(f"/{self._kind.__name__}")]
+        self.publishers = len(ours)
+        self.other_types = {o.topic_type for o in offers if o not in ours}
+        if not ours:
+            self.last_heard = time.monotonic()
+        reliable = all(o.qos_profile.reliability != ReliabilityPolicy.BEST_EFFORT for o in ours)
+        if self._follows and ours and reliable != self.reliable:
+            self._qos.reliability = ReliabilityPolicy["RELIABLE" if reliable else "BEST_EFFORT"]
+            self.close()
+        if self._subscription is None:
+            lose = self._lose
+            events = _events.SubscriptionEventCallbacks(
+                message_lost=(lambda event: lose(event.total_count_change)) if lose else None,
+                use_default_callbacks=False,
+            )
+            self._subscription = self._node.create_subscription(
+                self._kind,
+                self._name,
+                self._on_message,
+                self._qos,
+                event_callbacks=events,
+                qos_overriding_options=QoSOverridingOptions(_OVERRIDABLE),
+            )
+
+    def _on_message(self, message: Any) -> None:
+        self.last_heard = time.monotonic()
+        self._receive(message)
+
+    def close(self) -> None:
+        if self._subscription is not None:
+            self._node.destroy_subscription(self._subscription)
+            self._subscription = None

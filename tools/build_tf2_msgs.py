@@ -1,0 +1,49 @@
+"""Generates tf2_msgs/TFMessage into the running virtual environment, beside the ROS wheels."""
+
+import os
+import re
+import subprocess
+import sys
+import sysconfig
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+
+def main() -> None:
+    prefix = Path(sys.prefix)
+    if sys.prefix == sys.base_prefix:
+        sys.exit("run this with the Python of the virtual environment that has the ROS wheels")
+    # The wheels' CMake files name the include folders of the machine that built them.
+    for export in prefix.glob("share/*/cmake/*.cmake"):
+        text = export.read_text()
+        mended = re.sub(
+            r'/opt/(python|_internal)/cp[^";]*',
+            lambda old: np.get_include() if "numpy" in old[0] else sysconfig.get_path("include"),
+            text,
+        )
+        if mended != text:
+            export.write_text(mended)
+
+    path = f"{prefix / 'bin'}{os.pathsep}{os.environ['PATH']}"
+    environment = {**os.environ, "AMENT_PREFIX_PATH": str(prefix), "PATH": path}
+    definitions = {
+        "CMAKE_PREFIX_PATH": prefix,
+        "CMAKE_INSTALL_PREFIX": prefix,
+        "Python3_EXECUTABLE": sys.executable,
+        "BUILD_TESTING": "OFF",
+    }
+    source = Path(__file__).with_name("tf2_msgs")
+    with tempfile.TemporaryDirectory() as build:
+        configure = ["-S", str(source), "-B", build, *(f"-D{k}={v}" for k, v in definitions.items())]
+        for step in configure, ["--build", build, "--parallel", "4", "--target", "install"]:
+            done = subprocess.run(
+                ["cmake", *step], env=environment, capture_output=True, text=True, check=False
+            )
+            if done.returncode:
+                sys.exit(f"tf2_msgs did not build:\n{done.stdout}{done.stderr}")
+
+
+if __name__ == "__main__":
+    main()
