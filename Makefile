@@ -49,7 +49,7 @@ $(VENV)/.peers: $(VENV)/.installed
 bench: setup $(VENV)/.peers
 	$(BIN)/python -m benchmarks $(or $(ARGS),accuracy speed scaling registration ablation node)
 
-papers: setup
+papers: setup $(VENV)/.peers
 	$(BIN)/python -m benchmarks hu zhang
 
 soak: setup

@@ -78,7 +78,7 @@ setup(
         (f"share/{NAME}/launch", glob("launch/*.py")),
         (f"share/{NAME}/config", glob("config/*")),
     ],
-    install_requires=["numpy>=1.21", "scipy>=1.8", "scikit-learn>=0.23", "threadpoolctl"],
+    install_requires=["numpy>=1.21", "scipy>=1.8", "scikit-learn>=0.23", "threadpoolctl>=3"],
     extras_require={**EXTRAS, "test": ["pytest"]},
     entry_points={
         "console_scripts": [

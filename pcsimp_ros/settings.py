@@ -4,7 +4,7 @@ import difflib
 import numbers
 import os
 from dataclasses import dataclass, field, fields, replace
-from typing import Any
+from typing import Any, cast
 
 from pcsimp_ros.errors import SettingError
 
@@ -49,7 +49,7 @@ class Rule:
             fits = (
                 isinstance(value, numbers.Real)
                 and not isinstance(value, bool)
-                and self.low <= float(value) <= self.high
+                and self.low <= cast(float, value) <= self.high
                 and not (self.above_low and value == self.low)
                 and (self.kind is float or float(value).is_integer())
             )

@@ -36,7 +36,13 @@ def main() -> None:
     }
     source = Path(__file__).with_name("tf2_msgs")
     with tempfile.TemporaryDirectory() as build:
-        configure = ["-S", str(source), "-B", build, *(f"-D{k}={v}" for k, v in definitions.items())]
+        configure = [
+            "-S",
+            str(source),
+            "-B",
+            build,
+            *(f"-D{k}={v}" for k, v in definitions.items()),
+        ]
         for step in configure, ["--build", build, "--parallel", "4", "--target", "install"]:
             done = subprocess.run(
                 ["cmake", *step], env=environment, capture_output=True, text=True, check=False

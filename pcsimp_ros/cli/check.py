@@ -65,9 +65,15 @@ def run(options: argparse.Namespace) -> int:
             except InputError as error:
                 failures[topic.name] = str(error)
             else:
-                failures[topic.name] = _first_difference(bag, topic, reference, twin, settings, limits)
+                failures[topic.name] = _first_difference(
+                    bag, topic, reference, twin, settings, limits
+                )
             failure = failures[topic.name]
-            show(f"FAIL {topic.name}: {failure}" if failure else f"ok {topic.name}: {topic.count:,} frames")
+            show(
+                f"FAIL {topic.name}: {failure}"
+                if failure
+                else f"ok {topic.name}: {topic.count:,} frames"
+            )
     if options.junit:
         with staged(options.junit, replace=options.force) as draft:
             _junit(options.input.name, failures).write(draft, "utf-8", xml_declaration=True)
@@ -112,7 +118,11 @@ def _difference(step: Replayed, wanted: Frame, limits: Limits) -> str | None:
             f"it has {len(got.rows):,} points, and the reference {len(wanted.rows):,}; "
             "give the settings that the reference was made with"
         )
-    if (got.fields, got.rows.shape, got.big_endian) != (wanted.fields, wanted.rows.shape, wanted.big_endian):
+    if (got.fields, got.rows.shape, got.big_endian) != (
+        wanted.fields,
+        wanted.rows.shape,
+        wanted.big_endian,
+    ):
         return "its fields are not the reference's"
     differing = np.count_nonzero((got.rows != wanted.rows).any(axis=1))
     if not limits or not len(got.rows):
@@ -124,7 +134,9 @@ def _difference(step: Replayed, wanted: Frame, limits: Limits) -> str | None:
     if limits.tolerance is not None:
         theirs = cloud.errors(wanted.xyz)
         most += [(m, theirs[m] * (1 + limits.tolerance)) for m in MEASURES[:4]]
-    over = (f"its {m} error is {errors[m]:.4g}, over {top:.4g}" for m, top in most if errors[m] > top)
+    over = (
+        f"its {m} error is {errors[m]:.4g}, over {top:.4g}" for m, top in most if errors[m] > top
+    )
     return next(over, None)
 
 
@@ -132,7 +144,9 @@ def _junit(name: str, failures: dict[str, str | None]) -> ElementTree.ElementTre
     counts = {"tests": str(len(failures)), "failures": str(sum(map(bool, failures.values())))}
     suite = ElementTree.Element("testsuite", counts, name="pcsimp check")
     for topic, failure in failures.items():
-        case = ElementTree.SubElement(suite, "testcase", classname=printable(name), name=printable(topic))
+        case = ElementTree.SubElement(
+            suite, "testcase", classname=printable(name), name=printable(topic)
+        )
         if failure:
             ElementTree.SubElement(case, "failure", message=printable(failure))
     return ElementTree.ElementTree(suite)

@@ -50,7 +50,12 @@ def run(options: argparse.Namespace) -> int:
     show(title)
     show_table(rows)
     figures = {
-        name: {"points": len(o.kept), "bytes": len(o.kept) * record_size, "seconds": o.seconds, **o.errors}
+        name: {
+            "points": len(o.kept),
+            "bytes": len(o.kept) * record_size,
+            "seconds": o.seconds,
+            **o.errors,
+        }
         for name, o in outcomes.items()
     }
     texts = {options.json: json.dumps({"input": title, "methods": figures}, indent=2) + "\n"}
@@ -68,7 +73,11 @@ def table_rows(outcomes: dict[str, Outcome], record_size: int) -> list[list[str]
     rows = [["method", "points", "kB", "ms", *MEASURES, "mean / voxel"]]
     yardstick = outcomes[VOXEL].errors["mean"]
     for name, o in outcomes.items():
-        size = [f"{len(o.kept):,}", f"{len(o.kept) * record_size / 1e3:.1f}", f"{o.seconds * 1e3:.1f}"]
+        size = [
+            f"{len(o.kept):,}",
+            f"{len(o.kept) * record_size / 1e3:.1f}",
+            f"{o.seconds * 1e3:.1f}",
+        ]
         relative = f"{o.errors['mean'] / yardstick:.2f}" if yardstick else "-"
         rows.append([name, *size, *(f"{o.errors[m]:#.3g}" for m in MEASURES), relative])
     return rows

@@ -32,5 +32,7 @@ def show_table(rows: Sequence[Sequence[str]]) -> None:
 
 def progress(items: Iterable[Item], total: int) -> Iterable[Item]:
     """Shows a bar if stderr is a terminal."""
-    bar: Iterable[Item] = need("tqdm").tqdm(items, total=total, unit=" msg", disable=None, leave=False)
+    bar: Iterable[Item] = need("tqdm").tqdm(
+        items, total=total, unit=" msg", disable=None, leave=False
+    )
     return bar

@@ -55,13 +55,15 @@ def run(options: argparse.Namespace) -> int:
     show(f"Picture: {output / 'before_after.png'}")
     show(f"Bag of the node's output: {output / 'reduced'}")
     if (output / "map.pcd").exists():
-        show(f"Map: {output / 'map.pcd'}")
+        show(f"Map: {output / 'map.pcd'}, pictured in {output / 'map.png'}")
     return 0
 
 
 def _simulate(sensor: str, path: Path) -> Path:
     steps = list(simulator.recording(sensor, SIMULATED_SECONDS))
-    topics = {name: Topic.standard(name, kind) for name, kind in {s[0]: s[1] for s in steps}.items()}
+    topics = {
+        name: Topic.standard(name, kind) for name, kind in {s[0]: s[1] for s in steps}.items()
+    }
     messages = (Message(topics[name], at, encode(kind, values)) for name, kind, at, values in steps)
     write_bag(path, list(topics.values()), messages)
     return path
@@ -86,7 +88,10 @@ class _RoundTrip:
         given = shared.given_settings(options)
         poses = pose_topic(bag, given.get("pose_topic", ""))
         parameters = {"mode": "both", "lossless": True, "map_points": 100_000, **given}
-        parameters |= {"map_file": str(folder / "map.pcd"), "pose_topic": poses.name if poses else ""}
+        parameters |= {
+            "map_file": str(folder / "map.pcd"),
+            "pose_topic": poses.name if poses else "",
+        }
         remaps = {"scan": "unused_scan", "points": "unused_points"}
         remaps["scan" if topic.type == SCAN else "points"] = topic.name
         others = [t for t in bag.topics if t.type not in (CLOUD, SCAN)]
@@ -95,13 +100,18 @@ class _RoundTrip:
             ros_node("pcsimp_demo") as node,
             node_process(parameters, remaps, log) as process,
         ):
-            for kind, name, inbox in (CLOUD, "points", self.clouds), (MARKERS, "clusters", self.markers):
+            for kind, name, inbox in (
+                (CLOUD, "points", self.clouds),
+                (MARKERS, "clusters", self.markers),
+            ):
 
                 def collect(data: bytes, inbox: list[Any] = inbox) -> None:
                     inbox.append((time.monotonic(), data))
 
                 profile = qos.profile(10, keep_all=True)
-                node.create_subscription(message_class(kind), f"/pcsimp/{name}", collect, profile, raw=True)
+                node.create_subscription(
+                    message_class(kind), f"/pcsimp/{name}", collect, profile, raw=True
+                )
             player = Player(node, [topic, *others])
             with spinning(node):
                 wait_for(lambda: player.has_listener() or process.poll() is not None, "the node")
@@ -109,7 +119,9 @@ class _RoundTrip:
                     raise PcsimpError(f"the node ended: {(folder / 'node.log').read_text()[-300:]}")
                 time.sleep(1)
                 end = next(bag.messages([topic])).time + options.seconds * 1e9
-                messages = itertools.takewhile(lambda m: m.time <= end, bag.messages(player.publishers))
+                messages = itertools.takewhile(
+                    lambda m: m.time <= end, bag.messages(player.publishers)
+                )
                 player.play(messages, 1.0, self._note)
                 wait_for(lambda: len(self.clouds) >= len(self.sent), "the node's answers", 120)
                 time.sleep(0.3)
@@ -140,7 +152,9 @@ def _report(trip: _RoundTrip, folder: Path, heading: str) -> None:
         f"{len(frames):,} frames: {trip.points_in / len(frames):,.0f} points in and "
         f"{statistics.fmean(len(f.rows) for f in frames):,.0f} out, on average"
     )
-    show(f"Latency from publish to receipt: median {statistics.median(delays):.1f} ms, worst {max(delays):.1f} ms")
+    show(
+        f"Latency from publish to receipt: median {statistics.median(delays):.1f} ms, worst {max(delays):.1f} ms"
+    )
 
     index, sample = trip.sample
     reference, kept = Reference(sample.xyz, skip_origin=True), frames[index].xyz
@@ -148,12 +162,15 @@ def _report(trip: _RoundTrip, folder: Path, heading: str) -> None:
     voxels = points[peers.voxel_grid(points, peers.voxel_size(points, len(kept)))]
     rows = [[f"Error of frame {index} (mm)", "points", *MEASURES]]
     for name, cloud in ("pcsimp", kept), ("voxel grid", voxels):
-        rows.append([name, f"{len(cloud):,}", *(f"{e * 1e3:.1f}" for e in reference.errors(cloud).values())])
+        rows.append(
+            [name, f"{len(cloud):,}", *(f"{e * 1e3:.1f}" for e in reference.errors(cloud).values())]
+        )
     show_table(rows)
 
     clouds = {"Input frame": points, "pcsimp": kept, "Voxel grid": voxels}
+    pictures.side_by_side(clouds, heading).savefig(folder / "before_after.png", dpi=110)
     if (folder / "map.pcd").exists():
-        clouds["Map from all frames"] = files.read(folder / "map.pcd").xyz
+        whole = {"Map from all frames": files.read(folder / "map.pcd").xyz}
+        pictures.side_by_side(whole, heading).savefig(folder / "map.png", dpi=110)
     else:
         say("note: there is no map, since the frames had no poses; node.log says why")
-    pictures.side_by_side(clouds, heading).savefig(folder / "before_after.png", dpi=110)

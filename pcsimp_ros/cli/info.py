@@ -61,7 +61,9 @@ class _Summary:
             span = " to ".join(f"{size:,}" for size in sorted({min(self.sizes), max(self.sizes)}))
             show(f"    frame: {', '.join(sorted(self.frames))}")
             show(f"    fields: {' or '.join(sorted(self.layouts))}")
-            show(f"    points: {span} a message, {1 - self.valid / total if total else 0:.1%} invalid")
+            show(
+                f"    points: {span} a message, {1 - self.valid / total if total else 0:.1%} invalid"
+            )
         for problem, count in self.malformed.most_common(3):
             show(f"    malformed: {count:,}, since {problem}")
 

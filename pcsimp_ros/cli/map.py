@@ -57,7 +57,9 @@ def run(options: argparse.Namespace) -> int:
         why = drops[0].partition(": ")[2] if drops else "no frame has a valid point within range"
         raise InputError(f"no frame could be placed: {why} (see --frame and --pose-topic)")
     if drops:
-        say(f"warning: {len(drops):,} frames had no pose; for the first, {drops[0].partition(': ')[2]}")
+        say(
+            f"warning: {len(drops):,} frames had no pose; for the first, {drops[0].partition(': ')[2]}"
+        )
     snapshot = mapper.snapshot(settings)
     for note in write_map(options.output, snapshot, settings, replace=options.force):
         say(f"note: {note}")
@@ -81,7 +83,9 @@ def feed(bag: Bag, lidar: list[Topic], mapper: Mapper) -> Counter[tuple[str, str
         try:
             decoded = message.decode()
             if message.topic in lidar:
-                mapper.add(read_frame(decoded, mapper.settings.max_message_points), message.time / 1e9)
+                mapper.add(
+                    read_frame(decoded, mapper.settings.max_message_points), message.time / 1e9
+                )
             elif message.topic is poses:
                 mapper.poses.add_pose(decoded)
             else:

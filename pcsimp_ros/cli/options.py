@@ -13,9 +13,7 @@ from pcsimp_ros.settings import DEFAULTS, RULES, Settings
 REDUCTION = ("count", "method", "hu", "zhang", "output")
 
 
-def add_settings(
-    parser: argparse.ArgumentParser, wanted: Collection[str], **aliases: str
-) -> None:
+def add_settings(parser: argparse.ArgumentParser, wanted: Collection[str], **aliases: str) -> None:
     """Adds a flag for each setting whose name or group is wanted."""
     group = parser.add_argument_group("settings")
     for name, rule in RULES.items():
@@ -74,6 +72,8 @@ def check_output(output: Path, inputs: Collection[Path], *, force: bool) -> None
         files = [p.name for p in target.iterdir()]
         parts = [name for name in files if name.endswith((*BAG_SUFFIXES, "-wal", "-shm"))]
         if files and set(files) - set(parts) != {"metadata.yaml"}:
-            raise OutputError(f"{output} is a folder with more than a bag in it; it is not replaced")
+            raise OutputError(
+                f"{output} is a folder with more than a bag in it; it is not replaced"
+            )
     elif target.exists() and not target.is_file():
         raise OutputError(f"{output} is not an ordinary file; choose another name")

@@ -20,7 +20,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--rate", type=shared.positive, default=1.0, help="speed (default: 1)")
     parser.add_argument("--loop", action="store_true", help="start again at the end")
     text = "publish the recording's time on /clock (at 100 Hz, unless given)"
-    parser.add_argument("--clock", type=shared.positive, nargs="?", const=100.0, metavar="HZ", help=text)
+    parser.add_argument(
+        "--clock", type=shared.positive, nargs="?", const=100.0, metavar="HZ", help=text
+    )
     text = "start only when a cloud or scan topic has a subscriber"
     parser.add_argument("--wait", action="store_true", help=text)
     text = "the rest goes to ROS, as in -r /cloud:=/points"

@@ -49,7 +49,9 @@ def _simplify_file(options: argparse.Namespace, settings: Settings) -> None:
     kept = table.take(result.indices)
     if settings.cluster_fields:
         kept = kept.with_columns(cluster_columns(result))
-    for note in files.write(options.output, kept, precision=settings.precision, replace=options.force):
+    for note in files.write(
+        options.output, kept, precision=settings.precision, replace=options.force
+    ):
         say(f"note: {note}")
     total = len(table.records)
     invalid = f" ({total - result.valid:,} invalid)" if result.valid < total else ""

@@ -56,7 +56,9 @@ class _Rewrite:
             t: self._new(output_name(t), CLOUD, t.qos) if t.type == SCAN else t for t in lidar
         }
         self._markers = {
-            t: (self._new(f"{t.name}/clusters", MARKERS, ""), TreeMarkers()) for t in lidar if markers
+            t: (self._new(f"{t.name}/clusters", MARKERS, ""), TreeMarkers())
+            for t in lidar
+            if markers
         }
 
     def _new(self, name: str, msgtype: str, qos: str) -> Topic:
@@ -77,7 +79,9 @@ class _Rewrite:
             if not (step.reduced and step.frame):
                 continue
             kept = step.reduced.frame
-            self.tallies[topic].update({"frames": 1, "in": len(step.frame.rows), "out": len(kept.rows)})
+            self.tallies[topic].update(
+                {"frames": 1, "in": len(step.frame.rows), "out": len(kept.rows)}
+            )
             yield message._replace(topic=self._clouds[topic], data=encode(CLOUD, kept.values()))
             if topic in self._markers:
                 target, markers = self._markers[topic]

@@ -1,7 +1,7 @@
 """The default method: the papers' stages, made aware that LiDAR density varies a thousandfold."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -24,23 +24,23 @@ class Design:
     Lengths are in voxels: the side of the voxel grid that would keep as many points.
     """
 
-    probes: float = 2.5
+    probes: float = 1.7
     """Curvature is measured at about this many points for each one kept."""
     stray: float = 3.0
     """A point whose neighbourhood is wider than this is no feature."""
-    curvature_weight: float = 8.0
+    curvature_weight: float = 6.0
     feature_weight: float = 2.0
     """Extra weight of the highest curvatures and of Z-score features, times feature_ratio."""
     thickness: float = 2.0
     """Gain from splitting a group that is not flat, beside the fall in distance."""
-    tail: float = 12.0
-    tail_start: float = 0.55
+    tail: float = 14.0
+    tail_start: float = 0.52
     """Gain from each length by which a point lies past `tail_start` from its group's point."""
-    gap: float = 0.95
+    gap: float = 0.88
     """Groups that would leave a wider gap are split first."""
-    plane: float = 2.0
+    plane: float = 1.0
     """Cost of error along the normal, beside distance, when a group's point is chosen."""
-    batch: int = 16
+    batch: int = 32
     steps: int = 1
     """Lloyd steps among up to `batch` neighbouring groups."""
 
@@ -73,7 +73,7 @@ def select(cloud: Cloud, count: int, settings: Settings, design: Design = DESIGN
         tail_start=design.tail_start * voxel,
         gap=design.gap * voxel,
     )
-    quotas = budget.by_gain(groups, k, count, guess=0.6 * voxel * cloud.size / count)
+    quotas = budget.by_gain(groups, k, count, guess=0.66 * voxel * cloud.size / count)
     kept, _ = groups.choose(
         quotas,
         batch=design.batch,
@@ -100,9 +100,10 @@ def partition(cloud: Cloud, count: int, settings: Settings) -> tuple[Prototypes,
     coarse, sizes = cells(cloud, 32 * k)
     # The root of the count keeps the dense ground by the sensor from drawing every cluster.
     weights = np.sqrt(sizes, dtype=np.float32)
-    # The groups inside the clusters do the fine work, so the clusters need not settle.
-    brief = replace(settings, max_iterations=min(settings.max_iterations, 3))
     scales = Scales.of(cloud, k, settings)
-    clustering = cluster(coarse, k, brief, scales, weights=weights, counts=sizes.astype(float))
+    # The groups inside the clusters do the fine work, so the clusters need not settle.
+    clustering = cluster(
+        coarse, k, settings, scales, weights=weights, counts=sizes, most_iterations=2
+    )
     prototypes = Prototypes.fit(coarse, clustering.contours.centres, 1, weights)
     return prototypes, np.repeat(prototypes.subclusters(coarse, 1), sizes)

@@ -27,7 +27,8 @@ def order(xyz: Any, threads: int, *, skip_origin: bool = False) -> tuple[Cloud, 
     if len(array) > MOST_POINTS:
         raise InputError(f"{len(array):,} points exceed the limit of {MOST_POINTS:,}; tile them")
     if array.dtype not in (np.float32, np.float64):
-        array = array.astype(np.float64)
+        with np.errstate(invalid="ignore"):
+            array = array.astype(np.float64)
     return kernels.order(array, LARGEST_COORDINATE, skip_origin, threads)
 
 

@@ -63,6 +63,7 @@ def cluster(
     *,
     weights: Floats | None = None,
     counts: Floats | None = None,
+    most_iterations: float = math.inf,
 ) -> Clustering:
     """Clusters with k at most the cloud's size. Every point gets its nearest centre.
 
@@ -74,22 +75,24 @@ def cluster(
     moving = np.ones(k, bool)
     density = np.zeros(k)
     _assign(cloud, contours.centres, moving, labels, threads)
-    iterations = 0
-    while moving.any() and iterations < settings.max_iterations:
+    iterations, last = 0, min(settings.max_iterations, most_iterations)
+    while moving.any():
         iterations += 1
         before = contours.centres.copy()
         contours.update(
             cloud, labels, threads, weights=weights, wanted=moving, bandwidth=scales.bandwidth
         )
-        moved = (contours.centres != before).any(axis=1)
-        if settings.density_stop:
+        shifts = abs(contours.centres - before).max(axis=1)
+        if iterations == last:
+            moving[:] = False
+        elif settings.density_stop:
             points = contours.weights if counts is None else np.bincount(labels, counts, k)
             volumes = contours.volumes(settings.density, scales.thickness)
             previous, density = density, volumes / np.maximum(points, 1)
             moving &= (density > scales.sigma) & (abs(density - previous) > STEADY * previous)
         else:
-            moving[:] = abs(contours.centres - before).max() > 1e-4 * scales.thickness
-        _assign(cloud, contours.centres, moved, labels, threads)
+            moving[:] = shifts.max() > 1e-4 * scales.thickness
+        _assign(cloud, contours.centres, shifts > 0, labels, threads)
     return Clustering(labels, contours, iterations)
 
 
@@ -108,10 +111,10 @@ def _assign(cloud: Cloud, centres: Floats, moved: Bools, labels: Ints, threads: 
     k = len(centres)
     for _ in range(k):
         kernels.assign(cloud, centres, np.ones(k, np.float32), moved, labels, threads)
-        moved = np.ones(k, bool)
-        moved[labels[:: cloud.size // (64 * k) + 1]] = False  # a sample usually finds them all
-        if moved.any():
-            moved = np.bincount(labels, minlength=k) == 0
+        sample = labels[:: cloud.size // (64 * k) + 1]  # usually finds every cluster, and sooner
+        if np.bincount(sample, minlength=k).all():
+            return
+        moved = np.bincount(labels, minlength=k) == 0
         if not moved.any():
             return
         points = cloud.points()

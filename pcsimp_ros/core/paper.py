@@ -1,6 +1,8 @@
 """Hu, Xu, Yin and Wang's simplification by probabilistic membership (2024), as published."""
 
-import warnings
+import threading
+from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +21,8 @@ LARGEST_FEATURE_SHARE = 0.6
 RING_STEPS = 20
 RING_BATCH = 256
 """A ring with a larger quota is bisected, and k-means runs in each part."""
+_ONE_AT_A_TIME = threading.Lock()
+"""Thread limits belong to the process, so two callers must not set and restore them at once."""
 
 
 def select(cloud: Cloud, count: int, settings: Settings) -> Selection:
@@ -73,15 +77,22 @@ def _centres(cloud: Cloud, k: int, settings: Settings) -> Floats:
     if settings.partition == "density":
         return cluster(cloud, k, settings, Scales.of(cloud, k, settings)).contours.centres
 
-    # Imported here because it takes longer to load than the whole node takes to start.
-    from sklearn.cluster import MiniBatchKMeans
-    from threadpoolctl import threadpool_limits
-
-    model = MiniBatchKMeans(
+    # Mini-batches see only a sample, and scikit-learn takes time by the cloud's size to draw each.
+    sample = np.random.RandomState(settings.seed).permutation(cloud.size)[: max(32 * k, 4096)]
+    kind, pools = _scikit_learn()
+    model = kind(
         k, batch_size=max(1024, k), n_init=1, compute_labels=False, random_state=settings.seed
     )
-    # One thread, since its sums depend on the thread count.
-    with threadpool_limits(1), warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        centres: Floats = model.fit(cloud.points().astype(np.float64)).cluster_centers_
+    # On one thread, since its sums depend on the thread count.
+    with _ONE_AT_A_TIME, pools.limit(limits=1):
+        centres: Floats = model.fit(cloud.points()[sample].astype(np.float64)).cluster_centers_
     return centres
+
+
+@cache
+def _scikit_learn() -> tuple[Any, Any]:
+    """Loaded on first use, because it takes longer than the whole node takes to start."""
+    from sklearn.cluster import MiniBatchKMeans
+    from threadpoolctl import ThreadpoolController
+
+    return MiniBatchKMeans, ThreadpoolController()

@@ -16,24 +16,28 @@ _MOST_DRAWN = 400_000
 class View:
     """Looks along the axis in which the cloud is thinnest, at all but its few outermost points."""
 
-    def __init__(self, points: Floats) -> None:
-        low, high = np.percentile(points, [0.1, 99.9] if len(points) > 5000 else [0, 100], axis=0)
+    def __init__(self, points: Floats, share: float = 0.998) -> None:
+        """The view takes in about `share` of a large cloud's points."""
+        edge = 50 * (1 - share) if len(points) > 5000 else 0
+        low, high = np.percentile(points, [edge, 100 - edge], axis=0)
         self.plane = int(np.argmin(((high - low) * (1, 1, 0.6))[[2, 0, 1]]))
         self.axes, self.depth = sorted(PLANES[self.plane]), (self.plane + 2) % 3
-        margin = 0.05 * float((high - low).max()) or 1.0
+        margin = 0.08 * float((high - low).max()) or 1.0
         self._limits = np.stack([low - margin, high + margin], axis=1)[self.axes]
         self._depths = np.percentile(points[:, self.depth], [1, 99])
         spans = np.ptp(self._limits, axis=1)
-        self._aspect = float(np.clip(spans[1] / spans[0], 0.35, 1.2))
+        self._aspect = float(np.clip(spans[1] / spans[0], 0.25, 1.3))
 
-    def panels(self, titles: Sequence[str], columns: int = 2) -> tuple[Figure, list[Any]]:
-        rows = -(-len(titles) // columns)
-        size = 12 / max(columns, 1.4)
-        figure = Figure((size * columns, (size * self._aspect + 0.5) * rows), constrained_layout=True)
-        panels = [figure.add_subplot(rows, columns, n + 1) for n in range(len(titles))]
+    def panels(self, titles: Sequence[str]) -> tuple[Figure, list[Any]]:
+        width = min(16 / len(titles), 10 / self._aspect, 12)
+        figure = Figure(
+            (width * len(titles), (width - 0.6) * self._aspect + 1.3), constrained_layout=True
+        )
+        panels = list(figure.subplots(1, len(titles), sharey=True, squeeze=False)[0])
         for panel, title in zip(panels, titles, strict=True):
             panel.set(xlim=self._limits[0], ylim=self._limits[1], aspect="equal", title=title)
-            panel.set(xlabel="xyz"[self.axes[0]], ylabel="xyz"[self.axes[1]])
+            panel.set_xlabel("xyz"[self.axes[0]])
+        panels[0].set_ylabel("xyz"[self.axes[1]])
         return figure, panels
 
     def draw(self, panel: Any, points: Floats, values: Floats | None = None, **style: Any) -> Any:
@@ -42,15 +46,16 @@ class View:
         if values is None:
             values, (low, high) = points[:, self.depth], self._depths
             style = {"vmin": low, "vmax": max(high, low + 1e-9), "cmap": "viridis"} | style
-        style = {"s": float(np.clip(250 / np.sqrt(len(order) + 1), 0.4, 10))} | style
+        style = {"s": float(np.clip(200 / np.sqrt(len(order) + 1), 0.6, 10))} | style
         x, y = points[order][:, self.axes].T
         return panel.scatter(x, y, c=values[order], linewidths=0, **style)
 
 
 def side_by_side(clouds: Mapping[str, Floats], heading: str = "") -> Figure:
-    view = View(max(clouds.values(), key=len))
+    """Several clouds are shown from close by, since from afar any reduction looks the same."""
+    view = View(max(clouds.values(), key=len), 0.9 if len(clouds) > 1 else 0.998)
     titles = [f"{title}: {len(points):,} points" for title, points in clouds.items()]
-    figure, panels = view.panels(titles, min(len(clouds), 2))
+    figure, panels = view.panels(titles)
     for panel, points in zip(panels, clouds.values(), strict=True):
         view.draw(panel, points)
     if heading:
@@ -70,7 +75,7 @@ def heat_maps(points: Floats, distances: Mapping[str, Floats]) -> Figure:
 
 def clusters(points: Floats, tree: ClusterTree) -> Figure:
     view = View(points)
-    figure, (panel,) = view.panels([f"{len(tree)} clusters"], 1)
+    figure, (panel,) = view.panels([f"{len(tree)} clusters"])
     view.draw(panel, points, tree.labels % 20, cmap="tab20", vmin=0, vmax=19)
     centres = tree.centers[:, view.axes]
     corners = polygons(tree.lo[:, view.plane], tree.hi[:, view.plane])
@@ -91,7 +96,9 @@ def clusters(points: Floats, tree: ClusterTree) -> Figure:
     return figure
 
 
-def error_curves(ratios: Sequence[float], curves: Mapping[str, Sequence[dict[str, float]]]) -> Figure:
+def error_curves(
+    ratios: Sequence[float], curves: Mapping[str, Sequence[dict[str, float]]]
+) -> Figure:
     figure = Figure((12, 3.8), constrained_layout=True)
     for panel, measure in zip(figure.subplots(1, 3), ("mean", "plane", "feature"), strict=True):
         for method, errors in curves.items():

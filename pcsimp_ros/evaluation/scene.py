@@ -16,7 +16,9 @@ def _block(number: int) -> Floats:
     rng, things = np.random.default_rng(number % 2**32), []
 
     def add(shape: int, x: float, y: float, *size: float, bottom: float = 0) -> None:
-        things.append((shape, number * BLOCK + x, y, *size[:2], bottom, size[2], rng.uniform(0.3, 1)))
+        things.append(
+            (shape, number * BLOCK + x, y, *size[:2], bottom, size[2], rng.uniform(0.3, 1))
+        )
 
     for side in -1, 1:
         for x in 9, 28:  # buildings, with alleys between them, and a porch each
@@ -48,7 +50,9 @@ def cast(origin: Floats, directions: Floats, reach: float) -> tuple[Floats, Floa
     brightness = np.full(ranges.shape, 0.15)
     heading = np.stack([dx[:, 0], dy[:, 0]]) / np.hypot(dx[:, 0], dy[:, 0])
     blocks = range(int((origin[0] - reach) // BLOCK), int((origin[0] + reach) // BLOCK) + 1)
-    for shape, *centre, half_x, half_y, bottom, top, shade in np.concatenate([*map(_block, blocks)]):
+    for shape, *centre, half_x, half_y, bottom, top, shade in np.concatenate(
+        [*map(_block, blocks)]
+    ):
         x, y = np.subtract(centre, origin[:2])
         (c, s), radius = heading, np.hypot(half_x, half_y)
         passes = np.abs(x * s - y * c) <= half_x * np.abs(s) + half_y * np.abs(c)
@@ -63,7 +67,10 @@ def cast(origin: Floats, directions: Floats, reach: float) -> tuple[Floats, Floa
             middle = (x * dx[near] + y * dy[near]) / level
             chord = np.sqrt(np.maximum(middle**2 - (x * x + y * y - half_x**2) / level, 0))
             spans.append((middle - chord, middle + chord))
-        enters, leaves = np.maximum.reduce([s[0] for s in spans]), np.minimum.reduce([s[1] for s in spans])
+        enters, leaves = (
+            np.maximum.reduce([s[0] for s in spans]),
+            np.minimum.reduce([s[1] for s in spans]),
+        )
         hit = (enters > 0) & (enters < leaves) & (enters < ranges[near])
         ranges[near] = np.where(hit, enters, ranges[near])
         brightness[near] = np.where(hit, shade, brightness[near])

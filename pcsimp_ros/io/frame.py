@@ -67,11 +67,11 @@ class Frame:
         for field in self.fields:
             if field.name.lower() == name and field.datatype in _TYPES:
                 dtype = np.dtype("<>"[self.big_endian] + _TYPES[field.datatype])
-                step = self.rows.shape[1]
-                layout = {"names": ["v"], "formats": [dtype], "offsets": [field.offset]}
-                record = np.dtype({**layout, "itemsize": step})  # type: ignore[call-overload]
-                column: Floats = self.rows.reshape(-1).view(record)["v"]
-                return column
+                if not len(self.rows):
+                    return np.zeros(0, dtype)
+                return np.ndarray(
+                    len(self.rows), dtype, self.rows, field.offset, self.rows.strides[:1]
+                )
         return None
 
     @property

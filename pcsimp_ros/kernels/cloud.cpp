@@ -7,19 +7,25 @@ namespace {
 
 constexpr int kLeafSize = 32;
 
+// For a range of eight or more whose least value occurs once.
+int place_of_least(const int16_t* values, int begin, int end) {
+  using Shorts = int16_t __attribute__((vector_size(16)));
+  Shorts lowest = load_as<Shorts>(values + end - 8);
+  for (int i = begin; i < end - 8; i += 8) lowest = min(lowest, load_as<Shorts>(values + i));
+  int16_t least = lowest[0];
+  for (int lane = 1; lane < 8; ++lane) least = min(least, lowest[lane]);
+  for (int i = begin;; i += 8) {
+    const Shorts found = load_as<Shorts>(values + i) == least;
+    const auto [front, back] = load_as<std::array<uint64_t, 2>>(&found);
+    if (front | back) return i + (front ? __builtin_ctzll(front) : 64 + __builtin_ctzll(back)) / 16;
+  }
+}
+
 void split_box(std::vector<Box>& boxes, const int16_t* shared, int begin, int end) {
   const size_t self = boxes.size();
   boxes.push_back({Float4{}, Float4{}, begin, end, 0});
   if (end - begin <= kLeafSize) return;
-  int16_t fewest = INT16_MAX;
-  for (int i = begin + 1; i < end; ++i) fewest = min(fewest, shared[i]);
-  int middle = begin + 1;
-  for (; middle + 16 < end; middle += 16) {
-    int16_t found = 0;
-    for (int i = 0; i < 16; ++i) found |= int16_t(shared[middle + i] == fewest);
-    if (found) break;
-  }
-  while (shared[middle] != fewest) ++middle;
+  const int middle = place_of_least(shared, begin + 1, end);
   split_box(boxes, shared, begin, middle);
   boxes[self].right = int(boxes.size());
   split_box(boxes, shared, middle, end);
@@ -51,7 +57,7 @@ void Cloud::build_boxes(int threads) {
   if (size == 0) return;
   boxes.reserve(size / 8 + 1);
   split_box(boxes, shared_bits.data(), 0, size);
-  for_blocks(int(boxes.size()), 4096, threads_for(size / 32, threads), [&](int begin, int end) {
+  for_blocks(int(boxes.size()), 1024, threads_for(size / 4, threads), [&](int begin, int end) {
     for (int b = begin; b < end; ++b)
       if (!boxes[b].right) fit_leaf(boxes[b], points.view());
   });

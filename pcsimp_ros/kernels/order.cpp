@@ -1,5 +1,6 @@
 // Morton ordering. Points that share a key are keyed again within their own bounds, so neither a
 // far stray point nor the key's width can merge distinct positions.
+#include <tuple>
 #include <utility>
 
 #include "cloud.hpp"
@@ -54,11 +55,18 @@ template <class T> struct Keys {
   int row(Item item) const { return int(item & ((Item(1) << row_bits) - 1)); }
   const T* at(Item item) const { return xyz + 3 * size_t(row(item)); }
 
-  Item make(int row, const Bounds<T>& bounds, double side) const {
-    const int cells = 1 << levels;
+  // A side too small to divide by is scaled up first, by a power of two.
+  struct Cube {
+    double lo[3], boost, scale;
+  };
+  Cube cube(const Bounds<T>& bounds, double side) const {
+    const double boost = side < 0x1p-500 ? 0x1p600 : 1;
+    return {{bounds.lo[0], bounds.lo[1], bounds.lo[2]}, boost, (1 << levels) / (side * boost)};
+  }
+  Item make(int row, const Cube& cube) const {
     Item key = 0;
     for (int a = 0; a < 3; ++a) {
-      const int cell = min(int((double(xyz[3 * size_t(row) + a]) - bounds.lo[a]) / side * cells), cells - 1);
+      const int cell = min(int((xyz[3 * size_t(row) + a] - cube.lo[a]) * cube.boost * cube.scale), (1 << levels) - 1);
       key |= (kSpread[cell & 255] | Item(kSpread[cell >> 8]) << 24) << a;
     }
     return key << row_bits | Item(row);
@@ -80,7 +88,8 @@ template <class T> struct Keys {
     if (extent == 0) return std::fill(shared_bits + 1, shared_bits + n, kRepeat);
     double side = std::ldexp(root_side, -level);
     for (; side / 2 >= extent; side /= 2) ++level;
-    for (int i = 0; i < n; ++i) items[i] = make(row(items[i]), bounds, max(side, extent));
+    const Cube own = cube(bounds, max(side, extent));
+    for (int i = 0; i < n; ++i) items[i] = make(row(items[i]), own);
     sort_items(items, spare, n, row_bits, row_bits + 3 * levels);
     part(items, spare, shared_bits, n, level);
   }
@@ -89,17 +98,17 @@ template <class T> struct Keys {
 // Fills `cloud` from the sorted items, leaving out repeats.
 template <class T> void gather(Cloud& cloud, const Keys<T>& keys, const Item* items, const int16_t* shared, int threads) {
   const int n = cloud.valid, block = 16384;
-  std::vector<int> starts(blocks(n, block) + 1, 0);
+  std::vector<int> starts(blocks(n, block) + 1, 0);  // the repeats before each block
   std::vector<int32_t> parted(64, 0);
-  for (int i = 1; i < n; ++i) {
-    if (shared[i] == kRepeat) {
-      ++starts[i / block + 1];
-      continue;
+  for (int begin = 0; begin < n; begin += block) {
+    int repeats = starts[begin / block];
+    for (int i = max(begin, 1), end = min(begin + block, n); i < end; ++i) {
+      if (size_t(shared[i]) < parted.size()) ++parted[shared[i]];
+      else if (shared[i] == kRepeat) ++repeats;
+      else parted.resize(shared[i] + 1), ++parted.back();
     }
-    if (size_t(shared[i]) >= parted.size()) parted.resize(shared[i] + 1);
-    ++parted[shared[i]];
+    starts[begin / block + 1] = repeats;
   }
-  for (size_t b = 1; b < starts.size(); ++b) starts[b] += starts[b - 1];  // repeats before each block
   cloud.repeats.resize(starts.back());
   cloud.allocate(n - starts.back());
 
@@ -108,21 +117,22 @@ template <class T> void gather(Cloud& cloud, const Keys<T>& keys, const Item* it
   cloud.unit = std::ldexp(1., max(std::ilogb(keys.root_side) - median / 3, -1000));
   cloud.side = keys.root_side / cloud.unit;
   cloud.parted = std::move(parted);
-  int middle = 0;  // and the origin is the middle one of the distinct points
-  for (int i = 1, seen = 0; 2 * seen + 2 < cloud.size; middle = i++) seen += shared[i] != kRepeat;
+  int middle = (cloud.size - 1) / 2;  // and the origin is the middle one of the distinct points
+  for (int i = 0; starts.back() && i <= middle; ++i) middle += shared[i] == kRepeat;
   std::copy_n(keys.at(items[middle]), 3, cloud.origin.begin());
 
-  for_blocks(n, block, threads, [&, origin = cloud.origin, scale = 1 / cloud.unit](int begin, int end) {
+  for_blocks(n, block, threads, [&](int begin, int end) {
+    const auto [own, origin, scale] = std::tuple(keys, cloud.origin, 1 / cloud.unit);
     float* const axes[3] = {cloud.points.x.data(), cloud.points.y.data(), cloud.points.z.data()};
     for (int i = begin, out = begin - starts[begin / block]; i < end; ++i) {
-      if (i + 16 < end) __builtin_prefetch(keys.at(items[i + 16]));
+      if (i + 16 < end) __builtin_prefetch(own.at(items[i + 16]));
       if (shared[i] == kRepeat) {
-        cloud.repeats[i - out] = {keys.row(items[i]), out - 1};
+        cloud.repeats[i - out] = {own.row(items[i]), out - 1};
         continue;
       }
       for (int a = 0; a < 3; ++a)
-        axes[a][out] = float(min(max((keys.at(items[i])[a] - origin[a]) * scale, -kFarthest), kFarthest));
-      cloud.index[out] = keys.row(items[i]);
+        axes[a][out] = float(min(max((own.at(items[i])[a] - origin[a]) * scale, -kFarthest), kFarthest));
+      cloud.index[out] = own.row(items[i]);
       cloud.shared_bits[out++] = shared[i];
     }
   });
@@ -162,11 +172,12 @@ template <class T> Cloud order(Rows rows, T* copy, double limit, bool skip_origi
   const int top_shift = 3 * levels - top_bits;
   const auto bucket = [=](Item item) { return item >> row_bits >> top_shift; };
   std::vector<int> places(size_t(chunks) * buckets, 0), starts(buckets + 1, cloud.valid);
+  // The loops work on copies, which the compiler knows that their stores cannot change.
   for_tasks(chunks, threads, [&](int c) {
-    for (int i = c * chunk, end = i + chunk_valid[c]; i < end; ++i) {
-      unsorted[i] = keys.make(int(unsorted[i]), bounds, keys.root_side);
-      ++places[c * buckets + bucket(unsorted[i])];
-    }
+    const auto [own, cube, of] = std::tuple(keys, keys.cube(bounds, keys.root_side), bucket);
+    int* const counts = &places[c * buckets];
+    for (Item *item = &unsorted[c * chunk], *end = item + chunk_valid[c]; item < end; ++item)
+      ++counts[of(*item = own.make(int(*item), cube))];
   });
   for (int b = 0, total = 0; b < buckets; ++b) {
     starts[b] = total;
@@ -174,8 +185,8 @@ template <class T> Cloud order(Rows rows, T* copy, double limit, bool skip_origi
   }
   Buffer<Item> items(cloud.valid);
   for_tasks(chunks, threads, [&](int c) {
-    for (int i = c * chunk, end = i + chunk_valid[c]; i < end; ++i)
-      items[places[c * buckets + bucket(unsorted[i])]++] = unsorted[i];
+    const auto [to, next, of] = std::tuple(items.data(), &places[c * buckets], bucket);
+    for (Item *item = &unsorted[c * chunk], *end = item + chunk_valid[c]; item < end; ++item) to[next[of(*item)]++] = *item;
   });
 
   Buffer<int16_t> shared(cloud.valid);

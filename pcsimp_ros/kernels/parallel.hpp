@@ -2,9 +2,7 @@
 #pragma once
 #include <algorithm>
 #include <atomic>
-#include <exception>
-#include <future>
-#include <vector>
+#include <functional>
 
 namespace pcsimp {
 
@@ -15,18 +13,17 @@ inline int threads_for(long points, int threads) {
   return int(std::clamp<long>(points / kPointsPerThread, 1, std::max(threads, 1)));
 }
 
+// Runs `job` on this thread and on up to `helpers` more, and waits for those that got to start it.
+void run_with_helpers(int helpers, const std::function<void()>& job);
+
 // Calls work(task, scratch) for every task, with one Scratch a thread. Tasks write to places of
 // their own and sum nothing across each other, so the result is the same for any thread count.
 template <class Scratch, class Work> void for_tasks_with(int tasks, int threads, Work work) {
   std::atomic<int> next{0};
-  const auto drain = [&] {
+  run_with_helpers(std::min(threads, tasks) - 1, [&] {
     Scratch scratch{};
     for (int task; (task = next.fetch_add(1, std::memory_order_relaxed)) < tasks;) work(task, scratch);
-  };
-  std::vector<std::future<void>> others;
-  for (int t = 1; t < std::min(threads, tasks); ++t) others.push_back(std::async(std::launch::async, drain));
-  drain();
-  for (auto& other : others) other.get();
+  });
 }
 
 template <class Work> void for_tasks(int tasks, int threads, Work work) {

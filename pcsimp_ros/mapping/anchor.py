@@ -7,9 +7,9 @@ SETTLE = 1.0
 _FIXED = ("map", "world", "odom", "earth")
 
 
-def choose_frame(poses: PoseBuffer, sensor: str, *, settled: bool) -> tuple[str, bool]:
+def choose_frame(poses: PoseBuffer, sensor: str, stamp: int, *, settled: bool) -> tuple[str, bool]:
     """The frame, and whether it is known to stay put while the robot moves."""
-    above = poses.ancestors(sensor)
+    above = poses.ancestors(sensor, stamp)
     for frame, _ in above:
         if frame.rpartition("/")[2] == "map":
             return frame, True

@@ -109,7 +109,7 @@ class Mapper:
                 full = points > MOST_WAITING_POINTS or len(sensor.waiting) >= MOST_WAITING_FRAMES
                 last_chance = full or now - since >= self.settings.pose_wait
                 try:
-                    self._anchor(name, settled=last_chance or now - since >= SETTLE)
+                    self._anchor(name, sweep.stamp, settled=last_chance or now - since >= SETTLE)
                     self._place(name, sensor, sweep)
                 except NoPoseError as error:
                     if not (last_chance or error.final):
@@ -122,17 +122,17 @@ class Mapper:
         """No more poses will come."""
         self.advance(math.inf)
 
-    def _anchor(self, sensor: str, *, settled: bool) -> None:
+    def _anchor(self, sensor: str, stamp: int, *, settled: bool) -> None:
         if self.frame and not self._provisional:
             return
         if self.frame:  # only a frame above it, with motion between, can replace it
-            top, moving = self.poses.ancestors(self.frame)[-1]
+            top, moving = self.poses.ancestors(self.frame, stamp)[-1]
             if not moving:
                 return
             self._tell(f"{self.frame!r} turns out to move within {top!r}: the map starts afresh")
             self.frame = ""
             self.reset()
-        self.frame, fixed = choose_frame(self.poses, sensor, settled=settled)
+        self.frame, fixed = choose_frame(self.poses, sensor, stamp, settled=settled)
         self._provisional = not fixed
         caveat = "" if fixed else "; no moving transform has come, so the sensor is taken as still"
         self._tell(f"the map's frame is {self.frame!r}{caveat}")

@@ -88,7 +88,11 @@ class PoseBuffer:
             link = self._links.get(child)
             if link.from_topic and not from_topic if link else len(self._links) >= MOST_LINKS:
                 return
-            if static or not link or (link.parent, link.static, link.from_topic) != (parent, static, from_topic):
+            if (
+                static
+                or not link
+                or (link.parent, link.static, link.from_topic) != (parent, static, from_topic)
+            ):
                 link = self._links[child] = _Link(parent, static, from_topic)
             if link.times and header.stamp < link.times[-1] - JUMP:
                 self.restart(header.stamp)
@@ -114,14 +118,23 @@ class PoseBuffer:
                 link.poses.clear()
             self.restarts += bool(stale)
 
-    def ancestors(self, frame: str) -> list[tuple[str, bool]]:
-        """The frame and those above it, each with whether a moving link lies on the way there."""
+    def ancestors(self, frame: str, stamp: int) -> list[tuple[str, bool]]:
+        """The frame and those above it, each with whether a moving link lies on the way there.
+
+        Above the first moving link, the list ends at one that runs on another clock than `stamp`.
+        """
+        found, moving = [(frame, False)], False
         with self._lock:
-            chain = self._chain(frame, is_sensor=True)
-            return [(frame, False)] + [
-                (link.parent, not all(below.static for _, below in chain[: i + 1]))
-                for i, (_, link) in enumerate(chain)
-            ]
+            for _, link in self._chain(frame, is_sensor=True):
+                if (
+                    moving
+                    and not link.static
+                    and abs(stamp - (link.times or [stamp])[-1]) > HISTORY
+                ):
+                    break
+                moving |= not link.static
+                found.append((link.parent, moving))
+        return found
 
     def carries_motion(self, frame: str) -> bool:
         """Whether some frame moves relative to this one, as the robot does in a world frame."""
@@ -177,8 +190,9 @@ def _check_time(child: str, link: _Link, first: int, last: int) -> None:
         return
     if not link.times:
         raise NoPoseError(f"{name} has not come since time jumped back")
-    if first < link.times[0]:
-        early = (link.times[0] - first) / 1e9
-        raise NoPoseError(f"{name} starts {early:.3f} s after the frame's stamp", final=True)
-    if last > link.times[-1]:
-        raise NoPoseError(f"{name} ends {(last - link.times[-1]) / 1e9:.3f} s before the frame's")
+    early, late = link.times[0] - first, last - link.times[-1]
+    hint = "; stamp the sensor and tf by one clock" if max(early, late) > HISTORY else ""
+    if early > 0:
+        raise NoPoseError(f"{name} starts {early / 1e9:.3f} s after the frame{hint}", final=True)
+    if late > 0:
+        raise NoPoseError(f"{name} ends {late / 1e9:.3f} s before the frame{hint}")

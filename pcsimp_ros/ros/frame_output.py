@@ -25,9 +25,13 @@ class FrameOutput:
         self._parameters, self._health = parameters, health
         self._markers = TreeMarkers()
         keep_all = parameters.settings.lossless
-        self._points = qos.advertise(node, PointCloud2, "~/points", qos.profile(10, keep_all=keep_all))
+        self._points = qos.advertise(
+            node, PointCloud2, "~/points", qos.profile(10, keep_all=keep_all)
+        )
         undo.callback(node.destroy_publisher, self._points)
-        self._clusters = qos.advertise(node, MarkerArray, "~/clusters", qos.profile(2, keep_all=keep_all))
+        self._clusters = qos.advertise(
+            node, MarkerArray, "~/clusters", qos.profile(2, keep_all=keep_all)
+        )
         undo.callback(node.destroy_publisher, self._clusters)
 
     def start(self, undo: ExitStack) -> Backlog:

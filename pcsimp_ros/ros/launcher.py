@@ -31,7 +31,9 @@ def node_process(
     """Ends the node as Ctrl-C would."""
     command = [sys.executable, "-m", "pcsimp_ros.ros.main", "--ros-args"]
     for name, value in parameters.items():
-        text = "'" + value.replace("'", "''") + "'" if isinstance(value, str) else str(value).lower()
+        text = (
+            "'" + value.replace("'", "''") + "'" if isinstance(value, str) else str(value).lower()
+        )
         command += ["-p", f"{name}:={text}"]
     for name, target in remaps.items():
         command += ["-r", f"{name}:={target}"]

@@ -47,11 +47,15 @@ class MapOutput:
         """The versions of the map that were last published and drawn."""
         self._cloud = qos.advertise(node, PointCloud2, "~/map", qos.profile(1, latched=True))
         undo.callback(node.destroy_publisher, self._cloud)
-        self._clusters = qos.advertise(node, MarkerArray, "~/map_clusters", qos.profile(1, latched=True))
+        self._clusters = qos.advertise(
+            node, MarkerArray, "~/map_clusters", qos.profile(1, latched=True)
+        )
         undo.callback(node.destroy_publisher, self._clusters)
         for name, serve in ("~/save_map", self._on_save), ("~/reset_map", self._on_reset):
             # Outside the default group, which a waiting save would hold against every input.
-            service = node.create_service(Trigger, name, serve, callback_group=ReentrantCallbackGroup())
+            service = node.create_service(
+                Trigger, name, serve, callback_group=ReentrantCallbackGroup()
+            )
             undo.callback(node.destroy_service, service)
         self._requests: list[Any] = []
         self._wake = threading.Event()
@@ -144,7 +148,9 @@ class MapOutput:
             before = self._store.written
             count = self._store.save(self._mapper, self._parameters.settings)
         except Exception as error:  # the keeper must outlive a full disk or lack of memory
-            text = f"the map was not saved: {error if isinstance(error, PcsimpError) else repr(error)}"
+            text = (
+                f"the map was not saved: {error if isinstance(error, PcsimpError) else repr(error)}"
+            )
             self._health.warn("saving", text)
             return False, text
         text = f"saved {count} points to {self._store.path}"

@@ -104,7 +104,7 @@ class PcsimpNode(LifecycleNode):
 
     def _lose(self, count: int) -> None:
         why = (
-            "frames are lost on their way here; make the driver reliable, "
+            "frames are lost on their way here; make the driver reliable, slow it, "
             "or give both ends config/fastdds_large_clouds.xml"
         )
         self._health.dropped(TRANSPORT, count, why)

@@ -66,7 +66,11 @@ class Parameters:
         try:
             changes = {p.name: _from_ros(p.name, p.value) for p in parameters if p.name in RULES}
             for name, value in changes.items():
-                if self.configured and not RULES[name].live and value != getattr(self.settings, name):
+                if (
+                    self.configured
+                    and not RULES[name].live
+                    and value != getattr(self.settings, name)
+                ):
                     raise SettingError(f"{name} can change only while the node is unconfigured")
             self.settings = self.settings.changed(**changes)
         except SettingError as error:

@@ -59,7 +59,9 @@ class Player:
             except (MissingPackageError, InvalidTopicNameException) as error:
                 self.skipped[topic.name] = " ".join(str(error).split())
         self._tick = 1 / clock_rate if clock_rate else float("inf")
-        self._clock = node.create_publisher(message_class(CLOCK), "/clock", 10) if clock_rate else None
+        self._clock = (
+            node.create_publisher(message_class(CLOCK), "/clock", 10) if clock_rate else None
+        )
 
     def has_listener(self) -> bool:
         lidar = (p for topic, p in self.publishers.items() if topic.type in (CLOUD, SCAN))

@@ -2,19 +2,18 @@
 
 import time
 from collections.abc import Callable
-from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, HistoryPolicy, QoSPolicyKind, QoSProfile, ReliabilityPolicy
 from rclpy.qos_overriding_options import QoSOverridingOptions
+from rclpy.subscription import Subscription
 
 from pcsimp_ros.errors import SettingError
 
-# Humble has only the old name, and Kilted only the new.
-_events = import_module("rclpy.event_handler" if find_spec("rclpy.event_handler") else "rclpy.qos_event")
+_HAS_SEQUENCE_NUMBERS = hasattr(Subscription, "CallbackType")
+"""Callbacks get them from Jazzy on."""
 _OVERRIDABLE = (QoSPolicyKind.HISTORY, QoSPolicyKind.DEPTH, QoSPolicyKind.DURABILITY)
 _FOLLOW = "best_available"
 
@@ -70,6 +69,8 @@ class Input:
         if not self._follows:
             qos.reliability = ReliabilityPolicy[choice.upper()]
         self._subscription: Any = None
+        self._senders: list[bytes] = []
+        self._sequence = self._missed = 0
         self.follow()
 
     @property
@@ -81,6 +82,7 @@ class Input:
         ours = [o for o in offers if o.topic_type.endswith(f"/{self._kind.__name__}")]
         self.publishers = len(ours)
         self.other_types = {o.topic_type for o in offers if o not in ours}
+        self._report_gaps([bytes(offer.endpoint_gid) for offer in ours])
         if not ours:
             self.last_heard = time.monotonic()
         reliable = all(o.qos_profile.reliability != ReliabilityPolicy.BEST_EFFORT for o in ours)
@@ -88,19 +90,28 @@ class Input:
             self._qos.reliability = ReliabilityPolicy["RELIABLE" if reliable else "BEST_EFFORT"]
             self.close()
         if self._subscription is None:
-            lose = self._lose
-            events = _events.SubscriptionEventCallbacks(
-                message_lost=(lambda event: lose(event.total_count_change)) if lose else None,
-                use_default_callbacks=False,
-            )
             self._subscription = self._node.create_subscription(
                 self._kind,
                 self._name,
-                self._on_message,
+                self._on_numbered if _HAS_SEQUENCE_NUMBERS else self._on_message,
                 self._qos,
-                event_callbacks=events,
                 qos_overriding_options=QoSOverridingOptions(_OVERRIDABLE),
             )
+
+    def _report_gaps(self, senders: list[bytes]) -> None:
+        """Numbers do not say whose they are, so gaps count only while there is one publisher."""
+        if len(senders) != 1 or senders != self._senders:
+            self._sequence = 0
+        elif self._lose:
+            self._lose(self._missed)
+        self._senders, self._missed = senders, 0
+
+    def _on_numbered(self, message: Any, info: dict[str, Any]) -> None:
+        sequence = info.get("publication_sequence_number") or 0
+        if self._sequence:
+            self._missed += max(sequence - self._sequence - 1, 0)
+        self._sequence = sequence
+        self._on_message(message)
 
     def _on_message(self, message: Any) -> None:
         self.last_heard = time.monotonic()

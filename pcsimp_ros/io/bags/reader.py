@@ -61,7 +61,9 @@ class Bag:
                 with _reading(file):
                     self._parts.append((file, _open(file, stack)))
                 for topic in self._parts[-1][1].topics.values():
-                    self._add(dataclasses.replace(topic, qos=offered.get(topic.name) or topic.qos), topic)
+                    self._add(
+                        dataclasses.replace(topic, qos=offered.get(topic.name) or topic.qos), topic
+                    )
             self._stack = stack.pop_all()
 
     def __enter__(self) -> "Bag":

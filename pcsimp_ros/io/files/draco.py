@@ -38,7 +38,9 @@ def read(path: Path) -> Table:
 def write(path: Path, points: Table, precision: float | None) -> list[str]:
     notes: list[str] = []
     xyz = points.xyz.astype(np.float64)
-    columns = {n: c for n, c in table.plain_columns(points.records).items() if n not in tuple("xyz")}
+    columns = {
+        n: c for n, c in table.plain_columns(points.records).items() if n not in tuple("xyz")
+    }
     if (colour := table.colour_bytes(columns)) is not None:
         columns = {n: c for n, c in columns.items() if n not in table.CHANNELS}
     columns = table.as_words(table.fit_types(columns, _TYPES, notes))
@@ -61,7 +63,8 @@ def write(path: Path, points: Table, precision: float | None) -> list[str]:
         quantization_origin=corner.astype(np.float32).tolist(),
         compression_level=7,
         colors=colour,
-        generic_attributes={n: np.ascontiguousarray(c[:, None]) for n, c in columns.items()} or None,
+        generic_attributes={n: np.ascontiguousarray(c[:, None]) for n, c in columns.items()}
+        or None,
     )
     path.write_bytes(encoded)
     return [*notes, f"coordinates were rounded to steps of {step:.2g}"]

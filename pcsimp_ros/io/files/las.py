@@ -1,6 +1,7 @@
 """LAS and LAZ."""
 
 import math
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,9 @@ def read(path: Path) -> Table:
     with laspy.open(path) as reader:
         header = reader.header
         each = 0 if header.are_points_compressed else header.point_format.size
-        table.check_count(header.point_count, each, path.stat().st_size - header.offset_to_point_data)
+        table.check_count(
+            header.point_count, each, path.stat().st_size - header.offset_to_point_data
+        )
         # In chunks, so that a false count in a compressed file fails before it takes memory.
         chunks = [chunk.array for chunk in reader.chunk_iterator(_CHUNK)]
     raw = np.concatenate([np.zeros(0, header.point_format.dtype()), *chunks])
@@ -53,9 +56,10 @@ def write(path: Path, points: Table, precision: float | None) -> list[str]:
     attributes = {name: values for name, values in columns.items() if name not in ("x", "y", "z")}
     for name, values in table.as_words(table.fit_types(attributes, _TYPES, notes)).items():
         _store(las, name, values)
-    with path.open("wb") as file:
-        # On one thread: the parallel compressor would take every core of a robot.
-        las.write(file, path.suffix.lower() == ".laz", laspy.LazBackend.Lazrs)
+    # On one thread, to spare a robot's cores; and in memory, since lazrs hides why a write failed.
+    encoded = BytesIO()
+    las.write(encoded, path.suffix.lower() == ".laz", laspy.LazBackend.Lazrs)
+    path.write_bytes(encoded.getbuffer())
     return notes
 
 
@@ -79,7 +83,8 @@ def _store(las: Any, name: str, values: Floats) -> None:
     if name in las.point_format.dimension_names:
         standard = las.point_format.dimension_by_name(name)
         if standard.kind == laspy.DimensionKind.FloatingPoint or (
-            table.holds("i8", values) and ((values >= standard.min) & (values <= standard.max)).all()
+            table.holds("i8", values)
+            and ((values >= standard.min) & (values <= standard.max)).all()
         ):
             las[name] = values.astype(standard.dtype or np.uint8)
             return

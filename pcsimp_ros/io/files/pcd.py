@@ -33,7 +33,10 @@ def read(path: Path) -> Table:
             [(n, f"<{t.lower()}{s}", (int(c),) if int(c) != 1 else ()) for n, t, s, c in layout]
         )
         size = header.get("POINTS") or [header["WIDTH"][0], header["HEIGHT"][0]]
-        count, left = int(np.prod([int(n) for n in size], dtype=object)), path.stat().st_size - file.tell()
+        count, left = (
+            int(np.prod([int(n) for n in size], dtype=object)),
+            path.stat().st_size - file.tell(),
+        )
         encoding = header["DATA"][0].lower()
         if encoding == "ascii":
             table.check_count(count, 2 * len(names) - 1, left)

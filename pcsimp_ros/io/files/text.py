@@ -39,7 +39,11 @@ def _rows(lines: Iterator[str], layout: Layout) -> Iterator[tuple[int, list[str]
                 break
             line += rest  # noqa: PLW2901
         row = split(line, layout.delimiter)
-        if not any(row) or row == layout.header or (row[0].startswith(COMMENTS) and layout.is_comment(row)):
+        if (
+            not any(row)
+            or row == layout.header
+            or (row[0].startswith(COMMENTS) and layout.is_comment(row))
+        ):
             continue
         if len(row) != width:
             if any(row[width:]) or len(row) < layout.needed:

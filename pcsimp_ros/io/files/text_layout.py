@@ -10,7 +10,9 @@ from pcsimp_ros.io.files import table
 COMMENTS = ("#", "//", "%")
 _DELIMITERS = (";", "\t", ",", "|", None)
 """None is any run of white space."""
-_NUMBER = re.compile(r"[-+\u2212]?((\d[\d.,'\u00a0\u202f]*|[.,]\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.I)
+_NUMBER = re.compile(
+    r"[-+\u2212]?((\d[\d.,'\u00a0\u202f]*|[.,]\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.I
+)
 _ALIASES = {
     "x": ("x", "easting", "east", "points:0", "pos_x", "position_x", "point_x", "x_m"),
     "y": ("y", "northing", "north", "points:1", "pos_y", "position_y", "point_y", "y_m"),
@@ -75,7 +77,9 @@ def find_layout(lines: list[str]) -> Layout:
 
 
 def _is_remark(row: list[str]) -> bool:
-    return sum(map(is_number, row)) < 2 or (row[0].startswith(COMMENTS) and " " in row[0] + " " * (row[0] in COMMENTS))
+    return sum(map(is_number, row)) < 2 or (
+        row[0].startswith(COMMENTS) and " " in row[0] + " " * (row[0] in COMMENTS)
+    )
 
 
 def _trimmed(row: list[str]) -> list[str]:
@@ -88,9 +92,13 @@ def _header(line: str) -> tuple[str | None, list[str], list[str]] | None:
     """The separator, cells and field names, if the line names the three coordinates."""
     for delimiter in _DELIMITERS:
         bare = re.sub(r"^[#/%]+ *((columns|fields|format):?\s+)?", "", line.lstrip(" "), flags=re.I)
-        names = _trimmed(split(bare if delimiter else re.sub(r" [(\[].*?[)\]]", "", bare), delimiter))
+        names = _trimmed(
+            split(bare if delimiter else re.sub(r" [(\[].*?[)\]]", "", bare), delimiter)
+        )
         keys = [re.sub(r"\s*[(\[].*[)\]]$", "", name).lower().replace(" ", "_") for name in names]
-        found = {f: next((keys.index(a) for a in al if a in keys), None) for f, al in _ALIASES.items()}
+        found = {
+            f: next((keys.index(a) for a in al if a in keys), None) for f, al in _ALIASES.items()
+        }
         for fields in "xyz", table.CHANNELS:
             if all(found[field] is not None for field in fields):
                 for field in fields:
@@ -129,4 +137,6 @@ def _without_header(lines: list[str], start: int, delimiter: str | None) -> Layo
                 f"line {number} looks like a header, but does not say which columns are the "
                 "coordinates; name them x, y and z, or start the line with #"
             )
-    return Layout(delimiter, table.field_names(["x", "y", "z"] + [""] * (width - 3)), start, [], width)
+    return Layout(
+        delimiter, table.field_names(["x", "y", "z"] + [""] * (width - 3)), start, [], width
+    )

@@ -1,0 +1,1 @@
+"""Benchmarks: `python -m benchmarks NAME...` prints the tables that docs/ quotes."""

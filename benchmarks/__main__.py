@@ -1,0 +1,24 @@
+import argparse
+import platform
+import re
+from importlib import import_module
+from pathlib import Path
+
+from pcsimp_ros.settings import cores
+
+NAMES = "accuracy speed scaling registration ablation node bags maps map_load hu zhang soak"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks")
+    parser.add_argument("names", nargs="+", choices=NAMES.split())
+    names = parser.parse_args().names
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    print(f"{model[1] if model else platform.machine()}, {cores()} cores")
+    for name in names:
+        print(f"\n## {name}", flush=True)
+        import_module(f"benchmarks.{name}").main()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,106 @@
+"""The map under 2,000 simulated 64-beam frames parked and 2,000 driving, with 500,000 points."""
+
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial import cKDTree
+from std_srvs.srv import Trigger
+
+from benchmarks import common
+from benchmarks.rig import paced, rig
+from pcsimp_ros.evaluation import simulator
+from pcsimp_ros.io import files
+from pcsimp_ros.io.bags.topics import Message, Topic, encode
+from pcsimp_ros.io.frame import CLOUD, read_frame
+from pcsimp_ros.mapping.mapper import Mapper
+from pcsimp_ros.mapping.poses import ODOMETRY
+from pcsimp_ros.mapping.rigid import Rigid
+from pcsimp_ros.ros.launcher import wait_for
+from pcsimp_ros.settings import MOST_POINTS, Settings
+
+PHASE = 2000
+
+
+def route(seconds: float) -> np.ndarray:
+    """Parked, then 1 km down the street."""
+    return simulator.driving(5)(max(seconds - PHASE / 10, 0))
+
+
+def simulate(folder: Path, step: int) -> None:
+    (folder / str(step)).write_bytes(
+        encode(CLOUD, simulator.spinning_frame(route, step / 10).values())
+    )
+
+
+def pose(step: int) -> bytes:
+    return encode(ODOMETRY, simulator.odometry(route, step / 10))
+
+
+def costs(frame: Callable[[int], bytes]) -> None:
+    mapper, seconds, sizes = (
+        Mapper(Settings(map_frame=simulator.WORLD), drop=print, tell=print),
+        [],
+        [],
+    )
+    for step in range(2 * PHASE):
+        mapper.poses.add_pose(Message(Topic("", ODOMETRY), 0, pose(step)).decode())
+        cloud = read_frame(Message(Topic("", CLOUD), 0, frame(step)).decode(), MOST_POINTS)
+        started = time.perf_counter()
+        mapper.add(cloud, step / 10)
+        mapper.advance(step / 10)
+        seconds.append(time.perf_counter() - started)
+        sizes.append(mapper.size)
+    full = sizes.index(500_000)
+    first, *_, last = (part.mean() * 1e3 for part in np.array_split(np.array(seconds[full:]), 10))
+    print(
+        f"\nParked: {sizes[0]:,} points after 1 frame, {sizes[9]:,} after 10, {sizes[PHASE - 1]:,} after {PHASE:,}."
+    )
+    print(
+        f"Full at frame {full}. Then the first tenth costs {first:.1f} ms a frame, the last {last:.1f} ms: {last / first:.2f} times."
+    )
+
+
+def live(frame: Callable[[int], bytes]) -> None:
+    with rig(mode="both", pose_topic="odom") as r:
+        clouds, poses = r.publisher(CLOUD, "points"), r.publisher(ODOMETRY, "odom")
+        time.sleep(1)
+        rows, resident = [], []
+        for step in paced(2 * PHASE, 10):
+            poses.publish(pose(step))
+            r.send(clouds, frame(step), simulator.START + step * 10**8)
+            resident.append(common.memory(pid=r.process.pid))
+            if (step + 1) % 500 == 0:
+                rows.append(
+                    [step + 1, *r.percentiles(list(r.sent)[-500:]), f"{max(resident[-500:]):.0f}"]
+                )
+        time.sleep(2)
+        saved = r.node.create_client(Trigger, "/pcsimp/save_map")
+        wait_for(saved.service_is_ready, "the service")
+        wait_for(saved.call_async(Trigger.Request()).done, "the save")
+        common.table("Live, at 10 Hz", ["until frame", "median ms", "p99 ms", "peak MB"], rows)
+        peak = common.memory("VmHWM", r.process.pid)
+        print(
+            f"\n{len(r.latencies):,} of {len(r.sent):,} answered, peak {peak:.0f} MB. The node says: {r.status}"
+        )
+        tree = cKDTree(files.read(r.folder / "map.pcd").xyz)
+    for name, step in ("start", 0), ("middle", 3 * PHASE // 2), ("end", 2 * PHASE - 1):
+        xyz = simulator.spinning_frame(route, step / 10).xyz
+        gaps = tree.query(
+            Rigid.from_poses(route(step / 10)[None]).apply(xyz[np.isfinite(xyz[:, 0])])
+        )[0]
+        print(
+            f"From a frame at the route's {name} to the map: mean {gaps.mean():.3f} m, worst {gaps.max():.2f} m"
+        )
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as name:  # 8 GB
+        with ProcessPoolExecutor() as pool:
+            list(pool.map(partial(simulate, Path(name)), range(2 * PHASE), chunksize=50))
+        for measure in costs, live:
+            measure(lambda step: Path(name, str(step)).read_bytes())

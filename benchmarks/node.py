@@ -1,0 +1,108 @@
+"""Rates, latency and start-up through the real node, beside a node that only passes messages on."""
+
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from benchmarks import common
+from benchmarks.rig import paced, rig
+from pcsimp_ros.evaluation import simulator
+from pcsimp_ros.io import files
+from pcsimp_ros.io.bags.topics import encode
+from pcsimp_ros.io.frame import CLOUD, SCAN, Frame, Header
+
+SECONDS = 30
+PASS_THROUGH = """
+import rclpy
+from sensor_msgs.msg import LaserScan, PointCloud2
+rclpy.init()
+node = rclpy.create_node("pass_through")
+out = node.create_publisher(PointCloud2, "/pcsimp/points", 10)
+node.create_subscription(PointCloud2, "points", out.publish, 10)
+node.create_subscription(LaserScan, "scan", lambda m: out.publish(PointCloud2(header=m.header)), 10)
+rclpy.spin(node)
+"""
+
+
+@contextmanager
+def pass_through() -> Iterator[Any]:
+    with subprocess.Popen(
+        [sys.executable, "-c", PASS_THROUGH], stderr=subprocess.DEVNULL
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
+def kitti_frames() -> list[bytes]:
+    tables = [files.read(common.data(name)) for name in common.KITTI]
+    return [
+        encode(CLOUD, Frame.from_records(Header(0, "lidar"), t.records).values()) for t in tables
+    ]
+
+
+def wide_frame(seconds: float) -> bytes:
+    frame = simulator.spinning_frame(simulator.driving(8), seconds, beams=128, columns=2048)
+    rows = np.pad(frame.rows, ((0, 0), (0, 32)))
+    return encode(CLOUD, Frame(frame.header, frame.fields, rows).values())
+
+
+def stream(msgtype: str, messages: list[bytes], rate: int, launch: Any) -> list[Any]:
+    with rig(launch) as r:
+        publisher = r.publisher(msgtype, "scan" if msgtype == SCAN else "points")
+        time.sleep(1)
+        cpu = r.cpu_seconds()
+        for step in paced(SECONDS * rate, rate):
+            r.send(publisher, messages[step % len(messages)], step)
+        time.sleep(1)
+        cpu = (r.cpu_seconds() - cpu) / SECONDS
+        return [len(r.sent) - len(r.latencies), *r.percentiles(list(r.sent)), f"{cpu:.0%}"]
+
+
+def start_up(frame: bytes) -> None:
+    seconds = []
+    for _ in range(5):
+        with rig() as r:
+            started, publisher = time.monotonic(), r.publisher(CLOUD, "points")
+            for step in paced(100, 10):
+                if r.latencies:
+                    break
+                r.send(publisher, frame, step)
+            first = min(r.latencies)
+            seconds.append(r.sent[first] + r.latencies[first] / 1e3 - started)
+    with rig(mode="both") as r:
+        r.publisher(CLOUD, "points")
+        time.sleep(1)
+        cpu = r.cpu_seconds()
+        time.sleep(10)
+        idle = (r.cpu_seconds() - cpu) / 10
+    print(
+        f"\nFrom start to the first frame: {min(seconds):.2f} to {max(seconds):.2f} s. Idle: {idle:.1%} of a core."
+    )
+
+
+def main() -> None:
+    kitti = kitti_frames()
+    scans = [encode(SCAN, simulator.lms100_scan(simulator.nodding, n / 50)) for n in range(100)]
+    cases = {
+        "simulated LMS100, 50 Hz": partial(stream, SCAN, scans, 50),
+        "KITTI, 10 Hz": partial(stream, CLOUD, kitti, 10),
+        "KITTI, 20 Hz": partial(stream, CLOUD, kitti, 20),
+        "simulated 128 beams, 12.6 MB, 10 Hz": partial(
+            stream, CLOUD, [*map(wide_frame, range(5))], 10
+        ),
+    }
+    rows = (
+        [f"{case}: {name}", *run(launch)]
+        for case, run in cases.items()
+        for name, launch in (("pcsimp", None), ("pass-through", pass_through))
+    )
+    common.table(f"{SECONDS} s each", ["", "dropped", "median ms", "p99 ms", "CPU"], rows)
+    start_up(kitti[0])

@@ -1,0 +1,59 @@
+"""Bags that the map benchmarks make for themselves."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from benchmarks import common
+from pcsimp_ros.evaluation import simulator
+from pcsimp_ros.io import files
+from pcsimp_ros.io.bags.topics import Message, Topic, encode
+from pcsimp_ros.io.bags.writer import write_bag
+from pcsimp_ros.io.frame import CLOUD, Frame, Header
+from pcsimp_ros.mapping.poses import ODOMETRY
+
+Entry = tuple[str, str, int, dict[str, Any]]
+T_CAMERA_LIDAR = np.array(
+    [
+        [4.276802e-04, -9.999673e-01, -8.084491e-03, -1.198459e-02],
+        [-7.210623e-03, 8.081198e-03, -9.999413e-01, -5.403984e-02],
+        [9.999738e-01, 4.859485e-04, -7.206943e-03, -2.921968e-01],
+        [0, 0, 0, 1],
+    ]
+)
+"""The calibration of KITTI's sequence 00."""
+
+
+def record(path: Path, entries: Iterable[Entry]) -> Path:
+    topics: dict[str, Topic] = {}
+    messages = []
+    for name, msgtype, time, values in entries:
+        topics[name] = topics.get(name) or Topic.standard(name, msgtype)
+        messages.append(Message(topics[name], time, encode(msgtype, values)))
+    write_bag(path, list(topics.values()), messages)
+    return path
+
+
+def kitti() -> Iterator[Entry]:
+    cameras = np.loadtxt(common.data("frames/kitti_00/poses_00.txt"), max_rows=6).reshape(6, 3, 4)
+    for step, (name, camera) in enumerate(zip(common.KITTI, cameras, strict=True)):
+        pose = np.linalg.inv(T_CAMERA_LIDAR) @ np.vstack([camera, [0, 0, 0, 1]]) @ T_CAMERA_LIDAR
+        values = np.append(pose[:3, 3], Rotation.from_matrix(pose[:3, :3]).as_quat())
+        header = Header(simulator.START + step * 10**8, "velodyne")
+        odometry = simulator.odometry(lambda _, values=values: values, step / 10)
+        odometry |= {"header": Header(header.stamp, "odom").values(), "child_frame_id": "velodyne"}
+        yield "/odom", ODOMETRY, header.stamp, odometry
+        frame = Frame.from_records(header, files.read(common.data(name)).records)
+        yield "/points", CLOUD, header.stamp, frame.values()
+
+
+def long_drive() -> Iterator[Entry]:
+    """400 m, with a frame every two metres."""
+    route = simulator.driving(10)
+    for seconds in np.arange(200) / 5:
+        frame = simulator.spinning_frame(route, seconds)
+        yield "/odom", ODOMETRY, frame.header.stamp, simulator.odometry(route, seconds)
+        yield "/points", CLOUD, frame.header.stamp, frame.values()

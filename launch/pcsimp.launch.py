@@ -1,0 +1,41 @@
+"""The node alone."""
+
+from launch import LaunchContext, LaunchDescription
+from launch.actions import DeclareLaunchArgument, OpaqueFunction
+from launch_ros.actions import Node
+
+ARGUMENTS = {
+    "points_topic": ("points", "PointCloud2 input"),
+    "scan_topic": ("scan", "LaserScan input"),
+    "namespace": ("", "Namespace of the node"),
+    "mode": ("", "frame, map or both; if empty, as the parameter file says, or frame"),
+    "params_file": ("", "A parameter file, such as one from config/"),
+    "lossless": ("", "true answers every frame in order; if empty, as the parameter file says"),
+    "use_sim_time": ("false", "Take the time from /clock"),
+}
+
+
+def node(context: LaunchContext) -> list[Node]:
+    given = context.launch_configurations
+    overrides = {n: given[n].lower() == "true" for n in ("use_sim_time", "lossless") if given[n]}
+    overrides |= {"mode": given["mode"]} if given["mode"] else {}
+    return [
+        Node(
+            package="pcsimp_ros",
+            executable="pcsimp_node",
+            name="pcsimp",
+            namespace=given["namespace"] or None,
+            parameters=[*filter(None, [given["params_file"]]), overrides],
+            remappings=[("points", given["points_topic"]), ("scan", given["scan_topic"])],
+            output="screen",
+            sigterm_timeout="30",  # time to save a large map
+        )
+    ]
+
+
+def generate_launch_description() -> LaunchDescription:
+    declared = [
+        DeclareLaunchArgument(name, default_value=default, description=text)
+        for name, (default, text) in ARGUMENTS.items()
+    ]
+    return LaunchDescription([*declared, OpaqueFunction(function=node)])

@@ -1,0 +1,43 @@
+"""A bag through the node, on the bag's clock, with RViz if asked for."""
+
+from pathlib import Path
+
+from launch import LaunchDescription
+from launch.actions import DeclareLaunchArgument, IncludeLaunchDescription
+from launch.conditions import IfCondition
+from launch.launch_description_sources import PythonLaunchDescriptionSource
+from launch.substitutions import LaunchConfiguration as Value
+from launch_ros.actions import Node
+
+HERE = Path(__file__).parent
+
+
+def generate_launch_description() -> LaunchDescription:
+    layout = str(HERE.parent / "config" / "pcsimp.rviz")
+    return LaunchDescription(
+        [
+            DeclareLaunchArgument("bag", description="A rosbag2 folder, .mcap, .db3 or .bag"),
+            DeclareLaunchArgument("rate", default_value="1.0", description="Speed of the replay"),
+            DeclareLaunchArgument("lossless", default_value="true", description="Drop no frame"),
+            DeclareLaunchArgument("rviz", default_value="false", description="Start RViz"),
+            DeclareLaunchArgument("fixed_frame", default_value="map", description="RViz's frame"),
+            IncludeLaunchDescription(
+                PythonLaunchDescriptionSource(str(HERE / "pcsimp.launch.py")),
+                launch_arguments=[("use_sim_time", "true")],
+            ),
+            Node(
+                package="pcsimp_ros",
+                executable="pcsimp",
+                arguments=["play", Value("bag"), "--rate", Value("rate"), "--clock", "--wait"],
+                output="screen",
+            ),
+            Node(
+                package="rviz2",
+                executable="rviz2",
+                namespace=Value("namespace"),
+                arguments=["-d", layout, "-f", Value("fixed_frame")],
+                parameters=[{"use_sim_time": True}],
+                condition=IfCondition(Value("rviz")),
+            ),
+        ]
+    )

@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+from scipy.spatial import cKDTree
+
+from pcsimp_ros import simplify
+from pcsimp_ros.core.cloud import order
+from pcsimp_ros.core.features import find_features
+from pcsimp_ros.evaluation.comparison import VOXEL, compare
+from pcsimp_ros.evaluation.measures import Reference
+from pcsimp_ros.evaluation.peers import voxel_grid, voxel_size
+from pcsimp_ros.settings import Settings
+from support.clouds import corner_scan, room, street
+
+
+def voxel_rows(xyz, count):
+    return voxel_grid(xyz, voxel_size(xyz, count))
+
+
+@pytest.mark.parametrize("tilt", [0, 0.7])
+def test_on_a_planar_scan_corners_and_wall_ends_are_the_features(tilt):
+    turn = np.array([[1, 0, 0], [0, np.cos(tilt), -np.sin(tilt)], [0, np.sin(tilt), np.cos(tilt)]])
+    cloud, _ = order((corner_scan() @ turn.T).astype("f4"), 1)
+    rows = cloud.index[find_features(cloud, Settings()).is_feature]
+    assert {0, 100, 200} <= set(rows)
+    assert np.abs(rows[:, None] - (0, 100, 200)).min(axis=1).max() <= 3
+
+
+def test_a_reduced_scan_keeps_its_corner_and_wall_ends():
+    rows = simplify(corner_scan(), points=40).indices
+    assert np.abs(rows[:, None] - (0, 100, 200)).min(axis=0).max() <= 1
+
+
+def test_feature_ratio_trades_mean_error_for_feature_error():
+    reference = Reference(room(20000))
+    plain, keen = (
+        reference.errors(reference.points[simplify(reference.points, feature_ratio=f).indices])
+        for f in (0, 0.8)
+    )
+    assert keen["feature"] < 0.9 * plain["feature"]
+    assert plain["mean"] < keen["mean"]
+
+
+@pytest.mark.parametrize("ratio", [0.02, 0.1])
+def test_a_thin_pole_and_a_distant_pedestrian_are_kept(ratio):
+    pole = np.linspace((35, 1, -1), (35, 1, 2), 12)
+    pedestrian = np.random.default_rng(0).uniform((70, 0, -1), (70.3, 0.4, 0.2), (6, 3))
+    xyz = np.vstack([pole, pedestrian, street()])
+    ours = simplify(xyz, ratio=ratio).indices
+    size = voxel_size(xyz, len(ours))
+    for part in np.arange(12), np.arange(12, 18):
+        assert np.isin(part, voxel_rows(xyz, len(ours))).any()
+        assert np.isin(part, ours).any()
+        assert cKDTree(xyz[ours]).query(xyz[part])[0].max() < 1.1 * size
+
+
+def test_stray_noise_takes_no_feature_budget():
+    noise = np.random.default_rng(0).uniform((-60, -30, 0), (60, 30, 20), (1500, 3))
+    xyz = np.vstack([noise, street()])
+    result = simplify(xyz)
+    is_noise = result.indices < len(noise)
+    assert result.feature[is_noise].mean() < 0.02
+    assert is_noise.sum() <= (voxel_rows(xyz, len(result.indices)) < len(noise)).sum()
+
+
+def test_kitti_errors_are_well_below_the_voxel_grids(kitti):
+    outcomes = compare(Reference(kitti[0].xyz), 12467, Settings(), ["adaptive", VOXEL])
+    ratios = {m: e / outcomes[VOXEL].errors[m] for m, e in outcomes["adaptive"].errors.items()}
+    assert max(ratios["mean"], ratios["plane"], ratios["feature"]) <= 0.85
+    assert ratios["worst"] <= 1

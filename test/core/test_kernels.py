@@ -1,0 +1,193 @@
+"""Each compiled loop against a plain NumPy or SciPy version."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from scipy.spatial import cKDTree
+
+from pcsimp_ros import kernels
+from pcsimp_ros.core.cloud import cells, order, spacing, to_input_frame
+from pcsimp_ros.core.contours import Contours, direction_vectors
+from pcsimp_ros.evaluation.peers import voxel_size
+from support.clouds import awkward, room, street
+
+
+@pytest.fixture(scope="module")
+def cloud():
+    return order(street()[::3], 2)[0]
+
+
+def test_order_finds_the_first_row_of_each_distinct_position():
+    for seed in range(60):
+        xyz = awkward(seed)
+        ordered, copy = order(xyz, 2)
+        rows = np.flatnonzero((np.abs(xyz) <= 1e15).all(axis=1))
+        first = {tuple(xyz[row].tolist()): row for row in rows[::-1]}
+        assert sorted(ordered.index) == sorted(first.values())
+        assert np.array_equal(xyz[ordered.repeats[:, 0]], xyz[ordered.index[ordered.repeats[:, 1]]])
+        assert ordered.valid == len(rows) == ordered.size + len(ordered.repeats)
+        assert copy.tobytes() == xyz.tobytes()
+
+
+def test_the_local_frame_keeps_positions(cloud):
+    assert np.allclose(to_input_frame(cloud, cloud.points()), street()[::3][cloud.index], atol=1e-5)
+
+
+@pytest.mark.parametrize("count", [300, 3000, 20000])
+def test_spacing_is_near_the_searched_voxel_size(cloud, count):
+    assert spacing(cloud, count) == pytest.approx(voxel_size(cloud.points(), count), rel=0.1)
+
+
+def test_cells_cover_the_cloud(cloud):
+    coarse, sizes = cells(cloud, 500)
+    assert 500 <= coarse.size == len(sizes) <= 1000
+    assert sizes.sum() == cloud.size
+
+
+@pytest.mark.parametrize(("stride", "k"), [(1, 15), (6, 15), (3, 4), (40, 64)])
+def test_neighbours_are_exact(cloud, stride, k):
+    points = cloud.points().astype(float)
+    probes = points[stride // 2 :: stride]
+    found = kernels.find_neighbours(cloud, stride, k, np.inf, 2)
+    distances = np.sort(np.linalg.norm(points[found] - probes[:, None], axis=2), axis=1)
+    assert np.allclose(distances, cKDTree(points).query(probes, k)[0], rtol=2e-5)
+
+
+def test_neighbours_among_ties_and_beyond_reach():
+    lattice, _ = order(np.mgrid[:9, :9, :9].reshape(3, -1).T, 1)
+    points = lattice.points()
+    found = kernels.find_neighbours(lattice, 1, 8, 1.5 / lattice.unit, 1)
+    expected = cKDTree(points).query(points, 8)[0]
+    lonely = expected[:, -1] > 1.5 / lattice.unit
+    assert lonely.sum() == 8
+    assert (found[lonely] == -1).all()
+    distances = np.sort(np.linalg.norm(points[found] - points[:, None], axis=2), axis=1)
+    assert np.allclose(distances[~lonely], expected[~lonely])
+
+
+def test_curvature_normals_and_z_scores(cloud):
+    points, near = cloud.points().astype(float), kernels.find_neighbours(cloud, 1, 15, np.inf, 2)
+    curvature, normals, _ = kernels.fit_shapes(cloud, 1, near, False, 2)
+    offsets = points[near] - points[near].mean(axis=1, keepdims=True)
+    values, vectors = np.linalg.eigh(offsets.transpose(0, 2, 1) @ offsets)
+    assert np.allclose(curvature, values[:, 0] / values.sum(axis=1), atol=1e-4, rtol=0.01)
+    clear = values[:, 1] > 2 * values[:, 0] + 1e-3 * values[:, 2]
+    assert np.abs((normals * vectors[..., 0]).sum(axis=1))[clear].min() > 0.999
+
+    z = kernels.score_curvature(near, np.arange(cloud.size, dtype=np.int32), curvature, 2)
+    around = curvature[near].astype(float)
+    varied = around.std(axis=1) > 1e-6
+    assert np.allclose(
+        z[varied], (curvature - around.mean(axis=1))[varied] / around.std(axis=1)[varied], atol=1e-3
+    )
+
+
+@pytest.mark.parametrize("stride", [1, 5, 19])
+def test_nearest_probes(cloud, stride):
+    points = cloud.points()
+    probes = points[stride // 2 :: stride]
+    options = np.clip(np.arange(cloud.size)[:, None] // stride + (-1, 0, 1), 0, len(probes) - 1)
+    best = np.linalg.norm(probes[options] - points[:, None], axis=2).min(axis=1)
+    found = kernels.nearest_probes(cloud, stride, 2)
+    assert np.allclose(np.linalg.norm(probes[found] - points, axis=1), best)
+
+
+def test_assign_with_scales_and_with_resting_centres(cloud):
+    rng, points = np.random.default_rng(0), cloud.points()
+    centres, scales = points[::1000].copy(), rng.uniform(0.2, 5, len(points[::1000])).astype("f4")
+    labels, moving = np.full(cloud.size, -1, np.int32), np.ones(len(centres), bool)
+    for _ in range(3):
+        kernels.assign(cloud, centres, scales, moving, labels, 2)
+        costs = np.square(points[:, None] - centres).sum(axis=2) * scales
+        assert np.allclose(costs[np.arange(cloud.size), labels], costs.min(axis=1), rtol=1e-5)
+        moving = rng.random(len(centres)) < 0.2
+        centres[moving] += rng.normal(0, 50, (moving.sum(), 3))
+
+
+def test_describe_shifts_centres_and_measures_contours(cloud):
+    rng, points = np.random.default_rng(0), cloud.points().astype(float)
+    labels = cKDTree(points[::4000]).query(points)[1].astype(np.int32)
+    weights, contours = rng.uniform(1, 3, cloud.size).astype("f4"), Contours(points[::4000], 6)
+    contours.update(cloud, labels, 2, weights=weights, bandwidth=2 / cloud.unit)
+    for c, start in enumerate(points[::4000]):
+        own, w = points[labels == c], weights[labels == c]
+        inside = np.linalg.norm(own - start, axis=1) <= 2 / cloud.unit
+        centre = np.average(own[inside], axis=0, weights=w[inside])
+        along = (own - centre) @ direction_vectors(6).T
+        assert contours.sizes[c] == len(own)
+        assert np.allclose(contours.centres[c], centre, atol=1e-2)
+        assert np.allclose(contours.lo[c].ravel(), along.min(axis=0), atol=1e-2)
+        assert np.allclose(contours.hi[c].ravel(), along.max(axis=0), atol=1e-2)
+        assert np.allclose(contours.heights[c], np.average(abs(own - centre), 0, w), rtol=1e-3)
+
+
+def groups_of(xyz, count, **choice):
+    ordered, _ = order(xyz, 1)
+    groups = kernels.Groups(ordered, None, np.zeros(ordered.size, np.int32), 1, 1)
+    quota = np.array([count], np.int32)
+    assert groups.split(0, quota) == count
+    places, centres = groups.choose(quota, **choice)
+    return ordered.index[places], to_input_frame(ordered, centres)
+
+
+def test_groups_of_a_line_worked_by_hand():
+    xyz = np.array([0, 1, 2, 10, 11, 12, 30, 31, 35.0])[:, None] * (1, 0, 0)
+    rows, centres = groups_of(xyz, 3, batch=1, steps=0)
+    assert sorted(rows) == [1, 4, 7]
+    assert np.allclose(sorted(centres[:, 0]), [1, 11, 32])
+
+
+def test_lloyd_steps_match_a_plain_version():
+    xyz = room(900)
+    _, centres = groups_of(xyz, 20, batch=1, steps=0)
+    for _ in range(3):
+        labels = cKDTree(centres).query(xyz)[1]
+        centres = np.array([xyz[labels == c].mean(axis=0) for c in range(20)])
+    rows, found = groups_of(xyz, 20, batch=20, steps=3)
+    assert np.allclose(found, centres, atol=1e-5)
+    for c, row in enumerate(rows):
+        assert row == np.where(labels == c, np.linalg.norm(xyz - centres[c], axis=1), 99).argmin()
+
+
+def test_the_chosen_point_is_the_medoid_with_a_plane_term():
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        ordered, _ = order(rng.normal(size=(8, 3)), 1)
+        points, weights = ordered.points(), rng.uniform(1, 4, 8).astype("f4")
+        normals, probes = rng.normal(size=(8, 3)).astype("f4"), np.arange(8, dtype=np.int32)
+        groups = kernels.Groups(ordered, weights, probes * 0, 1, 1)
+        quota = np.ones(1, np.int32)
+        (place,), _ = groups.choose(
+            quota, batch=1, steps=0, normals=normals, probe_of=probes, plane=2
+        )
+        offsets = points[:, None] - points
+        costs = np.linalg.norm(offsets, axis=2) @ weights + 2 * abs((offsets * normals).sum(2)).sum(
+            1
+        )
+        assert place == costs.argmin()
+
+
+def test_cell_set_keeps_the_first_point_of_each_cell_until_it_is_full():
+    xyz = np.random.default_rng(0).uniform(-5, 5, (3000, 3))
+    first = np.sort(np.unique(np.floor(xyz + 0.5), axis=0, return_index=True)[1])
+    assert np.array_equal(np.flatnonzero(kernels.CellSet(1, 0, 5000).visit(xyz, claim=True)), first)
+    assert len(kernels.CellSet(1, 0, 100).visit(xyz, claim=True)) == first[100]
+
+
+def test_the_portable_build_gives_the_same_bits_as_the_widest():
+    code = """
+import hashlib, sys, _pcsimp_kernels
+if sys.argv[1] == "portable":
+    _pcsimp_kernels.has_avx2 = lambda: False
+from pcsimp_ros import simplify
+from pcsimp_ros.evaluation.simulator import driving, spinning_frame
+xyz = spinning_frame(driving(0), 0).xyz
+for method in "adaptive", "paper":
+    print(hashlib.sha256(simplify(xyz, method=method, partition="density").indices).hexdigest())
+"""
+    runs = [
+        subprocess.check_output([sys.executable, "-c", code, b]) for b in ("portable", "widest")
+    ]
+    assert runs[0] == runs[1] != b""

@@ -1,0 +1,206 @@
+import numpy as np
+import pytest
+from scipy.spatial import cKDTree
+
+from pcsimp_ros.evaluation import simulator
+from pcsimp_ros.io.files.table import Table
+from pcsimp_ros.io.frame import read_frame
+from pcsimp_ros.kernels import CellSet
+from pcsimp_ros.mapping.mapper import MOST_WAITING_FRAMES, Mapper
+from pcsimp_ros.mapping.reservoir import FINEST, Reservoir
+from pcsimp_ros.settings import Settings
+from support.clouds import room
+from support.messages import cloud, driver_cloud, plain, scan, transform
+
+S = 10**9
+
+
+class Rig:
+    def __init__(self, **settings):
+        self.drops, self.told = [], []
+        self.mapper = Mapper(Settings(**settings), drop=self.drops.append, tell=self.told.append)
+
+    def frame(self, values, now=0):
+        self.mapper.add(read_frame(plain(values), 10**6), now)
+        self.mapper.advance(now)
+
+    def tf(self, *entry, static=False):
+        self.mapper.poses.add_transforms(plain(transform(*entry)), static=static)
+
+    def drive(self, route, seconds, **sensor):
+        for at in seconds:
+            self.mapper.poses.add_pose(plain(simulator.odometry(route, at)))
+            self.mapper.add(simulator.spinning_frame(route, at, **sensor), at)
+            self.mapper.advance(at)
+
+    @property
+    def map(self):
+        return Table(self.mapper.snapshot(self.mapper.settings).records)
+
+
+def test_a_padded_cloud_is_placed_with_its_intensity_and_without_a_trail_of_zeros():
+    rig, given = Rig(), driver_cloud("ouster")
+    rig.tf("map", "lidar", 0, (10, 0, 0), np.pi / 2, static=True)
+    rig.frame(given)
+    frame, real = read_frame(plain(given), 2000), np.arange(2000) % 4 > 0
+    x, y, z = frame.xyz[real].T
+    assert np.allclose(rig.map.xyz, np.stack([10 - y, x, z], axis=1), atol=1e-5)
+    assert np.array_equal(
+        rig.map.records["intensity"], frame.column("intensity")[real], equal_nan=True
+    )
+
+
+def test_colour_is_kept_bit_for_bit():
+    rig, given = Rig(map_frame="lidar"), cloud(room(500), 20, "rgb@16:f4")
+    rig.frame(given)
+    assert rig.map.records["rgb"].tobytes() == given["data"].reshape(-1, 20)[:, 16:].tobytes()
+
+
+def test_a_map_at_utm_coordinates_is_exact():
+    rig, xyz, offset = Rig(map_points=300), room().astype("f4"), (5e5, 4e6, 0)
+    rig.tf("map", "lidar", 0, offset, static=True)
+    rig.frame(cloud(xyz))
+    assert len(rig.map.xyz) == 300
+    assert cKDTree(xyz).query(rig.map.xyz - offset)[0].max() < 1e-6
+
+
+def test_the_range_limits_are_about_the_sensor():
+    rig = Rig(min_range=1, max_range=3)
+    rig.tf("map", "lidar", 0, (100, 0, 0), static=True)
+    rig.frame(cloud([[0.5, 0, 0], [2, 0, 0], [4, 0, 0]]))
+    assert rig.map.xyz.tolist() == [[102, 0, 0]]
+
+
+def test_a_scan_is_placed_beam_by_beam_and_needs_no_pose_past_its_last_beam():
+    rig = Rig()
+    rig.tf("map", "lidar", S)
+    rig.frame(scan(np.full(541, 5), S, time_increment=2.0**-15))
+    assert rig.mapper.waiting == 1
+    rig.tf("map", "lidar", S + round(540 * 2.0**-15 * S), (0, 0, 5.4))
+    rig.mapper.advance(0.04)
+    assert np.allclose(rig.map.xyz[:, 2], np.arange(541) / 100, atol=1e-5)
+
+
+def test_a_nodding_scanner_gives_a_flat_road():
+    rig = Rig()
+    for _, kind, time, values in simulator.recording("lms100", 0.8):
+        if "Odometry" in kind:
+            rig.mapper.poses.add_pose(plain(values))
+        else:
+            rig.frame(values, time / 1e9)
+    rig.mapper.finish()
+    xyz = rig.map.xyz
+    road = xyz[np.abs(xyz[:, 1]) < 3]
+    assert (len(road) > 3000, rig.drops) == (True, [])
+    assert road[:, 2].std() < 0.006
+
+
+def test_frames_without_a_pose_wait_in_a_bounded_queue_and_are_explained():
+    rig = Rig(map_frame="map")
+    for n in range(MOST_WAITING_FRAMES + 50):
+        rig.mapper.add(read_frame(plain(cloud([[1, 2, 3]], stamp=n)), 1), 0)
+    rig.mapper.advance(0)
+    assert (rig.mapper.waiting, len(rig.drops)) == (MOST_WAITING_FRAMES, 50)
+    rig.mapper.advance(2)
+    assert rig.mapper.waiting == 0
+    assert "no transform links 'lidar' to 'map'" in rig.drops[-1]
+
+
+def test_a_sensor_without_a_pose_does_not_hold_up_another():
+    rig = Rig(map_frame="map")
+    rig.frame(cloud(room(10), frame_id="lost"))
+    rig.frame(cloud(room(10), frame_id="map"))
+    assert (rig.mapper.placed, rig.mapper.waiting) == (1, 1)
+
+
+def test_a_looping_bag_keeps_the_map_and_resumes():
+    rig, sizes = Rig(map_frame="odom"), []
+    rig.tf("base", "lidar", 0, (0, 0, 1), static=True)
+    for lap in range(2):
+        for second in range(100, 131):
+            rig.tf("odom", "base", second * S, (second, 0, 0))
+            rig.frame(cloud(room(50), stamp=second * S), lap * 31 + second)
+        rig.frame(cloud(room(50), stamp=131 * S), lap * 31 + 130.5)
+        sizes.append(rig.mapper.size)
+    assert (sizes, rig.mapper.placed) == ([1550, 1550], 62)
+    assert len(rig.drops) == 1
+    assert "time jumped back" in rig.drops[0]
+
+
+@pytest.mark.parametrize(
+    ("links", "sensor", "chosen"),
+    [
+        ([("odom", "lidar"), ("map", "odom")], "lidar", "map"),
+        ([("robot/odom", "lidar")], "lidar", "robot/odom"),
+        ([("camera_init", "body")], "camera_init", "camera_init"),
+        ([], "odom", "odom"),
+        ([], "lidar", ""),
+    ],
+)
+def test_the_frame_is_chosen_once_the_tree_has_formed(links, sensor, chosen):
+    rig = Rig()
+    rig.frame(cloud(room(10), stamp=S, frame_id=sensor))
+    for link in links:
+        rig.tf(*link, S)
+        rig.mapper.advance(0.1)
+    rig.mapper.finish()
+    assert (rig.mapper.frame, rig.mapper.placed) == (chosen, bool(chosen))
+    assert (chosen or "make it the map's frame") in (rig.told or rig.drops)[0]
+
+
+@pytest.mark.parametrize(
+    ("odom_clock", "chosen", "placed"), [(S, "odom", 1), (10**6 * S, "odom", 0)]
+)
+def test_links_on_another_clock_are_passed_over_but_never_taken_as_standing_still(
+    odom_clock, chosen, placed
+):
+    rig = Rig()
+    rig.tf("base", "lidar", 0, static=True)
+    rig.tf("odom", "base", odom_clock)
+    rig.tf("map", "odom", 10**6 * S)
+    rig.frame(cloud(room(10), stamp=S))
+    rig.mapper.finish()
+    assert (rig.mapper.frame, rig.mapper.placed) == (chosen, placed)
+    assert all("one clock" in why for why in rig.drops)
+
+
+def test_odometry_that_starts_late_takes_over_the_frame():
+    rig = Rig()
+    rig.tf("base", "lidar", 0, static=True)
+    rig.frame(cloud(room(10), stamp=S))
+    rig.mapper.advance(1.5)
+    assert rig.mapper.frame == "base"
+    rig.tf("odom", "base", 9 * S, (100, 0, 0))
+    rig.frame(cloud(room(20), stamp=9 * S), 9)
+    rig.mapper.advance(10.5)
+    assert (rig.mapper.frame, len(rig.map.xyz)) == ("odom", 20)
+    assert rig.map.xyz[:, 0].min() > 99
+
+
+def test_a_parked_robot_neither_grows_the_map_nor_wears_it_down():
+    rig, parked = Rig(map_frame=simulator.WORLD, map_points=5000), simulator.driving(0)
+    rig.drive(parked, np.arange(10) / 10, beams=16)
+    version, before = rig.mapper.version, rig.map.records.tobytes()
+    rig.drive(parked, np.arange(10, 50) / 10, beams=16)
+    assert (rig.mapper.version, rig.map.records.tobytes()) == (version, before)
+    rig.mapper.reset()
+    rig.drive(parked, [5.0], beams=16)
+    assert len(rig.map.xyz) == 5000
+
+
+def test_a_long_drive_fills_the_budget_and_keeps_its_start():
+    rig = Rig(map_frame=simulator.WORLD, map_points=20_000)
+    rig.drive(simulator.driving(10), range(50), beams=32, columns=900)
+    x = rig.map.xyz[:, 0]
+    assert len(x) == 20_000
+    start, end = ((np.abs(x - middle) < 40).sum() for middle in (80, 440))
+    assert start == pytest.approx(end, rel=0.2)
+
+
+def test_coarsening_equals_having_used_the_coarse_grid_all_along():
+    xyz, reservoir = room(200_000), Reservoir(5000)
+    for part in np.split(np.arange(len(xyz)), 40):
+        reservoir.add(xyz[part], np.stack([part, part], axis=1).astype(np.uint32))
+        assert 2500 <= reservoir.size <= 5000
+    direct = CellSet(FINEST, reservoir._coarseness, 5000).visit(xyz, claim=True)
+    assert np.array_equal(reservoir.view()[1][:, 0], np.flatnonzero(direct))

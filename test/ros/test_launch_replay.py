@@ -1,0 +1,51 @@
+"""A launch_testing replay test. It needs a ROS installation and this package built by colcon."""
+
+import tempfile
+import time
+import unittest
+from pathlib import Path
+
+import pytest
+
+pytest.importorskip("launch_testing")
+pytest.importorskip("launch_ros")
+
+from ament_index_python.packages import get_package_share_directory
+from launch import LaunchDescription
+from launch.actions import IncludeLaunchDescription
+from launch.launch_description_sources import PythonLaunchDescriptionSource
+from launch_testing import post_shutdown_test
+from launch_testing.actions import ReadyToTest
+from launch_testing.asserts import assertExitCodes
+
+from support import bags
+from support.graph import Graph, stamps
+from support.messages import STAMP
+
+
+@pytest.mark.launch_test
+def generate_test_description():
+    folder = tempfile.TemporaryDirectory()
+    bag = bags.record(Path(folder.name, "bag"), bags.frames(20, "/lidar"))
+    source = Path(get_package_share_directory("pcsimp_ros"), "launch", "replay.launch.py")
+    arguments = {"bag": str(bag), "points_topic": "/lidar", "namespace": "robot", "rate": "2"}
+    replay = IncludeLaunchDescription(
+        PythonLaunchDescriptionSource(str(source)), launch_arguments=arguments.items()
+    )
+    return LaunchDescription([replay, ReadyToTest()]), {"folder": folder}
+
+
+class Replay(unittest.TestCase):
+    def test_every_frame_is_answered_in_order(self, folder):
+        with Graph(Path(folder.name)) as graph:
+            inbox = graph.listen("/robot/pcsimp/points")
+            graph.until(lambda: len(inbox) == 20)
+        assert stamps(inbox) == [STAMP + n * 10**8 for n in range(20)]
+        assert {message.width for message in inbox} == {200}
+        time.sleep(1)  # lets the player end by itself
+
+
+@post_shutdown_test()
+class Shutdown(unittest.TestCase):
+    def test_the_processes_exit_cleanly(self, proc_info):
+        assertExitCodes(proc_info)

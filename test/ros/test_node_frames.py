@@ -1,0 +1,142 @@
+"""Frames through the node, across two processes."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from pcsimp_ros.io.frame import CLOUD, SCAN, Frame, Header, read_frame
+from pcsimp_ros.ros.markers import MARKERS
+from support import bags
+from support.clouds import room, street
+from support.graph import stamps
+from support.messages import DRIVERS, STAMP, cloud, driver_cloud, records, scan
+
+
+def assert_reduced(given, out):
+    """From the message's own bytes: count, header, layout and records."""
+    source = read_frame(given, 10**7)
+    xyz = source.xyz
+    valid = xyz[(np.abs(xyz) < 1e15).all(axis=1) & xyz.any(axis=1)]
+    count = min(max(100, round(0.1 * len(valid))), len(np.unique(valid, axis=0)))
+    kept = records(out.data, out.point_step)
+    assert (out.height, out.width, len(set(kept)), out.is_dense) == (1, count, count, True)
+    assert Header.of(out) == Header.of(given)
+    assert read_frame(out, 10**7).fields == source.fields
+    assert set(kept) <= set(records(getattr(given, "data", source.rows.tobytes()), out.point_step))
+
+
+@pytest.mark.parametrize(
+    ("name", "topic", "target"),
+    [
+        ("sick_lms1xx_static.bag", "/sick_lms_1xx/scan", "scan"),
+        ("sick_lms1xx_static.bag", "/cloud", "points"),
+        ("ouster_os1_ros1_profile.mcap", "/os1_cloud_node/points", "points"),
+    ],
+)
+def test_a_played_bag_gives_real_points_and_the_same_bytes_as_offline(
+    graph, data, pcsimp, tmp_path, name, topic, target
+):
+    from pcsimp_ros.io.bags.reader import Bag
+
+    path = data / "bags" / name
+    with Bag(path) as bag:
+        given = [message.decode() for message in bag.messages(bag.lidar_topics([topic]))]
+    graph.start(lossless=True)
+    inbox = graph.listen()
+    play = [sys.executable, "-m", "pcsimp_ros.cli.main", "play", path, "--topic", topic, "--wait"]
+    remap = ["--ros-args", "-r", f"{topic}:={graph.namespace}/{target}"]
+    with subprocess.Popen([*play, "--rate", "4", *remap]) as player:
+        graph.until(lambda: len(inbox) == len(given) and player.poll() == 0)
+
+    assert pcsimp("simplify", path, "-o", tmp_path / "out", "--topic", topic)[0] == 0
+    offline = bags.clouds(tmp_path / "out", f"{topic}/points" if target == "scan" else topic)
+    for before, live, replayed in zip(given, inbox, offline, strict=True):
+        assert_reduced(before, live)
+        assert bytes(live.data) == replayed.data.tobytes()
+        assert Header.of(live) == Header.of(replayed)
+
+
+def test_six_kitti_frames(graph, kitti):
+    from support.messages import plain
+
+    graph.start(lossless=True)
+    send, inbox = graph.sender(), graph.listen()
+    frames = [
+        Frame.from_records(Header(STAMP + n, "velodyne"), t.records) for n, t in enumerate(kitti)
+    ]
+    for frame in frames:
+        send(frame.values())
+    graph.until(lambda: len(inbox) == 6)
+    for frame, out in zip(frames, inbox, strict=True):
+        assert_reduced(plain(frame.values()), out)
+
+
+def test_every_driver_layout_on_one_topic_and_an_empty_scan(graph):
+    from support.messages import plain
+
+    graph.start(lossless=True)
+    send, send_scan, inbox = graph.sender(), graph.sender("scan", SCAN), graph.listen()
+    given = [
+        driver_cloud(name) | {"header": Header(n, name).values()} for n, name in enumerate(DRIVERS)
+    ]
+    for values in given:
+        send(values)
+    graph.until(lambda: len(inbox) == len(given))
+    for values, out in zip(given, inbox, strict=True):
+        assert_reduced(plain(values), out)
+    send_scan(scan([]))
+    graph.until(lambda: len(inbox) > len(given))
+    assert (inbox[-1].width, stamps(inbox)[-1]) == (0, STAMP)
+
+
+def test_a_hundred_large_frames_are_all_answered_in_order_when_lossless(graph):
+    graph.start(lossless=True)
+    send, inbox, values = graph.sender(), graph.listen(), cloud(street(), 16)
+    for n in range(100):
+        send(values | {"header": Header(n, "lidar").values()})
+    graph.until(lambda: len(inbox) == 100, 60)
+    assert stamps(inbox) == list(range(100))
+
+
+def test_markers_show_the_frames_tree_under_its_header(graph):
+    graph.start(cluster_labels=True, cluster_fields=True)
+    send, clouds, arrays = graph.sender(), graph.listen(), graph.listen("pcsimp/clusters", MARKERS)
+    send(cloud(room()))
+    graph.until(lambda: clouds and arrays)
+    markers = arrays[0].markers
+    assert set(stamps(markers)) == {STAMP}
+    centres = next(m for m in markers if m.ns == "centres").points
+    labels = {int(m.text) for m in markers if m.ns == "labels"}
+    assert labels == set(range(len(centres))) == set(read_frame(clouds[0], 600).column("cluster"))
+
+
+def test_the_player_loops_with_a_clock_and_ends_cleanly(graph, tmp_path):
+    path = bags.record(tmp_path / "bag", bags.frames(3, f"{graph.namespace}/cloud"))
+    play = [
+        sys.executable,
+        "-m",
+        "pcsimp_ros.cli.main",
+        "play",
+        path,
+        "--loop",
+        "--clock",
+        "--wait",
+    ]
+    with subprocess.Popen(
+        [*play, "--ros-args", "-r", f"/clock:={graph.namespace}/clock"]
+    ) as player:
+        try:
+            ticks, inbox = (
+                graph.listen("clock", "rosgraph_msgs/Clock"),
+                graph.listen("cloud", CLOUD),
+            )
+            graph.until(lambda: len(inbox) >= 6)
+        finally:
+            player.terminate()
+    assert player.returncode == 0
+    assert stamps(inbox[:6]) == [STAMP + n * 10**8 for n in (0, 1, 2)] * 2
+    times = {tick.clock.sec * 10**9 + tick.clock.nanosec for tick in ticks}
+    assert len(times) > 10
+    assert STAMP <= min(times) <= max(times) <= STAMP + 2 * 10**8

@@ -1,0 +1,120 @@
+"""The map, with /tf over real DDS."""
+
+from support.graph import stamps  # isort: skip
+import numpy as np
+import pytest
+from std_srvs.srv import Trigger
+
+from pcsimp_ros.io import files
+from pcsimp_ros.io.frame import read_frame
+from pcsimp_ros.mapping.poses import ODOMETRY, POSE, TF
+from pcsimp_ros.ros.markers import MARKERS
+from support.clouds import room
+from support.messages import cloud, header, transform
+
+S = 10**9
+
+
+def points(message):
+    return read_frame(message, 10**6).xyz
+
+
+def test_a_cloud_that_comes_before_its_tf_is_placed_at_its_own_stamp(graph):
+    graph.start(mode="map", map_period=0.1)
+    graph.sender("tf_static", TF, latched=True)(transform("/base", "/lidar", 0, (0, 0, 1)))
+    send, send_tf = graph.sender(), graph.sender("tf", TF)
+    send_tf(transform("odom", "base", 10 * S))
+    send(cloud([[1, 2, 3]], stamp=11 * S))
+    graph.pause(0.04)
+    send_tf(transform("odom", "base", 12 * S, (8, 0, 0)))
+    graph.until(lambda: "the map's frame is 'odom'" in graph.log)
+    graph.pause(0.5)
+
+    maps = graph.listen("pcsimp/map", latched=True)  # a late subscriber
+    trees = graph.listen("pcsimp/map_clusters", MARKERS, latched=True)
+    graph.until(lambda: maps and trees)
+    graph.pause(0.5)
+    assert (len(maps), len(trees)) == (1, 1)
+    assert (points(maps[0]).tolist(), maps[0].header.frame_id, stamps(maps)) == (
+        [[5, 2, 4]],
+        "odom",
+        [11 * S],
+    )
+
+
+@pytest.mark.parametrize("kind", [ODOMETRY, POSE])
+def test_poses_from_a_best_effort_topic(graph, kind):
+    graph.start(mode="map", map_period=0.1, pose_topic="pose")
+    send, maps = graph.sender(), graph.listen("pcsimp/map", latched=True)
+    pose = {"position": {"x": 10.0}, "orientation": {"w": 1.0}}
+    values = {"pose": pose} if kind == POSE else {"pose": {"pose": pose}, "child_frame_id": "lidar"}
+    graph.sender("pose", kind, reliable=False)({"header": header(S, "map"), **values})
+    send(cloud([[1, 2, 3]], stamp=S))
+    graph.until(lambda: maps)
+    assert points(maps[0]).tolist() == [[11, 2, 3]]
+
+
+def test_a_missing_transform_is_counted_and_explained_while_frames_still_flow(graph):
+    graph.start(mode="both", map_frame="map", pose_wait=0.1)
+    send, inbox = graph.sender(), graph.listen()
+    graph.sender("tf_static", TF, latched=True)(transform("base", "lidar", 0))
+    graph.pause(0.2)
+    send(cloud(room(200)))
+    status = graph.diagnosis(lambda s: s["dropped: no pose"] == "1")
+    assert "no transform links 'base' to 'map'" in status["message"]
+    assert len(inbox) == 1
+
+
+def test_output_resumes_after_a_bag_loops(graph):
+    graph.start(mode="map", map_frame="odom", map_period=0.1)
+    graph.sender("tf_static", TF, latched=True)(transform("base", "lidar", 0, (0, 0, 1)))
+    send, send_tf = graph.sender(), graph.sender("tf", TF)
+    maps = graph.listen("pcsimp/map", latched=True)
+    for n, second in enumerate([100, 130, 100, 130], start=1):
+        send_tf(transform("odom", "base", second * S, (10 * n, 0, 0)))
+        graph.pause(0.1)
+        send(cloud([[0, 1, 0]], stamp=second * S))
+        graph.until(lambda n=n: maps and maps[-1].width == n)
+    assert points(maps[-1]).tolist() == [[10 * n, 1, 1] for n in range(1, 5)]
+
+
+def test_save_reset_and_autosave(graph):
+    graph.start(mode="map", map_frame="lidar", map_points=300, map_period=0.1, autosave_period=0)
+    send, maps = graph.sender(), graph.listen("pcsimp/map", latched=True)
+    assert "empty" in graph.call("save_map", Trigger).message
+    send(cloud(room(2000)))
+    graph.until(lambda: maps)
+    answer = graph.call("save_map", Trigger)
+    assert (answer.success, answer.message) == (
+        True,
+        f"saved 300 points to {graph.folder / 'map.pcd'}",
+    )
+
+    assert graph.call("reset_map", Trigger).success
+    graph.until(lambda: maps[-1].width == 0)
+    assert graph.set(autosave_period=0.2).successful
+    send(cloud(room(50)))
+    graph.until(lambda: (graph.folder / "map-2.pcd").exists())
+    assert np.array_equal(files.read(graph.folder / "map.pcd").xyz, points(maps[0]))
+    assert len(files.read(graph.folder / "map-2.pcd").records) == 50
+
+
+def test_a_resumed_map_is_published_and_a_failed_save_leaves_it_whole(graph):
+    import resource
+
+    from pcsimp_ros.io.files.table import Table, join
+
+    path = graph.folder / "map.pcd"
+    files.write(path, Table(join(dict(zip("xyz", room(100).T, strict=True))), frame_id="lidar"))
+    saved = path.read_bytes()
+    graph.start(mode="map", resume=True, map_period=0.1)
+    send, maps = graph.sender(), graph.listen("pcsimp/map", latched=True)
+    graph.until(lambda: maps)
+    assert maps[0].width == 100
+    send(cloud(room(20000, seed=1)))
+    graph.until(lambda: maps[-1].width > 20000)
+    resource.prlimit(graph.process.pid, resource.RLIMIT_FSIZE, (50_000, 50_000))  # a full disk
+    answer = graph.call("save_map", Trigger)
+    assert not answer.success
+    assert "File too large" in answer.message
+    assert path.read_bytes() == saved

@@ -1,0 +1,64 @@
+import ast
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from pcsimp_ros.settings import RULES
+
+ROOT = Path(__file__).parents[1]
+LAYERS = [
+    {"arrays", "errors", "extras", "settings", "process"},
+    {"kernels"},
+    {"core"},
+    {"io", "__init__"},
+    {"pipeline", "mapping"},
+    {"replay", "evaluation"},
+    {"ros"},
+    {"cli"},
+]
+LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names}
+
+
+def imports(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def test_imports_go_one_way_and_only_ros_imports_rclpy():
+    for path in (ROOT / "pcsimp_ros").rglob("*.py"):
+        part = path.relative_to(ROOT).parts[1].removesuffix(".py")
+        for name in imports(path):
+            top, second, *_ = f"{name}.".split(".")
+            assert top != "rclpy" or part == "ros", path
+            if top == "pcsimp_ros":
+                assert second == part or LEVEL[second] < LEVEL[part], f"{path} imports {name}"
+
+
+@pytest.mark.parametrize("module", ["pcsimp_ros.core.api", "pcsimp_ros.mapping.store"])
+def test_the_library_loads_no_ros_or_extras_and_leaves_the_environment_alone(module):
+    code = f"""
+import os, sys
+before = dict(os.environ)
+import {module}
+assert dict(os.environ) == before
+print(*sys.modules.keys() & {{"rclpy", "rosbags", "sklearn", "laspy", "matplotlib"}})
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
+
+
+def test_the_documented_settings_are_the_real_ones():
+    table = subprocess.check_output([sys.executable, ROOT / "tools/settings_table.py"], text=True)
+    assert table in (ROOT / "docs/settings.md").read_text()
+
+
+@pytest.mark.parametrize("preset", sorted((ROOT / "config").glob("*.yaml")), ids=lambda p: p.name)
+def test_presets_name_only_real_settings(preset):
+    names = re.findall(r"^    (\w+):", preset.read_text(), re.MULTILINE)
+    assert names
+    assert set(names) <= RULES.keys()
