@@ -36,7 +36,8 @@ class Witness(Mapper):
     def _place(self, name: str, sensor: Any, sweep: Any) -> None:
         super()._place(name, sensor, sweep)
         xyz = self.poses.lookup(self.frame, name, sweep.stamps).apply(sweep.xyz)
-        self.posed.append(xyz[self._grid.visit(xyz, claim=True)])
+        numbers, first = np.unique(self._grid.visit(xyz, claim=True), return_index=True)
+        self.posed.append(xyz[first[numbers >= sum(map(len, self.posed))]])
 
     def points(self, budget: int) -> Floats:
         return Table(self.snapshot(Settings(map_points=budget)).records).xyz

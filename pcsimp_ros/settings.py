@@ -1,4 +1,4 @@
-"""Every setting, once: defaults, checks, flags, ROS descriptors and the docs' table come from here."""
+"""Every setting, once: the source of defaults, checks, flags, ROS descriptors and the docs."""
 
 import difflib
 import numbers
@@ -144,6 +144,10 @@ class Settings:
         live=False)
     min_range: float = _setting(0.0, "map", float, "Nearer points stay out of the map", 0, 1e15)
     max_range: float | None = _size("map", "Farther points stay out of the map")
+    parked_gap: float | None = _setting(
+        None, "map", float,
+        "A still sensor adds no point this near one seen; if not set, 0.02 in scans, else 0.06",
+        1e-4, 10)
     precision: float | None = _size(
         "file", "Coordinate step in LAS and Draco; if not set, 0.001 in maps, else the finest", 1e6)
 

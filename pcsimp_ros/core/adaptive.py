@@ -48,13 +48,22 @@ class Design:
 DESIGN = Design()
 
 
-def select(cloud: Cloud, count: int, settings: Settings, design: Design = DESIGN) -> Selection:
+def select(
+    cloud: Cloud,
+    count: int,
+    settings: Settings,
+    design: Design = DESIGN,
+    importance: Floats | None = None,
+) -> Selection:
+    """`importance` is by input row, and near one on average."""
     voxel = spacing(cloud, count)
 
     stride = max(1, round(cloud.size / max(design.probes * count, 4096)))
     reach = design.stray * max(voxel, spacing(cloud, cloud.size / settings.neighbours))
     features = find_features(cloud, settings, stride=stride, reach=reach)
     weights = weigh(features, settings.feature_ratio, design)
+    if importance is not None:
+        weights *= importance[cloud.index]
 
     prototypes, labels = partition(cloud, count, settings)
     if count == cloud.size:

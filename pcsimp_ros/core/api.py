@@ -110,18 +110,32 @@ def simplify(xyz: Any, **settings: Any) -> Result:
     return simplify_with(xyz, _DEFAULTS.changed(**settings))
 
 
-def simplify_with(xyz: Any, settings: Settings, *, skip_origin: bool = False) -> Result:
-    """`skip_origin` passes over (0, 0, 0) too, which from a sensor means no return."""
-    cloud, copy = order(xyz, settings.thread_count, skip_origin=skip_origin)
+def simplify_with(
+    xyz: Any,
+    settings: Settings,
+    *,
+    skip_origin: bool = False,
+    borrow: bool = False,
+    importance: Floats | None = None,
+) -> Result:
+    """`simplify` for the pipeline and the map.
+
+    `skip_origin` passes over (0, 0, 0), which from a sensor means no return. `borrow` saves a copy
+    where xyz stays as it is. `importance` weighs each row's error, in the adaptive method.
+    """
+    cloud, copy = order(xyz, settings.thread_count, skip_origin=skip_origin, borrow=borrow)
     count = min(settings.budget(cloud.valid), cloud.size)
     if count == 0:
-        return Result(cloud, copy, None, settings)
-    method = paper if settings.method == "paper" else adaptive
-    return Result(cloud, copy, method.select(cloud, count, settings), settings)
+        selection = None
+    elif settings.method == "paper":
+        selection = paper.select(cloud, count, settings)
+    else:
+        selection = adaptive.select(cloud, count, settings, importance=importance)
+    return Result(cloud, copy, selection, settings)
 
 
 def density_kmeans(xyz: Any, k: int = 100, **settings: Any) -> Clusters:
-    """Zhang et al.'s k-means of the (N, 3) points, with no more clusters than distinct positions."""
+    """Zhang et al.'s k-means of the (N, 3) points, with at most a cluster a distinct position."""
     chosen, k = _DEFAULTS.changed(**settings), _K.check("k", k)
     cloud, copy = order(xyz, chosen.thread_count)
     return Clusters(cloud, copy, min(k, cloud.size), chosen)

@@ -19,8 +19,13 @@ LARGEST_COORDINATE = 1e15
 """Anything larger is a driver's way to say no return."""
 
 
-def order(xyz: Any, threads: int, *, skip_origin: bool = False) -> tuple[Cloud, Floats]:
-    """Returns the ordered cloud of (N, 3) coordinates, and a packed copy of them."""
+def order(
+    xyz: Any, threads: int, *, skip_origin: bool = False, borrow: bool = False
+) -> tuple[Cloud, Floats]:
+    """Returns the ordered cloud of (N, 3) coordinates, and a packed copy of them.
+
+    With `borrow`, coordinates that are packed already stand for their own copy.
+    """
     array = np.asarray(xyz)
     if array.ndim != 2 or array.shape[1] != 3 or array.dtype.kind not in "fiu":
         raise InputError(f"xyz must be (N, 3) numbers, not {array.shape} of {array.dtype}")
@@ -29,7 +34,7 @@ def order(xyz: Any, threads: int, *, skip_origin: bool = False) -> tuple[Cloud, 
     if array.dtype not in (np.float32, np.float64):
         with np.errstate(invalid="ignore"):
             array = array.astype(np.float64)
-    return kernels.order(array, LARGEST_COORDINATE, skip_origin, threads)
+    return kernels.order(array, LARGEST_COORDINATE, skip_origin, borrow, threads)
 
 
 def is_valid(xyz: Floats, *, skip_origin: bool = False) -> Bools:

@@ -30,7 +30,7 @@ class Prototypes:
         return cls(centres, np.maximum(eta, 1e-6).astype(np.float32))
 
     def subclusters(self, cloud: Cloud, threads: int) -> Ints:
-        """Each point's cluster of largest membership. The exponents are compared: exp underflows."""
+        """Each point's cluster of largest membership. Exponents are compared: exp underflows."""
         labels = np.full(cloud.size, -1, np.int32)
         everyone = np.ones(len(self.eta), bool)
         kernels.assign(cloud, self.centres, 1 / self.eta, everyone, labels, threads)

@@ -1,4 +1,4 @@
-"""Relations between clusters, the cluster tree and the isolation table (Zhang et al., section 4)."""
+"""Clusters' relations, the cluster tree and the isolation table (Zhang et al., section 4)."""
 
 import json
 from collections import deque

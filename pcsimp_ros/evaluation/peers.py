@@ -38,7 +38,7 @@ def voxel_grid(points: Floats, size: float) -> Ints:
     sums = np.stack([np.bincount(labels, axis) for axis in points.T], axis=1)
     centroids = sums / np.bincount(labels)[:, None]
     order = np.lexsort((np.square(points - centroids[labels]).sum(axis=1), labels))
-    return order[np.append(True, np.diff(labels[order]) > 0)]
+    return order[np.flatnonzero(np.diff(labels[order], prepend=-1))]
 
 
 def random_sample(points: Floats, count: int, seed: int = 0) -> Ints:

@@ -20,6 +20,7 @@ def _block(number: int) -> Floats:
             (shape, number * BLOCK + x, y, *size[:2], bottom, size[2], rng.uniform(0.3, 1))
         )
 
+    x: float
     for side in -1, 1:
         for x in 9, 28:  # buildings, with alleys between them, and a porch each
             front = rng.uniform(9, 13)

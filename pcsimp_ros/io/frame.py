@@ -57,7 +57,7 @@ class Frame:
     @classmethod
     def from_records(cls, header: Header, records: Records) -> "Frame":
         """From little-endian records of scalar fields."""
-        layout = records.dtype.fields or {}
+        layout: Mapping[str, Any] = records.dtype.fields or {}
         fields = tuple(Field(n, f[1], _CODES[f[0].str[1:]], 1) for n, f in layout.items())
         data = np.ascontiguousarray(records).view(np.uint8)
         return cls(header, fields, data.reshape(len(records), records.itemsize))

@@ -15,25 +15,32 @@ class CellSet {
       : scale_(1 / side), step_(int(coarseness)), doubled_(uint32_t((coarseness - step_) * 4294967296.)),
         capacity_(capacity), slots_(capacity + capacity / 2 + 1, 0) {}
 
-  // Marks the points whose cell was empty, and fills those cells if `claim`. Stops when the set is
-  // full, and returns how many points it has dealt with.
-  size_t visit(const double* xyz, size_t n, bool claim, bool* was_empty) {
+  // Gives each point its cell's number, counted in the order in which cells were claimed. An empty cell
+  // is claimed if `claim`, and is -1 otherwise. Stops when the set is full, and returns how many points
+  // it has dealt with.
+  size_t visit(const double* xyz, size_t n, bool claim, int32_t* numbers) {
     constexpr size_t kAhead = 32;
     uint64_t keys[kAhead];
     for (size_t begin = 0; begin < n; begin += kAhead) {
       const size_t batch = n - begin < kAhead ? n - begin : kAhead;
       for (size_t i = 0; i < batch; ++i) __builtin_prefetch(&slots_[home(keys[i] = key(xyz + 3 * (begin + i)))]);
       for (size_t i = 0; i < batch; ++i) {
+        // The top of a key chooses the slot, and the slot holds the rest above the number plus one.
+        const uint64_t tag = keys[i] << kNumberBits;
         size_t slot = home(keys[i]);
-        while (slots_[slot] && slots_[slot] != keys[i]) slot = slot + 1 == slots_.size() ? 0 : slot + 1;
-        was_empty[begin + i] = !slots_[slot];
-        if (slots_[slot] || !claim) continue;
-        if (size_ == capacity_) return begin + i;
-        slots_[slot] = keys[i], ++size_;
+        while (slots_[slot] && (slots_[slot] ^ tag) >> kNumberBits) slot = slot + 1 == slots_.size() ? 0 : slot + 1;
+        if (!slots_[slot] && claim) {
+          if (size_ == capacity_) return begin + i;
+          slots_[slot] = tag | ++size_;
+        }
+        numbers[begin + i] = int32_t(slots_[slot] & kMostCells) - 1;
       }
     }
     return n;
   }
+
+  static constexpr int kNumberBits = 27;
+  static constexpr size_t kMostCells = (size_t(1) << kNumberBits) - 1;
 
  private:
   static uint64_t mix(uint64_t v) {
@@ -55,7 +62,7 @@ class CellSet {
       cell[a] = int64_t(std::floor(scaled + 0.5)) + 0x155555555555555;
     }
     const uint64_t parent = hash(cell, step_ + 1);
-    return (uint32_t(parent >> 1) < doubled_ ? parent : hash(cell, step_)) | 1;
+    return uint32_t(parent) < doubled_ ? parent : hash(cell, step_);
   }
   size_t home(uint64_t key) const { return size_t((key >> 33) * slots_.size() >> 31); }
 
@@ -65,5 +72,18 @@ class CellSet {
   size_t capacity_, size_ = 0;
   std::vector<uint64_t> slots_;
 };
+
+// Adds each point's hits, or one, to its cell's total. Cells numbered `known` and up are new, so their
+// totals start from zero. Returns the first point of each of those.
+inline std::vector<int32_t> tally(const int32_t* numbers, const float* hits, size_t n, float* totals, size_t cells, size_t known) {
+  std::vector<int32_t> firsts;
+  for (size_t i = 0; i < n; ++i) {
+    const size_t cell = size_t(numbers[i]);
+    if (cell >= cells) throw std::out_of_range("a number names no cell");
+    if (cell == known + firsts.size()) firsts.push_back(int32_t(i)), totals[cell] = 0;
+    totals[cell] += hits ? hits[i] : 1;
+  }
+  return firsts;
+}
 
 }  // namespace pcsimp

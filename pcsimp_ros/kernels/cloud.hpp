@@ -44,7 +44,8 @@ struct Cloud {
   std::vector<int> boxes_within(int limit) const;
 };
 
-// Orders the rows whose coordinates are all at most `limit` in magnitude, and copies every row to `copy`.
+// Orders the rows whose coordinates are all at most `limit` in magnitude, and copies every row to `copy`,
+// which may be the rows themselves.
 template <class T> Cloud order(Rows rows, T* copy, double limit, bool skip_origin, int threads);
 
 }  // namespace pcsimp

@@ -40,8 +40,9 @@ template <class T> auto view(const T* (*data)(const Cloud&), Shape (*shape)(cons
 }
 Shape per_point(const Cloud& cloud) { return {cloud.size}; }
 
-template <class T> py::tuple order_rows(const py::array& xyz, double limit, bool skip_origin, int threads) {
-  Array<T> copy(Shape{xyz.shape(0), 3});
+template <class T> py::tuple order_rows(const py::array& xyz, double limit, bool skip_origin, bool borrow, int threads) {
+  const bool packed = py::isinstance<Array<T>>(xyz) && reinterpret_cast<uintptr_t>(xyz.data()) % sizeof(T) == 0;
+  Array<T> copy = borrow && packed ? Array<T>(xyz) : Array<T>(Shape{xyz.shape(0), 3});
   const Rows rows{static_cast<const char*>(xyz.data()), int(xyz.shape(0)), xyz.strides(0), xyz.strides(1)};
   T* const out = copy.mutable_data();
   Cloud cloud = [&] { return NoGil(), order(rows, out, limit, skip_origin, threads); }();
@@ -73,11 +74,11 @@ void bind_cloud(py::module_& m) {
                 "places must ascend within the cloud");
         return NoGil(), cloud.take(begin, int(end - begin));
       });
-  m.def("order", [](const py::array& xyz, double limit, bool skip_origin, int threads) {
+  m.def("order", [](const py::array& xyz, double limit, bool skip_origin, bool borrow, int threads) {
     require(xyz.ndim() == 2 && xyz.shape(1) == 3 && xyz.shape(0) <= 1 << 30, "xyz must have the shape (N, 3)");
-    if (py::isinstance<py::array_t<float>>(xyz)) return order_rows<float>(xyz, limit, skip_origin, threads);
+    if (py::isinstance<py::array_t<float>>(xyz)) return order_rows<float>(xyz, limit, skip_origin, borrow, threads);
     require(py::isinstance<py::array_t<double>>(xyz), "xyz must be float32 or float64");
-    return order_rows<double>(xyz, limit, skip_origin, threads);
+    return order_rows<double>(xyz, limit, skip_origin, borrow, threads);
   });
 }
 
@@ -183,15 +184,21 @@ void bind_groups(py::module_& m) {
 void bind_cells(py::module_& m) {
   py::class_<CellSet>(m, "CellSet", py::module_local())
       .def(py::init([](double side, double coarseness, size_t capacity) {
-        require(side > 0 && coarseness >= 0 && coarseness < 186 && capacity <= 1 << 30, "the grid is out of range");
+        require(side > 0 && coarseness >= 0 && coarseness < 186 && capacity <= CellSet::kMostCells, "the grid is out of range");
         return NoGil(), std::make_unique<CellSet>(side, coarseness, capacity);
       }))
       .def("visit", [](CellSet& cells, const Array<double>& xyz, bool claim) {
-        Array<bool> was_empty(xyz.size() / 3);
-        bool* const out = was_empty.mutable_data();
+        Array<int32_t> numbers(xyz.size() / 3);
+        int32_t* const out = numbers.mutable_data();
         const size_t n = size_t(xyz.size() / 3), done = (NoGil(), cells.visit(xyz.data(), n, claim, out));
-        return py::object(was_empty[py::slice(0, py::ssize_t(done), 1)]);
+        return py::object(numbers[py::slice(0, py::ssize_t(done), 1)]);
       }, "xyz"_a, "claim"_a);
+  m.def("tally", [](const Array<int32_t>& numbers, const std::optional<Array<float>>& hits, Array<float> totals, size_t known) {
+    const float* const each = sized(hits, numbers.size());
+    float* const out = totals.mutable_data();
+    const auto firsts = (NoGil(), tally(numbers.data(), each, size_t(numbers.size()), out, size_t(totals.size()), known));
+    return Array<int32_t>(py::ssize_t(firsts.size()), firsts.data());
+  }, "numbers"_a, "hits"_a, "totals"_a.noconvert(), "known"_a);
 }
 
 }  // namespace

@@ -98,7 +98,7 @@ void Groups::add_group(Cluster& cluster, int begin, int end) const {
     // Halving n evenly spaced points removes this share of their variance.
     const float removed = min(0.75f * n * n / (n * n - 1) * dot(rough, axis) / norm2(rough), 1.f);
     const float radius = std::sqrt(scatter / weight);
-    if (radius > gain_.gap) {
+    if (radius > 1.5f * gain_.gap) {  // sure to be split, even if the budget cannot close every gap
       gain = kFirst * radius / gain_.gap;
     } else if (gain_.squared) {
       gain = scatter * removed;

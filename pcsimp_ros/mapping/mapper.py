@@ -4,6 +4,7 @@ import math
 import threading
 from collections import deque
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,11 +20,10 @@ from pcsimp_ros.mapping.reservoir import Reservoir
 from pcsimp_ros.mapping.sweep import Sweep
 from pcsimp_ros.settings import Settings
 
-OVERSAMPLING = 4
-SMALLEST_RESERVOIR = 500_000
 MOST_WAITING_POINTS = 4_000_000
 MOST_WAITING_FRAMES = 2000
 MOST_SENSORS = 16
+NOVELTY = 0.02
 FLOAT32_REACH = 8192
 """Up to here float32 rounds by at most a quarter of a millimetre."""
 
@@ -54,7 +54,7 @@ class Mapper:
         self.settings, self._drop, self._tell = settings, drop, tell
         self.poses = PoseBuffer(settings.pose_frame)
         self.frame = frame_name(settings.map_frame)
-        self.placed = 0
+        self.placed = self.size = 0
         self.version = 0
         """Rises whenever the map changes."""
         self.generation = 0
@@ -69,11 +69,9 @@ class Mapper:
         self._last: tuple[Snapshot, Settings] | None = None
 
     def _new_reservoir(self) -> Reservoir:
-        return Reservoir(max(OVERSAMPLING * self.settings.map_points, SMALLEST_RESERVOIR))
-
-    @property
-    def size(self) -> int:
-        return min(self._reservoir.size, self.settings.map_points)
+        """Five candidates for each point of the budget, and more where memory allows it."""
+        budget = self.settings.map_points
+        return Reservoir(max(5 * budget, min(10 * budget, 2_000_000), 500_000))
 
     @property
     def waiting(self) -> int:
@@ -84,7 +82,7 @@ class Mapper:
         name, sweep = frame_name(frame.header.frame_id), Sweep.of(frame, self.settings)
         if not len(sweep.xyz):
             return
-        sensor = self._sensors[name] = self._sensors.pop(name, None) or _Sensor()
+        sensor = self._sensors[name] = self._sensors.pop(name, _Sensor())  # newest last
         if len(self._sensors) > MOST_SENSORS:
             oldest = self._sensors.pop(next(iter(self._sensors)))
             self._abandon(oldest, f"the frames come from over {MOST_SENSORS} sensors")
@@ -144,9 +142,9 @@ class Mapper:
             self._reset_asked = False
             for each in self._sensors.values():
                 each.parking = Parking()
-        fresh = sensor.parking.fresh(pose, xyz)
-        # Input in the map's frame has no pose to move, so there only a whole repeat is passed over.
-        if fresh is not None and not (name == self.frame and fresh.any()):
+        fresh = sensor.parking.fresh(pose, xyz, self.settings.parked_gap)
+        # Input in the map's frame has no pose to move, so there much that is new shows motion.
+        if fresh is not None and not (name == self.frame and fresh.mean() > NOVELTY):
             xyz, extra = xyz[fresh], extra[fresh]
         self.insert(xyz, extra, sweep.attributes, sweep.stamp)
         self.placed += 1
@@ -156,30 +154,37 @@ class Mapper:
         with self._lock:
             if self._reservoir.add(xyz, extra):
                 self._attributes |= attributes
-                self._stamp = stamp
+                self._stamp, self.size = stamp, min(self._reservoir.size, self.settings.map_points)
                 self.version += 1
 
     def reset(self) -> None:
         with self._lock:
             self._reservoir, self._attributes = self._new_reservoir(), frozenset()
-            self._reset_asked = True
+            self._reset_asked, self.size = True, 0
             self.version += 1
             self.generation += 1
 
     def snapshot(self, settings: Settings, *, with_tree: bool = False) -> Snapshot:
         """The map as it is now. Frames can be added while this runs."""
-        with self._lock:
-            (xyz, extra), attributes = self._reservoir.view(), self._attributes
-            header, counts = Header(self._stamp, self.frame), (self.version, self.generation)
-        last, used = self._last or (None, None)
-        if last and used == settings and last.version == counts[0] and not with_tree:
-            return last
-        self._last = last = None
-        rows, tree = np.arange(len(xyz)), None
-        if len(xyz) > settings.map_points or with_tree:
-            result = simplify_with(xyz, settings.changed(points=settings.map_points))
-            rows, tree = result.indices, result.tree if with_tree else None
-        records = _records(xyz.take(rows, axis=0), extra.take(rows, axis=0), attributes)
+        with ExitStack() as pin:
+            with self._lock:
+                last, used = self._last or (None, None)
+                if last and used == settings and last.version == self.version and not with_tree:
+                    return last
+                self._last = last = None
+                pin.enter_context(self._reservoir.pinned)
+                (xyz, extra, hits), attributes = self._reservoir.view(), self._attributes
+                header, counts = Header(self._stamp, self.frame), (self.version, self.generation)
+                # Surfaces seen often count for more, by the root so that a slow stretch cannot rule.
+                importance = np.sqrt(hits)
+            rows, tree = np.arange(min(len(xyz), settings.map_points)), None
+            if len(xyz) > settings.map_points or with_tree:
+                importance /= importance.mean(dtype=np.float64) if len(xyz) else 1
+                chosen = settings.changed(points=settings.map_points)
+                result = simplify_with(xyz, chosen, borrow=True, importance=importance)
+                rows, tree = result.indices, result.tree if with_tree else None
+                del result
+            records = _records(xyz.take(rows, axis=0), extra.take(rows, axis=0), attributes)
         self._last = Snapshot(header, records, *counts, None), settings
         return Snapshot(header, records, *counts, tree)
 

@@ -11,12 +11,10 @@ from pcsimp_ros.mapping.rigid import Rigid
 
 STILL_DISTANCE = 0.02
 STILL_ANGLE = math.radians(0.25)
-NEAR = 0.05
-"""A point this near one that was seen from the same place is the same surface again."""
-NOVELTY = 0.02
-"""A frame with a smaller share of new points than this shows nothing new."""
-_CAPACITY = 1 << 20
-_CORNERS = NEAR * np.array(list(itertools.product((-1, 1), repeat=3)))
+SCAN_POINTS = 10_000
+SCAN_GAP, CLOUD_GAP = 0.02, 0.06
+"""A map of scans is far finer than a map of clouds with the same budget."""
+_CORNERS = np.array(list(itertools.product((-1.0, 1.0), repeat=3)))
 
 
 class Parking:
@@ -24,24 +22,28 @@ class Parking:
 
     def __init__(self) -> None:
         self._pose: Rigid | None = None
-        self._unmarked: Floats = np.zeros((0, 3))
+        self._previous = self._unmarked = np.zeros((0, 3))
         self._seen: CellSet | None = None
+        self._gap = 0.0
 
-    def fresh(self, pose: Rigid, xyz: Floats) -> Bools | None:
-        """Which of the placed points add something. None means all of them."""
+    def fresh(self, pose: Rigid, xyz: Floats, gap: float | None) -> Bools | None:
+        """Which placed points are not within `gap` of one seen from here. None means all."""
         if self._pose is None or _differ(self._pose, pose):
-            self._pose, self._unmarked, self._seen = pose, xyz, None
+            self._pose, self._previous, self._seen = pose, xyz, None
             return None
-        self._seen = self._seen or CellSet(2 * NEAR, 0, _CAPACITY)
-        for corner in _CORNERS if len(self._unmarked) else ():
-            if len(self._seen.visit(self._unmarked + corner, claim=True)) < len(self._unmarked):
-                self._unmarked, self._seen = xyz, None  # full: start again from this frame
-                return None
-        fresh = self._seen.visit(xyz, claim=False)
-        if np.count_nonzero(fresh) < NOVELTY * len(xyz):
-            fresh[:] = False
-        self._unmarked = xyz[fresh]
+        if not (self._seen and self._mark(self._seen, self._unmarked)):
+            # The sensor has just stopped, or has seen so much from here that the set is full.
+            self._gap = gap or (SCAN_GAP if len(xyz) < SCAN_POINTS else CLOUD_GAP)
+            self._seen = CellSet(2 * self._gap, 0, 8 * max(len(self._previous), SCAN_POINTS))
+            self._mark(self._seen, self._previous)
+        fresh: Bools = self._seen.visit(xyz, claim=False) < 0
+        self._previous, self._unmarked = xyz, xyz[fresh]
         return fresh
+
+    def _mark(self, seen: CellSet, xyz: Floats) -> bool:
+        """Claims the eight cells around each point, if there is room."""
+        shifted = (xyz + self._gap * corner for corner in _CORNERS)
+        return all(len(seen.visit(points, claim=True)) == len(xyz) for points in shifted)
 
 
 def _differ(a: Rigid, b: Rigid) -> bool:

@@ -5,67 +5,68 @@ remains is exactly what that grid would have kept from the start. Nothing wears 
 start of a route is held as finely as its end.
 """
 
+import threading
+
 import numpy as np
 
-from pcsimp_ros.arrays import Floats
-from pcsimp_ros.kernels import CellSet
+from pcsimp_ros.arrays import Floats, Ints
+from pcsimp_ros.kernels import CellSet, tally
 
 FINEST = 0.001
-ROOM = 0.2
+ROOM = 0.12
 """The share of the capacity that coarsening frees, which spreads its cost over as many points."""
+_BLOCK = 1 << 18
 
 
 class Reservoir:
-    """Rows are only appended, and coarsening makes new arrays, so a view of them stays valid."""
+    """Rows are only appended, except by coarsening, which waits while a reader holds `pinned`."""
 
     def __init__(self, capacity: int) -> None:
         self._capacity = capacity
-        self._coarseness = 0.0
-        self._restart()
-
-    def _restart(self) -> None:
-        self._cells = CellSet(FINEST, self._coarseness, self._capacity)
-        self._xyz = np.empty((self._capacity, 3))
-        self._extra = np.empty((self._capacity, 2), np.uint32)
+        self.coarseness = 0.0
+        self._cells = CellSet(FINEST, 0, capacity)
+        self._xyz = np.empty((capacity, 3))
+        self._extra = np.empty((capacity, 2), np.uint32)
+        self._hits = np.zeros(capacity, np.float32)
         self.size = 0
+        self.pinned = threading.Lock()
 
-    def view(self) -> tuple[Floats, Floats]:
-        """(n, 3) positions, and (n, 2) the bits of each one's intensity and colour."""
-        return self._xyz[: self.size], self._extra[: self.size]
+    def view(self) -> tuple[Floats, Ints, Floats]:
+        """Positions, the bits of their intensities and colours, and their cells' measurements."""
+        return self._xyz[: self.size], self._extra[: self.size], self._hits[: self.size]
 
-    def add(self, xyz: Floats, extra: Floats) -> bool:
+    def add(self, xyz: Floats, extra: Ints) -> bool:
         """Returns whether anything was new."""
         changed = False
         while len(xyz):
             before = self.size
-            done = self._append(xyz, extra)
+            done = self._append(xyz, extra, None)
             changed |= self.size > before
             xyz, extra = xyz[done:], extra[done:]
             if len(xyz):
-                self._coarsen()
+                with self.pinned:
+                    self._coarsen()
         return changed
 
-    def _append(self, xyz: Floats, extra: Floats) -> int:
-        was_empty = self._cells.visit(xyz, claim=True)
-        new = np.flatnonzero(was_empty)
+    def _append(self, xyz: Floats, extra: Ints, hits: Floats | None) -> int:
+        numbers = self._cells.visit(xyz, claim=True)
+        new = tally(numbers, hits, self._hits, self.size)
         rows = slice(self.size, self.size + len(new))
-        xyz.take(new, axis=0, out=self._xyz[rows], mode="clip")
-        extra.take(new, axis=0, out=self._extra[rows], mode="clip")
+        self._xyz[rows], self._extra[rows] = xyz.take(new, axis=0), extra.take(new, axis=0)
         self.size += len(new)
-        return len(was_empty)
+        return len(numbers)
 
     def _coarsen(self) -> None:
-        xyz, extra = self.view()
-        step = 0.5
+        freed = ROOM
         while True:
-            self._coarseness += step
+            # A whole step at most halves the count, and one that freed little can be followed by it.
+            self.coarseness += 1 if freed < ROOM / 4 else 1 / 3
             del self._cells
-            cells = self._cells = CellSet(FINEST, self._coarseness, self._capacity)
-            freed = 1 - np.count_nonzero(cells.visit(xyz, claim=True)) / self._capacity
+            self._cells = CellSet(FINEST, self.coarseness, self._capacity)
+            (xyz, extra, hits), before, self.size = self.view(), self.size, 0
+            for start in range(0, before, _BLOCK):  # in place: no row moves up
+                block = slice(start, start + _BLOCK)
+                self._append(xyz[block], extra[block], hits[block].copy())
+            freed = 1 - self.size / self._capacity
             if freed >= ROOM:
-                break
-            # A whole step at most halves the count, which bounds how far this can overshoot.
-            step = 1.0 if freed < ROOM / 4 else 0.5
-        del cells, self._cells
-        self._restart()
-        self._append(xyz, extra)
+                return

@@ -54,5 +54,7 @@ def interpolate(times: Floats, poses: Floats, wanted: Floats) -> Floats:
     cosine = (a[:, 3:] * b[:, 3:]).sum(axis=1, keepdims=True)
     angle = np.maximum(np.arccos(np.minimum(np.abs(cosine), 1)), 1e-6)
     towards = np.where(cosine < 0, -b[:, 3:], b[:, 3:])
-    turn = np.sin((1 - share) * angle) * a[:, 3:] + np.sin(share * angle) * towards
-    return np.hstack([a[:, :3] + share * (b[:, :3] - a[:, :3]), turn / np.sin(angle)])
+    # At a sample these weights are exactly 0 and 1, whichever neighbour has arrived by then.
+    before, beyond = np.sin(np.stack([1 - share, share]) * angle) / np.sin(angle)
+    turn = before * a[:, 3:] + beyond * towards
+    return np.hstack([(1 - share) * a[:, :3] + share * b[:, :3], turn])

@@ -36,7 +36,7 @@ class MapOutput:
         self._mapper = Mapper(
             parameters.settings,
             drop=partial(health.dropped, NO_POSE, 1),
-            tell=lambda text: self._log.info(text),  # rclpy keys its loggers by calling line
+            tell=self._log.info,
         )
         self._store = MapStore(parameters.settings)
         if self._store.resume(self._mapper):

@@ -108,7 +108,8 @@ def _outlines(tree: ClusterTree, planes: list[int]) -> Floats:
         corners = np.zeros((len(tree), 2 * tree.lo.shape[2], 3))
         corners[..., PLANES[plane]] = polygons(tree.lo[:, plane], tree.hi[:, plane])
         outlines.append(np.roll(np.repeat(corners, 2, axis=1), -1, axis=1))
-    return np.add(np.concatenate(outlines, axis=1), tree.centers[:, None])
+    ends: Floats = np.concatenate(outlines, axis=1) + tree.centers[:, None]
+    return ends
 
 
 def _marker(

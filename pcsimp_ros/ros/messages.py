@@ -28,7 +28,7 @@ def fill(message: Any, values: dict[str, Any]) -> Any:
         if isinstance(value, dict):
             fill(getattr(message, name), value)
         elif isinstance(value, list):
-            item = _item_class(type(message), name)
+            item = _item_class(message.__class__, name)
             setattr(message, name, [fill(item(), entry) for entry in value])
         elif isinstance(value, np.ndarray):
             # Anything but an array.array is checked element by element, in Python.

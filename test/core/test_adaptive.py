@@ -53,6 +53,14 @@ def test_a_thin_pole_and_a_distant_pedestrian_are_kept(ratio):
         assert cKDTree(xyz[ours]).query(xyz[part])[0].max() < 1.1 * size
 
 
+@pytest.mark.parametrize("points", [300, 1000, 3000])
+def test_lone_points_beside_an_even_surface_are_not_left_in_a_gap(points):
+    rng = np.random.default_rng(0)
+    xyz = np.vstack([rng.uniform(0, 10, (100_000, 3)), rng.uniform(-2, 12, (100, 3))]) * (1, 1, 0)
+    kept = simplify(xyz, points=points).indices
+    assert cKDTree(xyz[kept]).query(xyz)[0].max() < 1.3 * voxel_size(xyz, points)
+
+
 def test_stray_noise_takes_no_feature_budget():
     noise = np.random.default_rng(0).uniform((-60, -30, 0), (60, 30, 20), (1500, 3))
     xyz = np.vstack([noise, street()])

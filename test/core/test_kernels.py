@@ -172,7 +172,10 @@ def test_the_chosen_point_is_the_medoid_with_a_plane_term():
 def test_cell_set_keeps_the_first_point_of_each_cell_until_it_is_full():
     xyz = np.random.default_rng(0).uniform(-5, 5, (3000, 3))
     first = np.sort(np.unique(np.floor(xyz + 0.5), axis=0, return_index=True)[1])
-    assert np.array_equal(np.flatnonzero(kernels.CellSet(1, 0, 5000).visit(xyz, claim=True)), first)
+    numbers, totals = kernels.CellSet(1, 0, 5000).visit(xyz, claim=True), np.full(5000, 9, "f4")
+    assert np.array_equal(kernels.tally(numbers, None, totals, 0), first)
+    assert np.array_equal(np.floor(xyz[first][numbers] + 0.5), np.floor(xyz + 0.5))
+    assert np.array_equal(totals[: len(first)], np.bincount(numbers))
     assert len(kernels.CellSet(1, 0, 100).visit(xyz, claim=True)) == first[100]
 
 

@@ -177,15 +177,28 @@ def test_odometry_that_starts_late_takes_over_the_frame():
     assert rig.map.xyz[:, 0].min() > 99
 
 
-def test_a_parked_robot_neither_grows_the_map_nor_wears_it_down():
-    rig, parked = Rig(map_frame=simulator.WORLD, map_points=5000), simulator.driving(0)
-    rig.drive(parked, np.arange(10) / 10, beams=16)
-    version, before = rig.mapper.version, rig.map.records.tobytes()
-    rig.drive(parked, np.arange(10, 50) / 10, beams=16)
-    assert (rig.mapper.version, rig.map.records.tobytes()) == (version, before)
+def test_a_parked_robot_does_not_grow_the_map_but_still_sees_what_changes():
+    rig, parked = Rig(map_frame=simulator.WORLD), simulator.driving(0)
+    rig.drive(parked, np.arange(20) / 10, beams=16)
+    before = rig.map.xyz
+    rig.drive(parked, np.arange(20, 120) / 10, beams=16)
+    assert len(rig.map.xyz) < 1.02 * len(before) < 1.1 * 16 * 1920
+    assert np.array_equal(rig.map.xyz[: len(before)], before)
+
+    size = rig.mapper.size
+    rig.frame(cloud([[3, 0, 0]], stamp=simulator.START + 119 * 10**8, frame_id=simulator.FRAME), 12)
+    assert rig.mapper.size == size + 1
     rig.mapper.reset()
-    rig.drive(parked, [5.0], beams=16)
-    assert len(rig.map.xyz) == 5000
+    rig.drive(parked, [12.0], beams=16)
+    assert rig.mapper.size > 0.9 * len(before)
+
+
+def test_a_parked_robot_does_not_wear_down_a_full_map():
+    rig, route = Rig(map_frame=simulator.WORLD, map_points=10_000), simulator.driving(10)
+    rig.drive(route, range(10), beams=16)
+    start = (rig.map.xyz[:, 0] < 50).sum()
+    rig.drive(lambda _: route(9), range(10, 110), beams=16)
+    assert (rig.map.xyz[:, 0] < 50).sum() == pytest.approx(start, rel=0.02)
 
 
 def test_a_long_drive_fills_the_budget_and_keeps_its_start():
@@ -202,5 +215,9 @@ def test_coarsening_equals_having_used_the_coarse_grid_all_along():
     for part in np.split(np.arange(len(xyz)), 40):
         reservoir.add(xyz[part], np.stack([part, part], axis=1).astype(np.uint32))
         assert 2500 <= reservoir.size <= 5000
-    direct = CellSet(FINEST, reservoir._coarseness, 5000).visit(xyz, claim=True)
-    assert np.array_equal(reservoir.view()[1][:, 0], np.flatnonzero(direct))
+    direct = CellSet(FINEST, reservoir.coarseness, 5000).visit(xyz, claim=True)
+    _, first, counts = np.unique(direct, return_index=True, return_counts=True)
+    kept, extra, hits = reservoir.view()
+    assert np.array_equal(kept, xyz[first])
+    assert np.array_equal(extra[:, 0], first)
+    assert np.array_equal(hits, counts)

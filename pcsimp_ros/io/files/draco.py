@@ -19,7 +19,8 @@ _ORIGIN = "origin "
 
 def read(path: Path) -> Table:
     decoded = DracoPy.decode(path.read_bytes())
-    xyz, attributes = np.asarray(decoded.points), {}
+    xyz = np.asarray(decoded.points)
+    attributes: table.Columns = {}
     if decoded.colors is not None:
         attributes |= dict(zip((*table.CHANNELS, "alpha"), decoded.colors.T, strict=False))
     for attribute in decoded.attributes:
