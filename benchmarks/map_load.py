@@ -58,10 +58,12 @@ def costs(frame: Callable[[int], bytes]) -> None:
     full = sizes.index(500_000)
     first, *_, last = (part.mean() * 1e3 for part in np.array_split(np.array(seconds[full:]), 10))
     print(
-        f"\nParked: {sizes[0]:,} points after 1 frame, {sizes[9]:,} after 10, {sizes[PHASE - 1]:,} after {PHASE:,}."
+        f"\nParked: {sizes[0]:,} points after 1 frame, {sizes[9]:,} after 10, "
+        f"{sizes[PHASE - 1]:,} after {PHASE:,}."
     )
     print(
-        f"Full at frame {full}. Then the first tenth costs {first:.1f} ms a frame, the last {last:.1f} ms: {last / first:.2f} times."
+        f"Full at frame {full}. Then the first tenth costs {first:.1f} ms a frame, the last "
+        f"{last:.1f} ms: {last / first:.2f} times."
     )
 
 
@@ -85,7 +87,8 @@ def live(frame: Callable[[int], bytes]) -> None:
         common.table("Live, at 10 Hz", ["until frame", "median ms", "p99 ms", "peak MB"], rows)
         peak = common.memory("VmHWM", r.process.pid)
         print(
-            f"\n{len(r.latencies):,} of {len(r.sent):,} answered, peak {peak:.0f} MB. The node says: {r.status}"
+            f"\n{len(r.latencies):,} of {len(r.sent):,} answered, peak {peak:.0f} MB. The "
+            f"node says: {r.status}"
         )
         tree = cKDTree(files.read(r.folder / "map.pcd").xyz)
     for name, step in ("start", 0), ("middle", 3 * PHASE // 2), ("end", 2 * PHASE - 1):
@@ -94,7 +97,8 @@ def live(frame: Callable[[int], bytes]) -> None:
             Rigid.from_poses(route(step / 10)[None]).apply(xyz[np.isfinite(xyz[:, 0])])
         )[0]
         print(
-            f"From a frame at the route's {name} to the map: mean {gaps.mean():.3f} m, worst {gaps.max():.2f} m"
+            f"From a frame at the route's {name} to the map: mean {gaps.mean():.3f} m, "
+            f"worst {gaps.max():.2f} m"
         )
 
 

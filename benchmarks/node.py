@@ -84,7 +84,8 @@ def start_up(frame: bytes) -> None:
         time.sleep(10)
         idle = (r.cpu_seconds() - cpu) / 10
     print(
-        f"\nFrom start to the first frame: {min(seconds):.2f} to {max(seconds):.2f} s. Idle: {idle:.1%} of a core."
+        f"\nFrom start to the first frame: {min(seconds):.2f} to {max(seconds):.2f} s. "
+        f"Idle: {idle:.1%} of a core."
     )
 
 

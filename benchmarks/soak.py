@@ -56,5 +56,6 @@ def main() -> None:
         time.sleep(2)
         common.table("By tenths", ["until minute", "median ms", "p99 ms", "peak MB", "CPU"], rows)
         print(
-            f"\n{len(r.sent):,} frames sent, {len(r.latencies):,} answered. The node says: {r.status}"
+            f"\n{len(r.sent):,} frames sent, {len(r.latencies):,} answered. The node says: "
+            f"{r.status}"
         )

@@ -108,7 +108,8 @@ def scan() -> None:
 
     each = timings({"scan": run}, 11)["scan"] / 100
     print(
-        f"\nA simulated 541-beam scan, read and reduced: {each * 1e3:.2f} ms, {each / 0.02:.1%} of its period"
+        f"\nA simulated 541-beam scan, read and reduced: {each * 1e3:.2f} ms, "
+        f"{each / 0.02:.1%} of its period"
     )
 
 

@@ -153,7 +153,8 @@ def _report(trip: _RoundTrip, folder: Path, heading: str) -> None:
         f"{statistics.fmean(len(f.rows) for f in frames):,.0f} out, on average"
     )
     show(
-        f"Latency from publish to receipt: median {statistics.median(delays):.1f} ms, worst {max(delays):.1f} ms"
+        f"Latency from publish to receipt: median {statistics.median(delays):.1f} ms, worst "
+        f"{max(delays):.1f} ms"
     )
 
     index, sample = trip.sample

@@ -62,7 +62,8 @@ class _Summary:
             show(f"    frame: {', '.join(sorted(self.frames))}")
             show(f"    fields: {' or '.join(sorted(self.layouts))}")
             show(
-                f"    points: {span} a message, {1 - self.valid / total if total else 0:.1%} invalid"
+                f"    points: {span} a message, "
+                f"{1 - self.valid / total if total else 0:.1%} invalid"
             )
         for problem, count in self.malformed.most_common(3):
             show(f"    malformed: {count:,}, since {problem}")

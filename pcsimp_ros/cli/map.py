@@ -53,13 +53,11 @@ def run(options: argparse.Namespace) -> int:
         report_lost(bag)
     for (name, problem), count in unread.most_common(5):
         say(f"warning: {count:,} messages of {name} were left out: {problem}")
+    why = drops[0].partition(": ")[2] if drops else "no frame has a valid point within range"
     if not mapper.placed:
-        why = drops[0].partition(": ")[2] if drops else "no frame has a valid point within range"
         raise InputError(f"no frame could be placed: {why} (see --frame and --pose-topic)")
     if drops:
-        say(
-            f"warning: {len(drops):,} frames had no pose; for the first, {drops[0].partition(': ')[2]}"
-        )
+        say(f"warning: {len(drops):,} frames had no pose; for the first, {why}")
     snapshot = mapper.snapshot(settings)
     for note in write_map(options.output, snapshot, settings, replace=options.force):
         say(f"note: {note}")
@@ -93,7 +91,7 @@ def feed(bag: Bag, lidar: list[Topic], mapper: Mapper) -> Counter[tuple[str, str
         except InputError as error:
             unread[message.topic.name, str(error)] += 1
 
-    # Static transforms hold from the start, however late the recorder heard them. The earliest wins.
+    # A static transform holds from the start, however late the recorder first heard it.
     for message in reversed(list(bag.messages(static))):
         take(message)
     topics = [*lidar, *transforms, *([poses] if poses else [])]

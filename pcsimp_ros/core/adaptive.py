@@ -82,6 +82,7 @@ def select(
         tail_start=design.tail_start * voxel,
         gap=design.gap * voxel,
     )
+    del weights  # the groups have their own copy, and memory peaks as they split
     quotas = budget.by_gain(groups, k, count, guess=0.66 * voxel * cloud.size / count)
     kept, _ = groups.choose(
         quotas,

@@ -70,4 +70,5 @@ of the input with the highest curvature. The voxel grid is timed in NumPy; compi
 def _image(name: str, figure: Figure) -> str:
     png = BytesIO()
     figure.savefig(png, format="png", dpi=110)
-    return f'<img alt="{name}" src="data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}">'
+    encoded = base64.b64encode(png.getvalue()).decode()
+    return f'<img alt="{name}" src="data:image/png;base64,{encoded}">'

@@ -18,16 +18,14 @@ template <class T> class Buffer {
   // Makes room for `size` items. Growing discards the contents.
   void reserve(size_t size) {
     if (data_ && size <= size_) return;
-    constexpr size_t kHugePage = 2 << 20;
-    const size_t bytes = (size + kLanes) * sizeof(T);
-    const bool huge = bytes >= 2 * kHugePage;
-    void* memory = nullptr;
-    if (posix_memalign(&memory, huge ? kHugePage : 16, bytes) != 0) throw std::bad_alloc();
-#ifdef MADV_HUGEPAGE
-    if (huge) madvise(memory, bytes, MADV_HUGEPAGE);  // page faults dominate on large clouds
-#endif
+    const size_t bytes = (size + kLanes) * sizeof(T), mapped = bytes >= 4 << 20 ? bytes : 0;
+    // Large arrays bypass malloc, which would keep them after use, and take huge pages.
+    void* const memory = mapped ? mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
+                                : std::malloc(bytes);
+    if (!memory || memory == MAP_FAILED) throw std::bad_alloc();
+    if (mapped) madvise(memory, bytes, MADV_HUGEPAGE);
     std::memset(static_cast<char*>(memory) + size * sizeof(T), 0, kLanes * sizeof(T));
-    data_.reset(static_cast<T*>(memory));
+    data_ = std::unique_ptr<T, Free>(static_cast<T*>(memory), Free{mapped});
     size_ = size;
   }
   T* data() const { return data_.get(); }
@@ -35,9 +33,10 @@ template <class T> class Buffer {
 
  private:
   struct Free {
-    void operator()(T* memory) const { std::free(memory); }
+    size_t mapped;
+    void operator()(T* memory) const { mapped ? void(munmap(memory, mapped)) : std::free(memory); }
   };
-  std::unique_ptr<T, Free> data_;
+  std::unique_ptr<T, Free> data_{nullptr, Free{0}};
   size_t size_ = 0;
 };
 

@@ -1,9 +1,12 @@
 // A set of occupied grid cells, for grids that nest inside each other.
 #pragma once
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <stdexcept>
 #include <vector>
+
+#include "buffer.hpp"
 
 namespace pcsimp {
 
@@ -13,7 +16,9 @@ class CellSet {
  public:
   CellSet(double side, double coarseness, size_t capacity)
       : scale_(1 / side), step_(int(coarseness)), doubled_(uint32_t((coarseness - step_) * 4294967296.)),
-        capacity_(capacity), slots_(capacity + capacity / 2 + 1, 0) {}
+        capacity_(capacity), length_(capacity + capacity / 2 + 1), slots_(length_) {
+    std::fill_n(slots_.data(), length_, 0);
+  }
 
   // Gives each point its cell's number, counted in the order in which cells were claimed. An empty cell
   // is claimed if `claim`, and is -1 otherwise. Stops when the set is full, and returns how many points
@@ -28,7 +33,7 @@ class CellSet {
         // The top of a key chooses the slot, and the slot holds the rest above the number plus one.
         const uint64_t tag = keys[i] << kNumberBits;
         size_t slot = home(keys[i]);
-        while (slots_[slot] && (slots_[slot] ^ tag) >> kNumberBits) slot = slot + 1 == slots_.size() ? 0 : slot + 1;
+        while (slots_[slot] && (slots_[slot] ^ tag) >> kNumberBits) slot = slot + 1 == length_ ? 0 : slot + 1;
         if (!slots_[slot] && claim) {
           if (size_ == capacity_) return begin + i;
           slots_[slot] = tag | ++size_;
@@ -49,9 +54,13 @@ class CellSet {
     return v ^ v >> 32;
   }
   static uint64_t hash(const int64_t* cell, int step) {
+    constexpr uint64_t kOdd[3] = {0x9e3779b97f4a7c15u, 0xc2b2ae3d27d4eb4fu, 0x165667b19e3779f9u};
     uint64_t h = uint64_t(step);
-    for (int a = 0; a < 3; ++a) h = mix(h + 0x9e3779b97f4a7c15u + uint64_t(cell[a] >> (step + 2 - a) / 3));
-    return h;
+    for (int a = 0; a < 3; ++a) {
+      const uint64_t spread = uint64_t(cell[a] >> (step + 2 - a) / 3) * kOdd[a];
+      h += (spread ^ spread >> 32) * kOdd[(a + 1) % 3];
+    }
+    return mix(h);
   }
   uint64_t key(const double* p) const {
     int64_t cell[3];
@@ -64,13 +73,13 @@ class CellSet {
     const uint64_t parent = hash(cell, step_ + 1);
     return uint32_t(parent) < doubled_ ? parent : hash(cell, step_);
   }
-  size_t home(uint64_t key) const { return size_t((key >> 33) * slots_.size() >> 31); }
+  size_t home(uint64_t key) const { return size_t((key >> 33) * length_ >> 31); }
 
   double scale_;
   int step_;
   uint32_t doubled_;
-  size_t capacity_, size_ = 0;
-  std::vector<uint64_t> slots_;
+  size_t capacity_, length_, size_ = 0;
+  Buffer<uint64_t> slots_;
 };
 
 // Adds each point's hits, or one, to its cell's total. Cells numbered `known` and up are new, so their

@@ -35,7 +35,8 @@ class Groups {
   void choose(const int32_t* quotas, const Choice& choice, int32_t* places, float* centres) const;
 
   struct Group {
-    float centre[3], axis[3];
+    float centre[3];
+    int8_t axis[3];  // coarse is enough to start 2-means, and groups are most of the memory
     int begin, end;
     int children;  // the first of two, or 0. Children are numbered in the order of the splits.
   };

@@ -6,7 +6,7 @@ namespace {
 
 constexpr float kFirst = 1e15f;  // above any ordinary gain
 
-Float4 vector_of(const float* v) { return Float4{v[0], v[1], v[2], 0}; }
+template <class T> Float4 vector_of(const T* v) { return Float4{float(v[0]), float(v[1]), float(v[2]), 0}; }
 
 // Moves the members beyond the plane to the end, and returns where they start.
 int partition(Weighted m, int begin, int end, Float4 through, Float4 axis, Weighted spare) {
@@ -97,6 +97,7 @@ void Groups::add_group(Cluster& cluster, int begin, int end) const {
     axis = times(rough);
     // Halving n evenly spaced points removes this share of their variance.
     const float removed = min(0.75f * n * n / (n * n - 1) * dot(rough, axis) / norm2(rough), 1.f);
+    axis *= 126 / std::sqrt(norm2(axis));
     const float radius = std::sqrt(scatter / weight);
     if (radius > 1.5f * gain_.gap) {  // sure to be split, even if the budget cannot close every gap
       gain = kFirst * radius / gain_.gap;
@@ -116,7 +117,8 @@ void Groups::add_group(Cluster& cluster, int begin, int end) const {
     cluster.queue.push_back(uint64_t(load_as<uint32_t>(&gain)) << 32 | ~uint32_t(cluster.groups.size()));
     std::push_heap(cluster.queue.begin(), cluster.queue.end());
   }
-  cluster.groups.push_back({{centre[0], centre[1], centre[2]}, {axis[0], axis[1], axis[2]}, begin, end, 0});
+  const auto small = [](float v) { return int8_t(std::abs(v) < 127 ? v : 0); };
+  cluster.groups.push_back({{centre[0], centre[1], centre[2]}, {small(axis[0]), small(axis[1]), small(axis[2])}, begin, end, 0});
 }
 
 Groups::Groups(const Cloud& cloud, const float* weights, const int32_t* labels, int count, Gain gain, int threads)

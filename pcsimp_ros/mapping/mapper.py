@@ -12,12 +12,14 @@ import numpy as np
 from pcsimp_ros.arrays import Floats, Ints, Records
 from pcsimp_ros.core.api import simplify_with
 from pcsimp_ros.core.tree import ClusterTree
+from pcsimp_ros.io.files.table import Table
 from pcsimp_ros.io.frame import Frame, Header
 from pcsimp_ros.mapping.anchor import SETTLE, choose_frame
 from pcsimp_ros.mapping.parking import Parking
 from pcsimp_ros.mapping.poses import JUMP, NoPoseError, PoseBuffer, frame_name
 from pcsimp_ros.mapping.reservoir import Reservoir
 from pcsimp_ros.mapping.sweep import Sweep
+from pcsimp_ros.mapping.thinning import thin
 from pcsimp_ros.settings import Settings
 
 MOST_WAITING_POINTS = 4_000_000
@@ -34,7 +36,10 @@ class Snapshot:
     records: Records
     version: int
     generation: int
-    tree: ClusterTree | None
+
+    def tree(self, settings: Settings) -> ClusterTree:
+        """The tree of the map's own points."""
+        return simplify_with(Table(self.records).xyz, settings.changed(points=None, ratio=1)).tree
 
 
 class _Sensor:
@@ -69,9 +74,9 @@ class Mapper:
         self._last: tuple[Snapshot, Settings] | None = None
 
     def _new_reservoir(self) -> Reservoir:
-        """Five candidates for each point of the budget, and more where memory allows it."""
+        """Six candidates for each point of the budget, and more where memory allows it."""
         budget = self.settings.map_points
-        return Reservoir(max(5 * budget, min(10 * budget, 2_000_000), 500_000))
+        return Reservoir(max(6 * budget, min(10 * budget, 2_000_000), 500_000))
 
     @property
     def waiting(self) -> int:
@@ -164,29 +169,21 @@ class Mapper:
             self.version += 1
             self.generation += 1
 
-    def snapshot(self, settings: Settings, *, with_tree: bool = False) -> Snapshot:
+    def snapshot(self, settings: Settings) -> Snapshot:
         """The map as it is now. Frames can be added while this runs."""
         with ExitStack() as pin:
             with self._lock:
                 last, used = self._last or (None, None)
-                if last and used == settings and last.version == self.version and not with_tree:
+                if last and used == settings and last.version == self.version:
                     return last
-                self._last = last = None
                 pin.enter_context(self._reservoir.pinned)
                 (xyz, extra, hits), attributes = self._reservoir.view(), self._attributes
                 header, counts = Header(self._stamp, self.frame), (self.version, self.generation)
-                # Surfaces seen often count for more, by the root so that a slow stretch cannot rule.
-                importance = np.sqrt(hits)
-            rows, tree = np.arange(min(len(xyz), settings.map_points)), None
-            if len(xyz) > settings.map_points or with_tree:
-                importance /= importance.mean(dtype=np.float64) if len(xyz) else 1
-                chosen = settings.changed(points=settings.map_points)
-                result = simplify_with(xyz, chosen, borrow=True, importance=importance)
-                rows, tree = result.indices, result.tree if with_tree else None
-                del result
+            rows = thin(xyz, hits, settings)
             records = _records(xyz.take(rows, axis=0), extra.take(rows, axis=0), attributes)
-        self._last = Snapshot(header, records, *counts, None), settings
-        return Snapshot(header, records, *counts, tree)
+        snapshot = Snapshot(header, records, *counts)
+        self._last = snapshot, settings
+        return snapshot
 
 
 def _records(xyz: Floats, extra: Ints, attributes: frozenset[str]) -> Records:

@@ -13,9 +13,9 @@ from pcsimp_ros.arrays import Floats, Ints
 from pcsimp_ros.kernels import CellSet, tally
 
 FINEST = 0.001
-ROOM = 0.12
-"""The share of the capacity that coarsening frees, which spreads its cost over as many points."""
-_BLOCK = 1 << 18
+ROOM = 0.12, 0.4
+"""The least and most of the capacity that coarsening aims to free."""
+_BLOCK = 1 << 16
 
 
 class Reservoir:
@@ -29,6 +29,7 @@ class Reservoir:
         self._extra = np.empty((capacity, 2), np.uint32)
         self._hits = np.zeros(capacity, np.float32)
         self.size = 0
+        self._offered = self._taken = 0
         self.pinned = threading.Lock()
 
     def view(self) -> tuple[Floats, Ints, Floats]:
@@ -42,6 +43,7 @@ class Reservoir:
             before = self.size
             done = self._append(xyz, extra, None)
             changed |= self.size > before
+            self._offered, self._taken = self._offered + done, self._taken + self.size - before
             xyz, extra = xyz[done:], extra[done:]
             if len(xyz):
                 with self.pinned:
@@ -57,10 +59,12 @@ class Reservoir:
         return len(numbers)
 
     def _coarsen(self) -> None:
-        freed = ROOM
+        # Room for as many more as were just taken keeps the cost for each point offered constant.
+        freed = room = min(max(self._taken / self._offered, ROOM[0]), ROOM[1])
+        self._offered, self._taken = 1, 0
         while True:
-            # A whole step at most halves the count, and one that freed little can be followed by it.
-            self.coarseness += 1 if freed < ROOM / 4 else 1 / 3
+            # A whole step at most halves the count, so two leave the budget covered.
+            self.coarseness += 2 if freed < 0.05 else 3 * room
             del self._cells
             self._cells = CellSet(FINEST, self.coarseness, self._capacity)
             (xyz, extra, hits), before, self.size = self.view(), self.size, 0
@@ -68,5 +72,5 @@ class Reservoir:
                 block = slice(start, start + _BLOCK)
                 self._append(xyz[block], extra[block], hits[block].copy())
             freed = 1 - self.size / self._capacity
-            if freed >= ROOM:
+            if freed >= room:
                 return

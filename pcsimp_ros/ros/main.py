@@ -14,6 +14,8 @@ def main() -> int:
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, lambda *_: stop.set())
     prepare_process()
+    # A worker takes the interpreter back some fifty times a frame, and by default waits 5 ms.
+    sys.setswitchinterval(0.0005)
     try:
         import rclpy
         from rclpy.signals import SignalHandlerOptions

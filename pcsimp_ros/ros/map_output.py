@@ -17,6 +17,7 @@ from pcsimp_ros.errors import PcsimpError
 from pcsimp_ros.io.frame import Frame
 from pcsimp_ros.mapping.mapper import Mapper
 from pcsimp_ros.mapping.store import MapStore
+from pcsimp_ros.process import prepare_for_maps, release_memory
 from pcsimp_ros.ros import qos
 from pcsimp_ros.ros.backlog import Backlog
 from pcsimp_ros.ros.health import MAP_OVERLOAD, NO_POSE, Health
@@ -33,6 +34,7 @@ class MapOutput:
     def __init__(self, node: Node, parameters: Parameters, health: Health, undo: ExitStack) -> None:
         self._node, self._parameters, self._health = node, parameters, health
         self._log = node.get_logger()
+        prepare_for_maps()
         self._mapper = Mapper(
             parameters.settings,
             drop=partial(health.dropped, NO_POSE, 1),
@@ -116,6 +118,7 @@ class MapOutput:
                 published = now
                 with self._health.surviving("publishing the map"):
                     self._publish()
+                release_memory()
             if settings.autosave_period and now - saved >= settings.autosave_period:
                 saved = now
                 self._save(asked=False)
@@ -130,14 +133,14 @@ class MapOutput:
         draw = version != self._drawn and self._clusters.get_subscription_count() > 0
         if not self._mapper.frame or (version == self._published and not draw):
             return
-        snapshot = self._mapper.snapshot(settings, with_tree=draw)
+        snapshot = self._mapper.snapshot(settings)
         if snapshot.version != self._published:
             frame = Frame.from_records(snapshot.header, snapshot.records)
             self._cloud.publish(fill(PointCloud2(), frame.values()))
             self._published = snapshot.version
-        if draw and snapshot.tree is not None:
+        if draw:
             labels = settings.cluster_labels
-            values = self._markers.values(snapshot.tree, snapshot.header, labels=labels)
+            values = self._markers.values(snapshot.tree(settings), snapshot.header, labels=labels)
             self._clusters.publish(fill(MarkerArray(), values))
             self._drawn = snapshot.version
 

@@ -151,7 +151,8 @@ def test_a_false_count_is_refused_before_memory_is_taken(tmp_path, suffix):
 
 
 def test_pcd_padding_and_array_fields(tmp_path):
-    header = "FIELDS x y z _ h _\nSIZE 4 4 4 1 2 1\nTYPE F F F U U U\nCOUNT 1 1 1 4 2 1\nPOINTS 1\nDATA binary\n"
+    header = "FIELDS x y z _ h _\nSIZE 4 4 4 1 2 1\nTYPE F F F U U U\n"
+    header += "COUNT 1 1 1 4 2 1\nPOINTS 1\nDATA binary\n"
     (tmp_path / "a.pcd").write_bytes(header.encode() + struct.pack("<3f4x2Hx", 1, 2, 3, 8, 9))
     files.write(tmp_path / "b.pcd", files.read(tmp_path / "a.pcd"))
     back = files.read(tmp_path / "b.pcd")

@@ -6,6 +6,7 @@ from pcsimp_ros.evaluation import simulator
 from pcsimp_ros.io.files.table import Table
 from pcsimp_ros.io.frame import read_frame
 from pcsimp_ros.kernels import CellSet
+from pcsimp_ros.mapping import thinning
 from pcsimp_ros.mapping.mapper import MOST_WAITING_FRAMES, Mapper
 from pcsimp_ros.mapping.reservoir import FINEST, Reservoir
 from pcsimp_ros.settings import Settings
@@ -208,6 +209,16 @@ def test_a_long_drive_fills_the_budget_and_keeps_its_start():
     assert len(x) == 20_000
     start, end = ((np.abs(x - middle) < 40).sum() for middle in (80, 440))
     assert start == pytest.approx(end, rel=0.2)
+
+
+def test_thinning_in_parts_is_exact_and_about_as_good_as_at_once(monkeypatch):
+    xyz, hits, settings = room(60_000), np.ones(60_000, "f4"), Settings(map_points=12_001)
+    at_once = thinning.thin(xyz, hits, settings)
+    monkeypatch.setattr(thinning, "PART", 30_000)
+    in_parts = thinning.thin(xyz, hits, settings)
+    assert len(set(in_parts)) == 12_001
+    means = [cKDTree(xyz[rows]).query(xyz)[0].mean() for rows in (at_once, in_parts)]
+    assert means[1] < 1.03 * means[0]
 
 
 def test_coarsening_equals_having_used_the_coarse_grid_all_along():

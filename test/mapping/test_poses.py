@@ -73,7 +73,7 @@ def test_a_pose_stamped_gives_the_pose_of_the_sensors_base():
     poses = buffer(("odom", "base", S, (50, 0, 0)), static=[("base", "laser", 0, (1, 0, 0))])
     pose = {
         "position": {"x": 3.0, "y": 0.0, "z": 0.0},
-        "orientation": dict(x=0.0, y=0.0, z=0.0, w=1.0),
+        "orientation": {"x": 0.0, "y": 0.0, "z": 0.0, "w": 1.0},
     }
     poses.add_pose(plain({"header": header(S, "world"), "pose": pose}))
     assert place(poses, "world", "laser", S) == pytest.approx([4, 0, 0])

@@ -20,7 +20,7 @@ def test_transitions_undo_each_other_three_times_over(graph):
         graph.until(lambda: graph.probe.count_subscribers(f"{space}/points") == 1)
         graph.pause(0.5)
         send(cloud(room(500), stamp=lap))
-        graph.until(lambda lap=lap: len(inbox) > lap)
+        graph.until(lambda lap=lap, inbox=inbox: len(inbox) > lap)
         assert graph.transition("deactivate")
         send(cloud(room(500), stamp=99))
         assert graph.transition("cleanup")

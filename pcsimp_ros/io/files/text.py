@@ -37,7 +37,7 @@ def _rows(lines: Iterator[str], layout: Layout) -> Iterator[tuple[int, list[str]
         while line.count('"') % 2 and layout.delimiter and len(line) < 1 << 16:
             if not (rest := next(lines, "")):  # a quoted cell goes on in the next line
                 break
-            line += rest  # noqa: PLW2901
+            line += rest
         row = split(line, layout.delimiter)
         if (
             not any(row)
