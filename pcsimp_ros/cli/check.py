@@ -18,7 +18,7 @@ from pcsimp_ros.io.bags.reader import Bag
 from pcsimp_ros.io.bags.topics import Message, Topic
 from pcsimp_ros.io.frame import CLOUD, Frame, read_frame
 from pcsimp_ros.replay import Replayed, output_name, replay
-from pcsimp_ros.settings import MOST_POINTS, Settings
+from pcsimp_ros.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ def _first_difference(
     bag: Bag, topic: Topic, reference: Bag, twin: Topic, settings: Settings, limits: Limits
 ) -> str | None:
     steps = replay(progress(bag.messages([topic]), topic.count), [topic], settings)
-    expected = (frame for frame in map(_readable, reference.messages([twin])) if frame)
+    expected = filter(None, (_readable(m, settings) for m in reference.messages([twin])))
     readable = ((index, step) for index, step in enumerate(steps) if not step.problem)
     compared = 0
     for entry, wanted in zip_longest(readable, expected):
@@ -100,9 +100,9 @@ def _first_difference(
     return None if compared or not topic.count else "none of its frames can be read"
 
 
-def _readable(message: Message) -> Frame | None:
+def _readable(message: Message, settings: Settings) -> Frame | None:
     try:
-        return read_frame(message.decode(), MOST_POINTS)
+        return read_frame(message.decode(), settings.max_message_points)
     except InputError:
         return None  # simplify copies a malformed message, and the node drops it
 

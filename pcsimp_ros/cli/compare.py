@@ -36,6 +36,8 @@ def run(options: argparse.Namespace) -> int:
     settings = shared.settings_from(options)
     for path in filter(None, (options.json, options.html)):
         shared.check_output(path, [options.input], force=options.force)
+    if options.json and options.json == options.html:
+        raise SettingError("--json and --html name the same file; choose two names")
     report = need("pcsimp_ros.evaluation.report") if options.html else None
     title, xyz, record_size, from_sensor = _load(options, settings)
     if len(xyz) > MOST_COMPARED:

@@ -1,7 +1,7 @@
 """`pcsimp map`: bag to bounded map, through the node's own mapper."""
 
 import argparse
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 
 from pcsimp_ros.cli import options as shared
@@ -39,6 +39,21 @@ def pose_topic(bag: Bag, name: str) -> Topic | None:
     return found[0] if len(found) == 1 else None
 
 
+def tf_topics(bag: Bag, lidar: list[Topic]) -> list[Topic]:
+    """/tf and /tf_static. Robots that share a bag each have theirs, in their own namespace."""
+    spaces: dict[str, list[Topic]] = defaultdict(list)
+    for topic in bag.topics:
+        space, _, name = f"/{topic.name.lstrip('/')}".rpartition("/")
+        if topic.type == TF and topic.count and name in ("tf", "tf_static"):
+            spaces[f"{space}/"].append(topic)
+    choices = {tuple(s for s in spaces if f"/{t.name.lstrip('/')}".startswith(s)) for t in lidar}
+    if len(spaces) > 1 and (len(choices) > 1 or choices == {()}):
+        raise InputError(
+            f"the bag has tf trees in {', '.join(spaces)}; choose topics in one with --topic"
+        )
+    return [topic for space in choices.pop() or spaces for topic in spaces[space]]
+
+
 def run(options: argparse.Namespace) -> int:
     settings = shared.settings_from(options)
     inputs = [options.input, *([options.extend] if options.extend else [])]
@@ -47,7 +62,8 @@ def run(options: argparse.Namespace) -> int:
     drops: list[str] = []
     mapper = Mapper(settings, drop=drops.append, tell=say)
     if options.extend:
-        load_map(options.extend, mapper)
+        for note in load_map(options.extend, mapper):
+            say(f"note: {note}")
     with Bag(options.input) as bag:
         unread = feed(bag, bag.lidar_topics(options.topic), mapper)
         report_lost(bag)
@@ -56,6 +72,11 @@ def run(options: argparse.Namespace) -> int:
     why = drops[0].partition(": ")[2] if drops else "no frame has a valid point within range"
     if not mapper.placed:
         raise InputError(f"no frame could be placed: {why} (see --frame and --pose-topic)")
+    if options.extend and mapper.generation:
+        raise InputError(
+            f"{options.extend} is not known to be in {mapper.frame!r}, the frame of these poses; "
+            "if it is, give --frame, and otherwise build a new map"
+        )
     if drops:
         say(f"warning: {len(drops):,} frames had no pose; for the first, {why}")
     snapshot = mapper.snapshot(settings)
@@ -71,7 +92,7 @@ def run(options: argparse.Namespace) -> int:
 def feed(bag: Bag, lidar: list[Topic], mapper: Mapper) -> Counter[tuple[str, str]]:
     """Returns how many messages could not be read, by topic and cause."""
     unread: Counter[tuple[str, str]] = Counter()
-    transforms = [topic for topic in bag.topics if topic.type == TF]
+    transforms = tf_topics(bag, lidar)
     static = [topic for topic in transforms if topic.name.endswith("tf_static")]
     poses = pose_topic(bag, mapper.settings.pose_topic)
     if poses:
@@ -81,9 +102,8 @@ def feed(bag: Bag, lidar: list[Topic], mapper: Mapper) -> Counter[tuple[str, str
         try:
             decoded = message.decode()
             if message.topic in lidar:
-                mapper.add(
-                    read_frame(decoded, mapper.settings.max_message_points), message.time / 1e9
-                )
+                frame = read_frame(decoded, mapper.settings.max_message_points)
+                mapper.add(frame, message.time / 1e9, message.topic.name)
             elif message.topic is poses:
                 mapper.poses.add_pose(decoded)
             else:

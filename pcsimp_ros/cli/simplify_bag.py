@@ -7,9 +7,11 @@ from collections.abc import Iterable, Iterator
 from pcsimp_ros.cli.console import progress, say, show
 from pcsimp_ros.errors import InputError, OutputError
 from pcsimp_ros.io.atomic import staged
+from pcsimp_ros.io.bags import BAG_SUFFIXES
 from pcsimp_ros.io.bags.reader import Bag
 from pcsimp_ros.io.bags.topics import Message, Topic, encode
 from pcsimp_ros.io.bags.writer import write_bag
+from pcsimp_ros.io.files import FORMATS
 from pcsimp_ros.io.frame import CLOUD, SCAN
 from pcsimp_ros.replay import Replayed, output_name, replay
 from pcsimp_ros.ros.markers import MARKERS, TreeMarkers
@@ -17,7 +19,7 @@ from pcsimp_ros.settings import Settings
 
 
 def simplify_bag(options: argparse.Namespace, settings: Settings) -> None:
-    if options.output.suffix.lower() in (".pcd", ".ply", ".las", ".laz", ".csv", ".xyz", ".bag"):
+    if options.output.suffix.lower() in (*FORMATS, *BAG_SUFFIXES):
         raise OutputError(
             f"a bag is written as a rosbag2 folder, so {options.output} needs a name without "
             f"{options.output.suffix}; for one cloud from a bag, use pcsimp map"

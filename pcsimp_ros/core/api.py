@@ -38,6 +38,11 @@ class Result:
         self.valid = cloud.valid
         """How many rows of the input are valid."""
 
+    def __getstate__(self) -> dict[str, Any]:
+        """The compiled cloud cannot be pickled, so everything is worked out first."""
+        names = "indices", "valid", "tree", "cluster", "membership", "feature"
+        return {name: getattr(self, name) for name in names}
+
     @cached_property
     def _labels(self) -> Ints:
         return _renumber(self._selection.labels)[0] if self._selection else self._kept
@@ -95,6 +100,9 @@ class Clusters:
             self.iterations = found.iterations
         self.labels = by_input_row(cloud, self._labels, len(xyz))
         """Each input row's nearest centre; -1 for an invalid row."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("labels", "centers", "iterations", "tree")}
 
     @cached_property
     def tree(self) -> ClusterTree:

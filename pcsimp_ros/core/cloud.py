@@ -41,7 +41,7 @@ def is_valid(xyz: Floats, *, skip_origin: bool = False) -> Bools:
     x, y, z = xyz.T
     with np.errstate(invalid="ignore"):
         largest = np.maximum(np.maximum(np.abs(x), np.abs(y)), np.abs(z))
-        valid: Bools = largest <= LARGEST_COORDINATE
+        valid: Bools = largest.astype(np.float64) <= LARGEST_COORDINATE
         return valid & (largest > 0) if skip_origin else valid
 
 

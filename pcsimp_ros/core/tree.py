@@ -91,6 +91,9 @@ class ClusterTree:
         self._related = [self._find_related(c) for c in range(k)]
         self.root, self.children, self.isolated = arrange(self._related)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "labels": self.labels, "_cloud": None}
+
     def __len__(self) -> int:
         return len(self.sizes)
 
@@ -101,6 +104,8 @@ class ClusterTree:
 
     def neighbours(self, cluster: int) -> list[int]:
         """The clusters that intersect or adjoin this one, strongest relation first."""
+        if cluster < 0:
+            raise IndexError(f"{cluster} is the label of invalid rows, not of a cluster")
         return list(self._related[cluster])
 
     def relation(self, a: int, b: int) -> Relation:

@@ -32,7 +32,7 @@ class Reference:
             values, axes = np.linalg.eigh(near.transpose(0, 2, 1) @ near)
             shares[part] = values[:, :2] / np.maximum(values.sum(axis=1, keepdims=True), 1e-300)
             vectors[part] = axes[..., :2]
-        axis = int(shares[:, 0].max(initial=0) < 1e-6)
+        axis = int(len(first) > 0 and shares[:, 0].max() < 1e-6)
         if axis:  # along a straight wall the first two axes are arbitrary, so rebuild the second
             centred = self.points - self.points.mean(axis=0)
             up = np.linalg.eigh(centred.T @ centred)[1][:, 0]

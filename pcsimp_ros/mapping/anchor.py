@@ -7,6 +7,11 @@ SETTLE = 1.0
 _FIXED = ("map", "world", "odom", "earth")
 
 
+def is_fixed(poses: PoseBuffer, frame: str) -> bool:
+    """Whether a frame belongs to the world: by its name, or because the robot moves within it."""
+    return frame.rpartition("/")[2] in _FIXED or poses.carries_motion(frame)
+
+
 def choose_frame(poses: PoseBuffer, sensor: str, stamp: int, *, settled: bool) -> tuple[str, bool]:
     """The frame, and whether it is known to stay put while the robot moves."""
     above = poses.ancestors(sensor, stamp)
@@ -16,7 +21,7 @@ def choose_frame(poses: PoseBuffer, sensor: str, stamp: int, *, settled: bool) -
     if not settled:
         raise NoPoseError("the tf tree is still forming")
     top, moving = above[-1]
-    if moving or poses.carries_motion(top) or top.rpartition("/")[2] in _FIXED:
+    if moving or is_fixed(poses, top):
         return top, True
     if top == sensor:
         raise NoPoseError(

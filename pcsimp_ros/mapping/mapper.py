@@ -14,7 +14,7 @@ from pcsimp_ros.core.api import simplify_with
 from pcsimp_ros.core.tree import ClusterTree
 from pcsimp_ros.io.files.table import Table
 from pcsimp_ros.io.frame import Frame, Header
-from pcsimp_ros.mapping.anchor import SETTLE, choose_frame
+from pcsimp_ros.mapping.anchor import SETTLE, choose_frame, is_fixed
 from pcsimp_ros.mapping.parking import Parking
 from pcsimp_ros.mapping.poses import JUMP, NoPoseError, PoseBuffer, frame_name
 from pcsimp_ros.mapping.reservoir import Reservoir
@@ -65,7 +65,7 @@ class Mapper:
         self.generation = 0
         """Rises whenever the map starts afresh."""
         self._provisional = False
-        self._sensors: dict[str, _Sensor] = {}
+        self._sensors: dict[tuple[str, str], _Sensor] = {}
         self._reservoir = self._new_reservoir()
         self._attributes: frozenset[str] = frozenset()
         self._stamp = 0
@@ -82,12 +82,12 @@ class Mapper:
     def waiting(self) -> int:
         return sum(len(sensor.waiting) for sensor in self._sensors.values())
 
-    def add(self, frame: Frame, now: float) -> None:
+    def add(self, frame: Frame, now: float, topic: str = "") -> None:
         """Queues a frame until its pose is known. `now` is in seconds on any steady clock."""
         name, sweep = frame_name(frame.header.frame_id), Sweep.of(frame, self.settings)
         if not len(sweep.xyz):
             return
-        sensor = self._sensors[name] = self._sensors.pop(name, _Sensor())  # newest last
+        sensor = self._sensors[topic, name] = self._sensors.pop((topic, name), _Sensor())
         if len(self._sensors) > MOST_SENSORS:
             oldest = self._sensors.pop(next(iter(self._sensors)))
             self._abandon(oldest, f"the frames come from over {MOST_SENSORS} sensors")
@@ -106,7 +106,7 @@ class Mapper:
     def advance(self, now: float) -> None:
         """Places the waiting frames whose poses have come, and drops those that waited too long."""
         points = sum(len(s.xyz) for sensor in self._sensors.values() for s, _ in sensor.waiting)
-        for name, sensor in self._sensors.items():
+        for (_, name), sensor in self._sensors.items():
             while sensor.waiting:
                 sweep, since = sensor.waiting.popleft()
                 full = points > MOST_WAITING_POINTS or len(sensor.waiting) >= MOST_WAITING_FRAMES
@@ -125,12 +125,17 @@ class Mapper:
         """No more poses will come."""
         self.advance(math.inf)
 
+    def adopt(self, frame: str) -> None:
+        """Takes a saved map's frame, which may have been chosen while there was no odometry."""
+        if not self.frame:
+            self.frame, self._provisional = frame, True
+
     def _anchor(self, sensor: str, stamp: int, *, settled: bool) -> None:
         if self.frame and not self._provisional:
             return
         if self.frame:  # only a frame above it, with motion between, can replace it
             top, moving = self.poses.ancestors(self.frame, stamp)[-1]
-            if not moving:
+            if not moving or is_fixed(self.poses, self.frame):
                 return
             self._tell(f"{self.frame!r} turns out to move within {top!r}: the map starts afresh")
             self.frame = ""

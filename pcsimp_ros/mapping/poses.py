@@ -73,7 +73,7 @@ class PoseBuffer:
     def add_pose(self, message: Any) -> None:
         """From an Odometry or a PoseStamped. It overrules tf for the same frame."""
         pose = getattr(message.pose, "pose", message.pose)
-        child = self._pose_frame or frame_name(getattr(message, "child_frame_id", "")) or _BASE
+        child = frame_name(getattr(message, "child_frame_id", "")) or self._pose_frame or _BASE
         self._add(Header.of(message), child, pose.position, pose.orientation, False, True)
 
     def _add(

@@ -15,6 +15,7 @@ class Arrival(NamedTuple):
     frame: Frame
     time: float
     """On the monotonic clock."""
+    topic: str = ""
 
 
 class Backlog:
@@ -55,7 +56,7 @@ class Backlog:
             if not self._waiting:
                 return None
             if self._patience and time.monotonic() - self._waiting[0].time > self._patience:
-                newest = {a.frame.header.frame_id: a for a in self._waiting}
+                newest = {(a.topic, a.frame.header.frame_id): a for a in self._waiting}
                 self._drop(len(self._waiting) - len(newest))
                 self._waiting = deque(sorted(newest.values(), key=lambda a: a.time))
                 self._bytes = sum(a.frame.rows.nbytes for a in self._waiting)

@@ -41,8 +41,8 @@ class MapOutput:
             tell=self._log.info,
         )
         self._store = MapStore(parameters.settings)
-        if self._store.resume(self._mapper):
-            self._log.info(f"resumed from {self._store.path}")
+        for note in self._store.resume(self._mapper):
+            self._log.info(note)
         self._markers = TreeMarkers()
         self._poses: PoseInputs | None = None
         self._published = self._drawn = 0
@@ -101,7 +101,7 @@ class MapOutput:
             with self._health.surviving("adding a frame to the map", frames=1):
                 self._mapper.settings = self._parameters.settings
                 if arrival:
-                    self._mapper.add(arrival.frame, arrival.time)
+                    self._mapper.add(arrival.frame, arrival.time, arrival.topic)
                 self._mapper.advance(arrival.time if arrival else time.monotonic())
         with self._health.surviving("adding a frame to the map"):
             self._mapper.finish()
@@ -171,5 +171,5 @@ class MapOutput:
 
     def _on_reset(self, _: Any, response: Any) -> Any:
         self._mapper.reset()
-        response.success, response.message = True, "the map is empty; saved files are untouched"
+        response.success, response.message = True, "the map is empty; what was saved is kept"
         return response

@@ -100,7 +100,7 @@ class PcsimpNode(LifecycleNode):
             self._health.dropped(MALFORMED, 1, f"dropped a message on {topic}: {error}")
             return
         for backlog in backlogs:
-            backlog.put(Arrival(frame, now))
+            backlog.put(Arrival(frame, now, topic))
 
     def _lose(self, count: int) -> None:
         why = (

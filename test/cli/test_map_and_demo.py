@@ -46,6 +46,27 @@ def test_stamps_far_from_record_time_late_static_tf_and_extending(tmp_path, pcsi
     assert files.read(tmp_path / "a.ply").xyz.tolist() == [[1, 1, 1], [3, 2, 4]]
 
 
+def test_each_robot_in_a_bag_is_placed_by_its_own_tf(tmp_path, pcsimp):
+    entries = [(f"/r{n}/tf", TF, S, transform("odom", "lidar", S, (n, 0, 0))) for n in (1, 2)]
+    entries += [(f"/r{n}/points", CLOUD, S, cloud([[0, 5, 0]], stamp=S)) for n in (1, 2)]
+    arguments = "map", bags.record(tmp_path / "in", entries), "-o", tmp_path / "a.pcd"
+    assert "choose topics in one" in pcsimp(*arguments)[2]
+    assert pcsimp(*arguments, "--topic", "/r1/points")[0] == 0
+    assert files.read(tmp_path / "a.pcd").xyz.tolist() == [[1, 5, 0]]
+
+
+def test_a_map_made_without_odometry_is_not_extended_by_a_drive(tmp_path, pcsimp):
+    still = [
+        ("/tf_static", TF, S, transform("base", "lidar", 0)),
+        ("/points", CLOUD, S, cloud([[0, 5, 0]], stamp=S)),
+    ]
+    moving = [("/tf", TF, 0, transform("odom", "base", S, (9, 0, 0))), *still]
+    assert pcsimp("map", bags.record(tmp_path / "still", still), "-o", tmp_path / "a.pcd")[0] == 0
+    drive = bags.record(tmp_path / "drive", moving)
+    code, _, errors = pcsimp("map", drive, "--extend", tmp_path / "a.pcd", "-o", tmp_path / "b.pcd")
+    assert (code, "not known to be in 'odom'" in errors) == (2, True)
+
+
 def test_a_bag_without_poses_gives_no_smeared_map(tmp_path, pcsimp):
     source = bags.record(tmp_path / "in", bags.frames())
     code, _, errors = pcsimp("map", source, "-o", tmp_path / "map.pcd")

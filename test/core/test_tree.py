@@ -1,5 +1,6 @@
 import itertools
 import json
+import pickle
 
 import numpy as np
 import pytest
@@ -67,6 +68,16 @@ def test_boxes_and_balls_equal_brute_force(method):
             tree.points_in_box(centre - radius, centre + radius), np.flatnonzero(in_box)
         )
         assert np.array_equal(tree.points_in_ball(centre, radius), np.flatnonzero(in_ball))
+
+
+@pytest.mark.parametrize("make", [simplify, density_kmeans])
+def test_results_can_be_pickled_for_multiprocessing(make):
+    result = make(street()[::20])
+    tree = pickle.loads(pickle.dumps(result)).tree
+    assert tree.to_json() == result.tree.to_json()
+    assert np.array_equal(
+        tree.points_in_ball((0, 0, 0), 9), result.tree.points_in_ball((0, 0, 0), 9)
+    )
 
 
 def test_the_tree_of_nothing_is_empty():

@@ -159,6 +159,24 @@ def test_pcd_padding_and_array_fields(tmp_path):
     assert (back.names, back.records["h"].tolist()) == (("x", "y", "z", "h"), [[8, 9]])
 
 
+def test_a_pcd_colour_declared_as_a_float_but_written_as_an_integer(tmp_path):
+    header = "FIELDS x y z rgb\nSIZE 4 4 4 4\nTYPE F F F F\nPOINTS 2\nDATA ascii\n"
+    (tmp_path / "a.pcd").write_text(header + "1 2 3 4294901760\n1 2 4 2.3418052e-38\n")
+    assert (packed_colour(files.read(tmp_path / "a.pcd").records) & 0xFFFFFF).tolist() == [
+        0xFF0000
+    ] * 2
+
+
+def test_las_puts_fields_where_viewers_look(tmp_path):
+    import laspy
+
+    columns = dict.fromkeys(("x", "y", "z", "red", "green", "blue", "is_exact"), np.array([1, 0.5]))
+    files.write(tmp_path / "a.las", Table(join(columns | {"Classification": np.array([2, 6])})))
+    las, back = laspy.read(tmp_path / "a.las"), files.read(tmp_path / "a.las").records
+    assert (list(las.classification), list(las.red)) == ([2, 6], [65535, 32767])
+    assert back["red"].tolist() == back["is_exact"].tolist() == [1, 0.5]
+
+
 def test_writing_never_replaces_unless_told(tmp_path):
     (tmp_path / "a.pcd").write_text("mine")
     with pytest.raises(OutputError, match="exists"):

@@ -114,6 +114,16 @@ def test_a_sensor_without_a_pose_does_not_hold_up_another():
     assert (rig.mapper.placed, rig.mapper.waiting) == (1, 1)
 
 
+def test_a_topic_that_lags_another_is_no_jump_in_time():
+    rig = Rig(map_frame="odom")
+    for second in range(10):
+        rig.tf("odom", "lidar", second * S, (second, 0, 0))
+        for topic, stamp in ("prompt", second), ("late", max(second - 3, 0)):
+            rig.mapper.add(read_frame(plain(cloud(room(9), stamp=stamp * S)), 9), second, topic)
+        rig.mapper.advance(second)
+    assert (rig.mapper.placed, rig.drops) == (20, [])
+
+
 def test_a_looping_bag_keeps_the_map_and_resumes():
     rig, sizes = Rig(map_frame="odom"), []
     rig.tf("base", "lidar", 0, (0, 0, 1), static=True)

@@ -55,6 +55,19 @@ def test_neither_a_later_run_nor_a_reset_replaces_a_map(tmp_path):
     assert sizes == {"map.pcd": 10, "map-2.pcd": 25, "map-3.pcd": 3}
 
 
+@pytest.mark.parametrize("reset", [False, True], ids=["smaller budget", "reset"])
+def test_resuming_keeps_a_copy_of_what_the_new_map_lacks(tmp_path, reset):
+    run(tmp_path / "map.pcd", room(100))[2]()
+    mapper, _, save = run(tmp_path / "map.pcd", resume=True, map_points=1000 if reset else 10)
+    if reset:
+        mapper.reset()
+    for seed in 1, 2:
+        add(mapper, room(5, seed))
+        save()
+    sizes = {path.name: len(files.read(path).records) for path in tmp_path.iterdir()}
+    assert sizes == {"map.pcd": 10, "map-2.pcd": 100}
+
+
 def test_a_map_resumes_only_in_its_own_frame(tmp_path):
     run(tmp_path / "map.pcd", room(10), map_frame="odom")[2]()
     assert run(tmp_path / "map.pcd", resume=True)[0].frame == "odom"

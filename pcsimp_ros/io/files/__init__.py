@@ -9,7 +9,7 @@ from pcsimp_ros.extras import MissingPackageError, need
 from pcsimp_ros.io.atomic import staged
 from pcsimp_ros.io.files.table import Table
 
-_FORMATS = {
+FORMATS = {
     ".pcd": "pcd",
     ".ply": "ply",
     ".las": "las",
@@ -28,7 +28,7 @@ def _module(path: Path) -> Any:
     try:
         if path.suffix.lower() == ".laz":
             need("lazrs")
-        return importlib.import_module(f"{__name__}.{_FORMATS[path.suffix.lower()]}")
+        return importlib.import_module(f"{__name__}.{FORMATS[path.suffix.lower()]}")
     except ModuleNotFoundError as error:
         raise MissingPackageError(error) from error
 
@@ -37,8 +37,8 @@ def read(path: Path) -> Table:
     try:
         if path.stat().st_size == 0:
             raise InputError("it is empty; copy or export it again")
-        if path.suffix.lower() not in _FORMATS:
-            raise InputError(f"its type is unknown; name a bag or one of {' '.join(_FORMATS)}")
+        if path.suffix.lower() not in FORMATS:
+            raise InputError(f"its type is unknown; name a bag or one of {' '.join(FORMATS)}")
         table: Table = _module(path).read(path)
     except InputError as error:
         raise InputError(f"cannot read {path}: {error}") from error
@@ -56,7 +56,7 @@ def read(path: Path) -> Table:
 
 def check_writable(path: Path) -> None:
     """Raises now what `write` would raise about the format."""
-    writable = [suffix for suffix, name in _FORMATS.items() if name not in _READ_ONLY]
+    writable = [suffix for suffix, name in FORMATS.items() if name not in _READ_ONLY]
     if path.suffix.lower() not in writable:
         raise OutputError(f"cannot write {path}: its name must end in one of {' '.join(writable)}")
     _module(path)
@@ -69,7 +69,7 @@ def write(
     check_writable(path)
     with staged(path, replace=replace) as draft:
         notes: list[str] = _module(path).write(draft, table, precision)
-    if table.has_coordinate_system and _FORMATS[path.suffix.lower()] != "las":
+    if table.has_coordinate_system and FORMATS[path.suffix.lower()] != "las":
         notes.append("the coordinate system was not kept: only LAS and LAZ hold one")
     if table.viewpoint and path.suffix.lower() != ".pcd":
         notes.append("the viewpoint was not kept: only PCD holds one")

@@ -32,7 +32,10 @@ def read(path: Path) -> Table:
     del chunks
     las = laspy.LasData(header, laspy.PackedPointRecord(raw, header.point_format))
     names = ["x", "y", "z", *list(header.point_format.dimension_names)[3:]]
-    sources = {n: n + _EXACT if n + _EXACT in names else n for n in names if not n.endswith(_EXACT)}
+    twins = {name + _EXACT for name in header.point_format.standard_dimension_names}
+    sources = {
+        n: n + _EXACT if n + _EXACT in twins & {*names} else n for n in names if n not in twins
+    }
     samples = {name: np.asarray(las.points[:0][source]) for name, source in sources.items()}
     records = np.empty(len(raw), table.join(samples).dtype)
     for name, source in sources.items():
@@ -80,7 +83,8 @@ def _blank(xyz: Floats, precision: float | None, notes: list[str], *, coloured: 
 
 
 def _store(las: Any, name: str, values: Floats) -> None:
-    if name in las.point_format.dimension_names:
+    if name.lower() in las.point_format.standard_dimension_names:
+        name = name.lower()
         standard = las.point_format.dimension_by_name(name)
         if standard.kind == laspy.DimensionKind.FloatingPoint or (
             table.holds("i8", values)
@@ -88,7 +92,7 @@ def _store(las: Any, name: str, values: Floats) -> None:
         ):
             las[name] = values.astype(standard.dtype or np.uint8)
             return
-        if name == "intensity":  # for viewers, which know only the standard one
+        if name in ("intensity", *table.CHANNELS):  # for viewers, which know only the standard one
             shown = np.nan_to_num(values.astype(np.float64))
             las[name] = np.clip(shown * (65535 if shown.max() <= 1 else 1), 0, 65535).astype("u2")
         name += _EXACT

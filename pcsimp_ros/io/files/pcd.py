@@ -40,7 +40,7 @@ def read(path: Path) -> Table:
         encoding = header["DATA"][0].lower()
         if encoding == "ascii":
             table.check_count(count, 2 * len(names) - 1, left)
-            records = np.loadtxt(file, dtype, ndmin=1) if count else np.zeros(0, dtype)
+            records = _read_ascii(file, dtype) if count else np.zeros(0, dtype)
             if len(records) != count:
                 raise InputError(f"its header claims {count:,} points, but it has {len(records):,}")
         elif encoding == "binary":
@@ -72,6 +72,18 @@ def _header(file: BinaryIO) -> tuple[dict[str, list[str]], list[str]]:
     if missing := [key for key in ("FIELDS", "SIZE", "TYPE", "DATA") if not header.get(key)]:
         raise InputError(f"it is not a whole PCD file: its header has no {missing[0]} line")
     return header, comments
+
+
+def _read_ascii(file: BinaryIO, dtype: "np.dtype[np.void]") -> Records:
+    """A colour declared as a float may be written as one, or as the integer of its opaque bits."""
+    names = dtype.names or ()
+    colours = [name for name in names if name in ("rgb", "rgba") and dtype[name] == np.float32]
+    wide = np.loadtxt(file, [(n, "f8" if n in colours else dtype[n]) for n in names], ndmin=1)
+    records = wide.astype(dtype)
+    for name in colours:
+        opaque = (wide[name] >= 0xFF000000) & (wide[name] <= 0xFFFFFFFF)
+        records[name].view(np.uint32)[opaque] = wide[name][opaque]
+    return records
 
 
 def _decompress(file: BinaryIO, dtype: "np.dtype[np.void]", count: int, left: int) -> Records:

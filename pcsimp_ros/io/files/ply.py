@@ -1,6 +1,7 @@
 """PLY vertices."""
 
 import re
+from io import BytesIO
 from pathlib import Path
 
 from plyfile import PlyData, PlyElement
@@ -18,7 +19,13 @@ def read(path: Path) -> Table:
         claimed = int(element.split()[1])
         table.check_count(claimed, max(element.count(b"property "), 1), path.stat().st_size)
 
-    ply = PlyData.read(path, mmap="r")
+    source: Path | BytesIO = path
+    if b"format ascii" in header:  # plyfile insists on one line ending, and no spaces before it
+        with path.open(encoding="utf-8-sig", errors="replace") as text:
+            source = BytesIO(
+                b"".join(f"{line.strip()}\n".encode("ascii", "replace") for line in text)
+            )
+    ply = PlyData.read(source, mmap="r")
     vertices = ply["vertex"].data
     kept = [name for name in vertices.dtype.names if not vertices.dtype[name].hasobject]
     left = [f"the list {name!r}" for name in vertices.dtype.names if name not in kept]

@@ -32,6 +32,13 @@ class Table:
     def __post_init__(self) -> None:
         if any(axis not in self.names or self.records[axis].ndim > 1 for axis in "xyz"):
             raise InputError(f"it needs the fields x, y and z, but has {list(self.names)}")
+        kinds = {name: self.records.dtype[name].base.kind for name in self.names}
+        if odd := [
+            n
+            for n, kind in kinds.items()
+            if kind not in ("fiu" if n in ("x", "y", "z") else "fiubUS")
+        ]:
+            raise InputError(f"its field {odd[0]!r} does not hold plain numbers; convert it")
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -95,9 +102,12 @@ def _packed_field(records: Records) -> str | None:
 
 def colour_bytes(columns: Columns) -> Ints | None:
     """(n, 3) uint8 from the red, green and blue columns, if they fit that without loss."""
-    if not all(name in columns and columns[name].dtype.kind in "iu" for name in CHANNELS):
+    if not all(name in columns and holds("i4", columns[name]) for name in CHANNELS):
         return None
     channels = np.stack([columns[name] for name in CHANNELS], axis=1)
+    if channels.dtype.kind == "f" and channels.max(initial=0) <= 1:  # shares, not levels
+        return None
+    channels = channels.astype(np.int32)
     if channels.max(initial=0) > 255:  # LAS stretches bytes to sixteen bits, in either of two ways
         for stretch in 257, 256:
             if not (channels % stretch).any():

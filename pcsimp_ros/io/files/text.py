@@ -1,7 +1,7 @@
 """Columns of text, as scanners, scripts and spreadsheets save them."""
 
-import csv
 import itertools
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,17 +11,19 @@ from pcsimp_ros.errors import InputError
 from pcsimp_ros.io.files import table
 from pcsimp_ros.io.files.table import Table
 from pcsimp_ros.io.files.text_cells import Cells
-from pcsimp_ros.io.files.text_layout import COMMENTS, Layout, find_layout, split
+from pcsimp_ros.io.files.text_layout import COMMENTS, Layout, find_layout, is_number, split
 
 _CHUNK = 50_000
 _FORMULA = ("=", "+", "-", "@", "\t", "\r")
 
 
 def read(path: Path) -> Table:
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
+    with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
         opening = list(itertools.islice(file, 1000))
         layout = find_layout(opening)
-        rows = _rows(itertools.chain(opening[layout.start :], file), layout)
+        rows = _rows(
+            itertools.chain(opening[layout.start :], file), layout, path.suffix.lower() == ".pts"
+        )
         cells, count = Cells(layout.names), 0
         while chunk := list(itertools.islice(rows, _CHUNK)):
             table.check_count(count := count + len(chunk), 0, 0)
@@ -31,10 +33,17 @@ def read(path: Path) -> Table:
     return Table(table.join(cells.columns()))
 
 
-def _rows(lines: Iterator[str], layout: Layout) -> Iterator[tuple[int, list[str]]]:
+def _rows(lines: Iterator[str], layout: Layout, counted: bool) -> Iterator[tuple[int, list[str]]]:
+    """In a `counted` file, each scan starts with a line that gives its size."""
     width = len(layout.names)
+    unclosed = re.compile(rf'(^|[{layout.delimiter}]) *"([^"]|"")*\Z')
     for number, line in enumerate(lines, start=layout.start + 1):
-        while line.count('"') % 2 and layout.delimiter and len(line) < 1 << 16:
+        while (
+            line.count('"') % 2
+            and layout.delimiter
+            and len(line) < 1 << 16
+            and unclosed.search(line)
+        ):
             if not (rest := next(lines, "")):  # a quoted cell goes on in the next line
                 break
             line += rest
@@ -44,6 +53,8 @@ def _rows(lines: Iterator[str], layout: Layout) -> Iterator[tuple[int, list[str]
             or row == layout.header
             or (row[0].startswith(COMMENTS) and layout.is_comment(row))
         ):
+            continue
+        if counted and len(row) == 1 and row[0].isdigit():
             continue
         if len(row) != width:
             if any(row[width:]) or len(row) < layout.needed:
@@ -60,24 +71,28 @@ def write(path: Path, points: Table, _: float | None) -> list[str]:
     columns = table.plain_columns(points.records)
     columns = {axis: columns[axis] for axis in "xyz"} | columns
     delimiter = {".csv": ",", ".tsv": "\t"}.get(path.suffix.lower(), " ")
-    with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file, delimiter=delimiter, lineterminator="\n")
-        if delimiter != " ":
-            writer.writerow(map(_as_text, columns))
-        elif len(columns) > 3:
-            writer.writerow(["#", *columns])
+    with path.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file:
+        if delimiter != " " or len(columns) > 3:
+            names = delimiter.join(_as_text(name, delimiter) for name in columns)
+            file.write(f"# {names}\n" if delimiter == " " else f"{names}\n")
         for start in range(0, len(points.records), _CHUNK):
             parts = [values[start : start + _CHUNK] for values in columns.values()]
             texts = [
-                [_as_text(cell) for cell in part.astype(str).tolist()]
-                if part.dtype.kind in "US"
-                else (part.astype(np.uint8) if part.dtype == bool else part).astype(str).tolist()
+                map(str, part.astype(np.uint8) if part.dtype == bool else part)
+                if part.dtype.kind in "fiub"
+                else (_as_text(str(cell), delimiter) for cell in part.tolist())
                 for part in parts
             ]
-            writer.writerows(zip(*texts, strict=True))
+            file.writelines(delimiter.join(row) + "\n" for row in zip(*texts, strict=True))
     return []
 
 
-def _as_text(cell: str) -> str:
-    """Stops a spreadsheet from running a name or label as a formula."""
-    return f"'{cell}" if cell.startswith(_FORMULA) else cell
+def _as_text(cell: str, delimiter: str) -> str:
+    """Quotes a name or label where needed, and stops a spreadsheet running it as a formula."""
+    if cell.startswith(_FORMULA) and not is_number(cell):
+        cell = f"'{cell}"
+    if re.search(f'[{delimiter}"#\r\n]', cell) or (
+        delimiter == " " and not re.fullmatch(r"\S+", cell)
+    ):
+        return '"' + cell.replace('"', '""') + '"'
+    return cell

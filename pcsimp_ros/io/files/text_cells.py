@@ -56,7 +56,8 @@ class Cells:
                     f"line {lines[row]} has {cell[:40]!r} for {name}, which is not a number with "
                     f"{self._decimal!r} as its decimal mark; mend or remove the line"
                 ) from None
-        return values
+        rounded = not is_coordinate and re.search(r"(?m)^[-+]?\d{16,}$", "\n".join(column))
+        return np.array(column) if rounded else values  # text keeps every digit of a time stamp
 
     def _number(self, cell: str) -> float:
         if cell.lower() in _MISSING:

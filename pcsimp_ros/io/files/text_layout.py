@@ -2,7 +2,8 @@
 
 import csv
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import takewhile
 
 from pcsimp_ros.errors import InputError
 from pcsimp_ros.io.files import table
@@ -13,6 +14,7 @@ _DELIMITERS = (";", "\t", ",", "|", None)
 _NUMBER = re.compile(
     r"[-+\u2212]?((\d[\d.,'\u00a0\u202f]*|[.,]\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.I
 )
+_CELL_ERROR = re.compile(r"#[A-Z/0]+[!?]|#N/A")
 _ALIASES = {
     "x": ("x", "easting", "east", "points:0", "pos_x", "position_x", "point_x", "x_m"),
     "y": ("y", "northing", "north", "points:1", "pos_y", "position_y", "point_y", "y_m"),
@@ -34,7 +36,9 @@ class Layout:
     """The fewest cells of a row. Spreadsheets leave out empty ones at its end."""
 
     def is_comment(self, row: list[str]) -> bool:
-        """A row that starts like a comment is data if that is a label, such as #12."""
+        """A row that starts like a comment is data if that is a label, as #12, or a cell error."""
+        if _CELL_ERROR.fullmatch(row[0]):
+            return False
         first_is_label = self.names[0] not in ("x", "y", "z") and len(row) >= self.needed
         return not (first_is_label and is_number(row[self.names.index("x")]))
 
@@ -64,7 +68,9 @@ def find_layout(lines: list[str]) -> Layout:
             if named and delimiter == named[0] and not _is_remark(row):
                 return _with_header(lines, start, *named)
             if len(row) >= 3 and all(map(is_number, row[:3])):
-                if named and len(_trimmed(row)) == len(named[2]):  # a comment names the columns
+                if named and (
+                    named[1][0].startswith(COMMENTS) or len(_trimmed(row)) == len(named[2])
+                ):
                     return _with_header(lines, start, delimiter, *named[1:])
                 return _without_header(lines, start, delimiter)
         named = _header(line) or named
@@ -77,9 +83,9 @@ def find_layout(lines: list[str]) -> Layout:
 
 
 def _is_remark(row: list[str]) -> bool:
-    return sum(map(is_number, row)) < 2 or (
-        row[0].startswith(COMMENTS) and " " in row[0] + " " * (row[0] in COMMENTS)
-    )
+    """A row of units, or a comment. A label such as #12 is one word."""
+    is_comment = row and row[0].startswith(COMMENTS) and (" " in row[0] or row[0] in COMMENTS)
+    return bool(is_comment) or sum(map(is_number, row)) < 2
 
 
 def _trimmed(row: list[str]) -> list[str]:
@@ -115,9 +121,18 @@ def _header(line: str) -> tuple[str | None, list[str], list[str]] | None:
 def _with_header(
     lines: list[str], start: int, delimiter: str | None, header: list[str], names: list[str]
 ) -> Layout:
-    first = _trimmed(split(lines[start], delimiter)) if start < len(lines) else []
-    if header[0].startswith(COMMENTS) and len(first) != len(names):
-        return _without_header(lines, start, delimiter)  # that was prose about x, y and z
+    first = split(lines[start], delimiter) if start < len(lines) else []
+    if header[0].startswith(COMMENTS) and len(names) not in (len(first), len(_trimmed(first))):
+        # Prose about the axes, or names with spaces in them: trust only what position confirms.
+        places = [names.index(axis) for axis in "xyz"]
+        if places != [0, 1, 2] and (max(places) < len(first) or places != sorted(places)):
+            raise InputError(
+                f"a comment names {len(names)} columns, but line {start + 1} has {len(first)}; "
+                "give each column one name"
+            )
+        plain = _without_header(lines, start, delimiter)
+        known = [*takewhile({"x", "y", "z", "intensity", *table.CHANNELS}.__contains__, names)]
+        return replace(plain, names=(known + plain.names[len(known) :])[: len(plain.names)])
     needed = max(map(names.index, "xyz")) + 1 if delimiter else len(names)
     return Layout(delimiter, names, start, header, needed)
 
