@@ -10,7 +10,8 @@ from pcsimp_ros.settings import RULES
 
 ROOT = Path(__file__).parents[1]
 LAYERS = [
-    {"arrays", "errors", "extras", "settings", "process"},
+    {"arrays", "errors", "process"},
+    {"extras", "settings"},
     {"kernels"},
     {"core"},
     {"io", "__init__"},

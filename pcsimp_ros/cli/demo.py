@@ -117,6 +117,9 @@ class _RoundTrip:
                 wait_for(lambda: player.has_listener() or process.poll() is not None, "the node")
                 if process.poll() is not None:
                     raise PcsimpError(f"the node ended: {(folder / 'node.log').read_text()[-300:]}")
+                for source, publisher in player.publishers.items():
+                    if source is poses or source.name in ("/tf", "/tf_static"):
+                        wait_for(publisher.get_subscription_count, f"the node on {source.name}")
                 time.sleep(1)
                 end = next(bag.messages([topic])).time + options.seconds * 1e9
                 messages = itertools.takewhile(

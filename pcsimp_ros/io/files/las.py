@@ -62,7 +62,7 @@ def write(path: Path, points: Table, precision: float | None) -> list[str]:
     # On one thread, to spare a robot's cores; and in memory, since lazrs hides why a write failed.
     encoded = BytesIO()
     las.write(encoded, path.suffix.lower() == ".laz", laspy.LazBackend.Lazrs)
-    path.write_bytes(encoded.getbuffer())
+    path.write_bytes(encoded.getvalue())
     return notes
 
 

@@ -1,14 +1,9 @@
-"""A launch_testing replay test. It needs a ROS installation and this package built by colcon."""
+"""A launch_testing replay test. test_launch.py runs it."""
 
 import tempfile
 import time
 import unittest
 from pathlib import Path
-
-import pytest
-
-pytest.importorskip("launch_testing")
-pytest.importorskip("launch_ros")
 
 from ament_index_python.packages import get_package_share_directory
 from launch import LaunchDescription
@@ -23,7 +18,6 @@ from support.graph import Graph, stamps
 from support.messages import STAMP
 
 
-@pytest.mark.launch_test
 def generate_test_description():
     folder = tempfile.TemporaryDirectory()
     bag = bags.record(Path(folder.name, "bag"), bags.frames(20, "/lidar"))
