@@ -68,7 +68,7 @@ def heat_maps(points: Floats, distances: Mapping[str, Floats]) -> Figure:
     figure, panels = view.panels(list(distances))
     top = max(float(np.percentile(d, 99)) for d in distances.values()) or 1.0
     for panel, values in zip(panels, distances.values(), strict=True):
-        drawn = view.draw(panel, points, values, cmap="turbo", vmin=0, vmax=top)
+        drawn = view.draw(panel, points, values, cmap="plasma_r", vmin=0, vmax=top)
     figure.colorbar(drawn, ax=panels, label="distance to the nearest kept point", shrink=0.8)
     return figure
 

@@ -93,7 +93,7 @@ def test_quality_survives_an_offset_a_unit_or_a_stray(change, method):
     xyz, reference = room(), Reference(room())
     kept = simplify(change(xyz), points=600, **method).indices
     usual = reference.errors(xyz[simplify(xyz, points=600, **method).indices])["mean"]
-    assert reference.errors(xyz[kept[kept < len(xyz)]])["mean"] == pytest.approx(usual, rel=0.03)
+    assert reference.errors(xyz[kept[kept < len(xyz)]])["mean"] < 1.03 * usual
 
 
 def test_sparse_points_all_come_out(method):

@@ -31,7 +31,7 @@ def test_edges_join_the_centres_of_related_clusters():
     markers = {m["ns"]: m for m in TreeMarkers().values(tree, HEADER, labels=False)["markers"]}
     ends = [[p["x"], p["y"], p["z"]] for p in markers["edges_intersecting"]["points"]]
     pairs = [[a, b] for a, b, relation in tree.edges() if relation.kind == "intersecting"]
-    assert np.allclose(ends, tree.centers[pairs].reshape(-1, 3))
+    assert np.allclose(ends, tree.centers[np.ravel(pairs)])
     assert markers["edges_adjacent"]["color"] != markers["edges_intersecting"]["color"]
     assert list(markers["root"]["points"][0].values()) == tree.centers[tree.root].tolist()
 
