@@ -25,7 +25,8 @@ class Design:
     """
 
     probes: float = 1.7
-    """Curvature is measured at about this many points for each one kept."""
+    fewest_probes: int = 16384
+    """Curvature is measured at about `probes` points for each one kept, and at no fewer in all."""
     stray: float = 3.0
     """A point whose neighbourhood is wider than this is no feature."""
     curvature_weight: float = 6.0
@@ -58,7 +59,7 @@ def select(
     """`importance` is by input row, and near one on average."""
     voxel = spacing(cloud, count)
 
-    stride = max(1, round(cloud.size / max(design.probes * count, 4096)))
+    stride = max(1, round(cloud.size / max(design.probes * count, design.fewest_probes)))
     reach = design.stray * max(voxel, spacing(cloud, cloud.size / settings.neighbours))
     features = find_features(cloud, settings, stride=stride, reach=reach)
     weights = weigh(features, settings.feature_ratio, design)
