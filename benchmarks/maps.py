@@ -61,7 +61,8 @@ def live(path: Path, budget: int) -> Floats:
             wait_for(player.has_listener, "the node")
             time.sleep(1.5)
             player.play(bag.messages(player.publishers), 4)
-            time.sleep(2)
+            done = "map frames", "dropped: no pose"
+            wait_for(lambda: sum(int(r.status[n]) for n in done) == topic.count, "the map", 120)
             client = r.node.create_client(Trigger, "/pcsimp/save_map")
             wait_for(client.service_is_ready, "the service")
             wait_for(client.call_async(Trigger.Request()).done, "the save")

@@ -158,8 +158,9 @@ class Settings:
         False, "node", bool, "Answer every frame in order instead of taking the newest", live=False)
     autostart: bool = _setting(
         True, "node", bool, "Configure and activate without a lifecycle manager", live=False)
+    # Longer than the three seconds that Fast DDS can take to resend a pose lost among clouds.
     pose_wait: float = _setting(
-        2.0, "node", float, "Seconds that a frame waits for its pose", 0.01, 60)
+        5.0, "node", float, "Seconds that a frame waits for its pose", 0.01, 60)
     map_period: float = _setting(
         5.0, "node", float, "Seconds between publications of a changed map", 0.1, 86_400)
     map_file: str = _setting(

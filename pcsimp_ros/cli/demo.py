@@ -127,7 +127,8 @@ class _RoundTrip:
                 )
                 player.play(messages, 1.0, self._note)
                 wait_for(lambda: len(self.clouds) >= len(self.sent), "the node's answers", 120)
-                time.sleep(0.3)
+                player.finish()
+                time.sleep(0.5)
 
     def _note(self, message: Message) -> None:
         if message.topic is self._topic:

@@ -23,7 +23,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--clock", type=shared.positive, nargs="?", const=100.0, metavar="HZ", help=text
     )
-    text = "start only when a cloud or scan topic has a subscriber"
+    text = (
+        "start when a cloud or scan topic has a subscriber, and keep every message for a slow one"
+    )
     parser.add_argument("--wait", action="store_true", help=text)
     text = "the rest goes to ROS, as in -r /cloud:=/points"
     parser.add_argument("--ros-args", nargs=argparse.REMAINDER, default=[], help=text)
@@ -37,7 +39,7 @@ def run(options: argparse.Namespace) -> int:
         from pcsimp_ros.ros.player import Player, ros_node
 
         with ros_node("pcsimp_player", ["--ros-args", *options.ros_args]) as node:
-            player = Player(node, topics, options.clock or 0)
+            player = Player(node, topics, options.clock or 0, keep_all=options.wait)
             for name, why in player.skipped.items():
                 say(f"warning: {name} is not played: {why}")
             show("playing " + ", ".join(p.topic_name for p in player.publishers.values()))

@@ -35,6 +35,8 @@ def staged(target: Path, *, replace: bool) -> Iterator[Path]:
                 if aside.exists() and not target.exists():
                     aside.rename(target)
         _sync(target.parent)
+    except BrokenPipeError:  # from printing, which is no fault of the target's
+        raise
     except OSError as error:
         cause = error.strerror or str(error)
         raise OutputError(

@@ -22,7 +22,7 @@ from pcsimp_ros.mapping.sweep import Sweep
 from pcsimp_ros.mapping.thinning import thin
 from pcsimp_ros.settings import Settings
 
-MOST_WAITING_POINTS = 4_000_000
+MOST_WAITING_POINTS = 8_000_000
 MOST_WAITING_FRAMES = 2000
 MOST_SENSORS = 16
 NOVELTY = 0.02

@@ -45,14 +45,17 @@ def ros_node(name: str, arguments: Sequence[str] = ()) -> Iterator[Any]:
 class Player:
     """Publishes reliably, which suits subscribers of either kind."""
 
-    def __init__(self, node: Any, topics: Iterable[Topic], clock_rate: float = 0) -> None:
+    def __init__(
+        self, node: Any, topics: Iterable[Topic], clock_rate: float = 0, *, keep_all: bool = True
+    ) -> None:
+        """Without `keep_all`, a subscriber that falls 100 messages behind loses some."""
         self.publishers: dict[Topic, Any] = {}
         self.skipped: dict[str, str] = {}
         """Why each topic that cannot be published cannot."""
         for topic in topics:
             if topic.type not in PLAYED or (clock_rate and topic.type == CLOCK):
                 continue
-            profile = qos.profile(100, latched=topic.name.endswith("tf_static"))
+            profile = qos.profile(100, keep_all=keep_all, latched=topic.name.endswith("tf_static"))
             try:
                 kind = message_class(topic.type)
                 self.publishers[topic] = node.create_publisher(kind, topic.name, profile)
@@ -94,7 +97,7 @@ class Player:
         """Waits for subscribers to confirm the last messages, which would die with the process."""
         for publisher in self.publishers.values():
             with suppress(RuntimeError):
-                publisher.wait_for_all_acked(Duration(seconds=5))
+                publisher.wait_for_all_acked(Duration(seconds=30))
 
 
 @contextmanager

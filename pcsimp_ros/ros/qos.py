@@ -2,6 +2,8 @@
 
 import time
 from collections.abc import Callable
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 from rcl_interfaces.msg import ParameterDescriptor
@@ -12,6 +14,10 @@ from rclpy.subscription import Subscription
 
 from pcsimp_ros.errors import SettingError
 
+# Humble has only the old name, and Kilted only the new.
+_events = import_module(
+    "rclpy.event_handler" if find_spec("rclpy.event_handler") else "rclpy.qos_event"
+)
 _HAS_SEQUENCE_NUMBERS = hasattr(Subscription, "CallbackType")
 """Callbacks get them from Jazzy on."""
 _OVERRIDABLE = (QoSPolicyKind.HISTORY, QoSPolicyKind.DEPTH, QoSPolicyKind.DURABILITY)
@@ -95,6 +101,10 @@ class Input:
                 self._name,
                 self._on_numbered if _HAS_SEQUENCE_NUMBERS else self._on_message,
                 self._qos,
+                # rclpy would warn of a mismatch that the next look at the graph mends.
+                event_callbacks=_events.SubscriptionEventCallbacks(
+                    use_default_callbacks=not self._follows
+                ),
                 qos_overriding_options=QoSOverridingOptions(_OVERRIDABLE),
             )
 

@@ -102,7 +102,7 @@ def test_frames_without_a_pose_wait_in_a_bounded_queue_and_are_explained():
         rig.mapper.add(read_frame(plain(cloud([[1, 2, 3]], stamp=n)), 1), 0)
     rig.mapper.advance(0)
     assert (rig.mapper.waiting, len(rig.drops)) == (MOST_WAITING_FRAMES, 50)
-    rig.mapper.advance(2)
+    rig.mapper.advance(5)
     assert rig.mapper.waiting == 0
     assert "no transform links 'lidar' to 'map'" in rig.drops[-1]
 
