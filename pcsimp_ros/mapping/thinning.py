@@ -7,8 +7,8 @@ from pcsimp_ros.core.api import simplify_with
 from pcsimp_ros.core.budget import by_size
 from pcsimp_ros.settings import Settings
 
-PART = 800_000
-SLABS = 12
+PART = 300_000
+SLABS = 8
 """A part is this many slabs spread over the map, so that all parts are alike in density."""
 
 
@@ -17,16 +17,11 @@ def thin(xyz: Floats, hits: Floats, settings: Settings) -> Ints:
     if len(xyz) <= settings.map_points:
         return np.arange(len(xyz))
     count = min(-(-len(xyz) // PART), settings.map_points)
-    step = len(xyz) // 50_000 + 1
-    # Across the map's length, but aslant: slabs along a wall would each sample all of it.
-    slant = np.array([0.37, 0.53, 1])[xyz[::step].std(axis=0).argsort().argsort()]
-    along = xyz[:, 0] * slant[0] + xyz[:, 1] * slant[1] + xyz[:, 2] * slant[2]
-    edges = np.quantile(along[::step], np.arange(1, SLABS * count) / (SLABS * count))
-    parts = (np.searchsorted(edges, along) % count).astype(np.uint8)
-    del along
+    parts = _parts(xyz, count)
+    sizes = np.array([np.count_nonzero(parts == part) for part in range(count)])
 
     kept = []
-    for part, quota in enumerate(by_size(np.bincount(parts), settings.map_points)):
+    for part, quota in enumerate(by_size(sizes, settings.map_points)):
         if quota:
             rows = np.flatnonzero(parts == part)
             # Surfaces seen often count for more; by the root, so that a slow stretch cannot rule.
@@ -37,3 +32,17 @@ def thin(xyz: Floats, hits: Floats, settings: Settings) -> Ints:
                 rows[simplify_with(points, chosen, borrow=True, importance=importance).indices]
             )
     return np.sort(np.concatenate(kept))
+
+
+def _parts(xyz: Floats, count: int) -> Ints:
+    sample = xyz[:: len(xyz) // 50_000 + 1]
+    # Across the map's length, but aslant: slabs along a wall would each sample all of it.
+    a, b, c = np.array([0.37, 0.53, 1])[sample.std(axis=0).argsort().argsort()]
+
+    def along(points: Floats) -> Floats:
+        distances: Floats = points[:, 0] * a + points[:, 1] * b + points[:, 2] * c
+        return distances
+
+    edges = np.quantile(along(sample), np.arange(1, SLABS * count) / (SLABS * count))
+    slabs = (np.searchsorted(edges, along(block)) for block in np.array_split(xyz, count))
+    return np.concatenate([(slab % count).astype(np.uint16) for slab in slabs])
