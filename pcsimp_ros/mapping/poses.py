@@ -61,8 +61,6 @@ class PoseBuffer:
         self._pose_frame = frame_name(pose_frame)
         self._links: dict[str, _Link] = {}
         self._lock = threading.RLock()
-        self.restarts = 0
-        """How often time has jumped back."""
 
     def add_transforms(self, message: Any, *, static: bool = False) -> None:
         for entry in message.transforms:
@@ -116,7 +114,6 @@ class PoseBuffer:
             for link in stale:
                 link.times.clear()
                 link.poses.clear()
-            self.restarts += bool(stale)
 
     def ancestors(self, frame: str, stamp: int) -> list[tuple[str, bool]]:
         """The frame and those above it, each with whether a moving link lies on the way there.
