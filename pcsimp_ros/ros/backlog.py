@@ -9,6 +9,8 @@ from typing import NamedTuple
 from pcsimp_ros.io.frame import Frame
 
 MOST_FRAMES = 1000
+CATCH_UP = 10
+"""How many times its patience a worker gets to work off a burst."""
 
 
 class Arrival(NamedTuple):
@@ -19,8 +21,10 @@ class Arrival(NamedTuple):
 
 
 class Backlog:
-    """Bounded in bytes. A worker that is `patience` seconds behind skips to each sensor's newest.
+    """Bounded in bytes. An overloaded worker skips to each sensor's newest frame.
 
+    It is overloaded when it is `patience` seconds behind and has long had no rest. A worker that is
+    behind after a rest has only met a burst, such as DDS delivers after resending a frame.
     With no patience given nothing is dropped, and a full backlog holds up the sender.
     """
 
@@ -30,6 +34,7 @@ class Backlog:
         self._waiting: deque[Arrival] = deque()
         self._bytes = 0
         self._changed = threading.Condition()
+        self._rested = time.monotonic()
         self.closed = False
 
     def __len__(self) -> int:
@@ -52,10 +57,12 @@ class Backlog:
     def take(self, timeout: float | None = None) -> Arrival | None:
         """Returns None after the timeout, or when the backlog is closed and empty."""
         with self._changed:
-            self._changed.wait_for(lambda: self._waiting or self.closed, timeout)
+            if not self._waiting:
+                self._changed.wait_for(lambda: self._waiting or self.closed, timeout)
+                self._rested = time.monotonic()
             if not self._waiting:
                 return None
-            if self._patience and time.monotonic() - self._waiting[0].time > self._patience:
+            if self._patience and self._is_overloaded(self._patience):
                 newest = {(a.topic, a.frame.header.frame_id): a for a in self._waiting}
                 self._drop(len(self._waiting) - len(newest))
                 self._waiting = deque(sorted(newest.values(), key=lambda a: a.time))
@@ -69,6 +76,10 @@ class Backlog:
             while discard and self._waiting:
                 self._pop()
             self._changed.notify_all()
+
+    def _is_overloaded(self, patience: float) -> bool:
+        now = time.monotonic()
+        return now - self._waiting[0].time > patience and now - self._rested > CATCH_UP * patience
 
     def _pop(self) -> Arrival:
         self._bytes -= self._waiting[0].frame.rows.nbytes

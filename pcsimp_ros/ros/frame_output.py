@@ -17,7 +17,7 @@ from pcsimp_ros.ros.messages import fill
 from pcsimp_ros.ros.parameters import Parameters
 
 PATIENCE = 0.15
-"""Seconds of delay that count as jitter. Past that, the node skips to the newest frame."""
+"""Seconds that a frame may wait under overload before the node skips to the newest."""
 
 
 class FrameOutput:

@@ -1,30 +1,47 @@
-import time
+from types import SimpleNamespace
+from unittest.mock import patch
 
 from pcsimp_ros.io.frame import read_frame
 from pcsimp_ros.ros.backlog import MOST_FRAMES, Arrival, Backlog
 from support.messages import cloud, plain
 
 
-def drain(patience, age, count=6):
+def arrival(n, when):
+    return Arrival(read_frame(plain(cloud([], stamp=n, frame_id="ab"[n % 2])), 1), when)
+
+
+def at(seconds):
+    return patch("pcsimp_ros.ros.backlog.time", SimpleNamespace(monotonic=lambda: seconds))
+
+
+def drain(patience, age, count=6, busy=0):
+    """Takes frames that are `age` seconds old, `busy` seconds after the worker last waited."""
     drops = []
-    backlog = Backlog(patience, drops.append)
-    for n in range(count):
-        frame = read_frame(plain(cloud([], stamp=n, frame_id="ab"[n % 2])), 1)
-        backlog.put(Arrival(frame, time.monotonic() - age))
-    backlog.close()
-    return [arrival.frame.header.stamp for arrival in iter(backlog.take, None)], sum(drops)
+    with at(0):
+        backlog = Backlog(patience, drops.append)
+    with at(1000):
+        assert backlog.take(0) is None
+    with at(1000 + busy):
+        for n in range(count):
+            backlog.put(arrival(n, 1000 + busy - age))
+        backlog.close()
+        return [taken.frame.header.stamp for taken in iter(backlog.take, None)], sum(drops)
 
 
-def test_a_burst_within_the_patience_is_kept():
-    assert drain(60, 0) == ([0, 1, 2, 3, 4, 5], 0)
+def test_a_rested_worker_works_off_a_burst_however_late():
+    assert drain(1, 5) == ([0, 1, 2, 3, 4, 5], 0)
 
 
-def test_a_late_worker_skips_to_each_sensors_newest():
-    assert drain(1, 5) == ([4, 5], 4)
+def test_a_busy_worker_that_keeps_up_skips_nothing():
+    assert drain(1, 0.5, busy=20) == ([0, 1, 2, 3, 4, 5], 0)
+
+
+def test_a_busy_worker_that_is_late_skips_to_each_sensors_newest():
+    assert drain(1, 5, busy=20) == ([4, 5], 4)
 
 
 def test_without_patience_nothing_is_skipped():
-    assert drain(None, 5) == ([0, 1, 2, 3, 4, 5], 0)
+    assert drain(None, 5, busy=20) == ([0, 1, 2, 3, 4, 5], 0)
 
 
 def test_a_full_backlog_drops_its_oldest():
