@@ -8,7 +8,7 @@ from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.clock import Clock, ClockType
-from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
+from rclpy.lifecycle import TransitionCallbackReturn
 from sensor_msgs.msg import LaserScan, PointCloud2
 
 from pcsimp_ros.errors import InputError, PcsimpError, SettingError
@@ -19,12 +19,18 @@ from pcsimp_ros.ros.frame_output import FrameOutput
 from pcsimp_ros.ros.health import MALFORMED, TRANSPORT, Health
 from pcsimp_ros.ros.map_output import MapOutput
 from pcsimp_ros.ros.parameters import Parameters
+from pcsimp_ros.ros.sim_clock import SampledClockNode
+from pcsimp_ros.ros.transit import Losses
 
 TICK = 0.2
 """Seconds between looks at the inputs' publishers. Every fifth look reports too."""
+CLOUD_DEPTH, SCAN_DEPTH = 40, 200
+"""Fast DDS can take 3 s to resend a message, and then delivers all that queued behind it."""
+HELD_UP = 0.5
+"""Seconds of extra time in transit that deserve a warning."""
 
 
-class PcsimpNode(LifecycleNode):
+class PcsimpNode(SampledClockNode):
     """Callbacks only read and queue a message. Threads of the two outputs do the work."""
 
     def __init__(self, **options: Any) -> None:
@@ -78,7 +84,8 @@ class PcsimpNode(LifecycleNode):
     def _activate(self, undo: ExitStack) -> None:
         backlogs = [output.start(undo) for output in (self._frames, self._map) if output]
         self._inputs: list[qos.Input] = []
-        for kind, topic, depth in (PointCloud2, "points", 10), (LaserScan, "scan", 50):
+        inputs = (PointCloud2, "points", CLOUD_DEPTH), (LaserScan, "scan", SCAN_DEPTH)
+        for kind, topic, depth in inputs:
             profile = qos.profile(depth, keep_all=self.parameters.settings.lossless)
             receive = partial(self._receive, backlogs, self.resolve_topic_name(topic))
             self._inputs.append(qos.Input(self, kind, topic, profile, receive, self._lose))
@@ -102,12 +109,18 @@ class PcsimpNode(LifecycleNode):
         for backlog in backlogs:
             backlog.put(Arrival(frame, now, topic))
 
-    def _lose(self, count: int) -> None:
+    def _lose(self, losses: Losses) -> None:
         why = (
             "frames are lost on their way here; make the driver reliable, slow it, "
             "or give both ends config/fastdds_large_clouds.xml"
         )
-        self._health.dropped(TRANSPORT, count, why)
+        self._health.dropped(TRANSPORT, losses.missed, why)
+        if losses.held > HELD_UP:
+            self._health.warn(
+                "held up",
+                f"frames are held up for {losses.held:.1f} s on their way here; "
+                "if they are large, give the driver config/fastdds_large_clouds.xml",
+            )
 
     def _tick(self) -> None:
         for source in self._inputs:

@@ -13,13 +13,14 @@ from rclpy.qos_overriding_options import QoSOverridingOptions
 from rclpy.subscription import Subscription
 
 from pcsimp_ros.errors import SettingError
+from pcsimp_ros.ros.transit import Losses, Transit
 
 # Humble has only the old name, and Kilted only the new.
 _events = import_module(
     "rclpy.event_handler" if find_spec("rclpy.event_handler") else "rclpy.qos_event"
 )
-_HAS_SEQUENCE_NUMBERS = hasattr(Subscription, "CallbackType")
-"""Callbacks get them from Jazzy on."""
+HAS_METADATA = hasattr(Subscription, "CallbackType")
+"""Callbacks get it from Jazzy on."""
 _OVERRIDABLE = (QoSPolicyKind.HISTORY, QoSPolicyKind.DEPTH, QoSPolicyKind.DURABILITY)
 _FOLLOW = "best_available"
 
@@ -53,7 +54,7 @@ class Input:
         topic: str,
         qos: Any,
         receive: Callable[[Any], None],
-        lose: Callable[[int], None] | None = None,
+        lose: Callable[[Losses], None] | None = None,
     ) -> None:
         self._node, self._kind, self._name, self._qos = node, kind, topic, qos
         self._receive, self._lose = receive, lose
@@ -75,8 +76,7 @@ class Input:
         if not self._follows:
             qos.reliability = ReliabilityPolicy[choice.upper()]
         self._subscription: Any = None
-        self._senders: list[bytes] = []
-        self._sequence = self._missed = 0
+        self._transit = Transit()
         self.follow()
 
     @property
@@ -88,7 +88,8 @@ class Input:
         ours = [o for o in offers if o.topic_type.endswith(f"/{self._kind.__name__}")]
         self.publishers = len(ours)
         self.other_types = {o.topic_type for o in offers if o not in ours}
-        self._report_gaps([bytes(offer.endpoint_gid) for offer in ours])
+        if self._lose:
+            self._lose(self._transit.report([bytes(offer.endpoint_gid) for offer in ours]))
         if not ours:
             self.last_heard = time.monotonic()
         reliable = all(o.qos_profile.reliability != ReliabilityPolicy.BEST_EFFORT for o in ours)
@@ -99,7 +100,7 @@ class Input:
             self._subscription = self._node.create_subscription(
                 self._kind,
                 self._name,
-                self._on_numbered if _HAS_SEQUENCE_NUMBERS else self._on_message,
+                self._on_described if HAS_METADATA else self._on_message,
                 self._qos,
                 # rclpy would warn of a mismatch that the next look at the graph mends.
                 event_callbacks=_events.SubscriptionEventCallbacks(
@@ -108,19 +109,10 @@ class Input:
                 qos_overriding_options=QoSOverridingOptions(_OVERRIDABLE),
             )
 
-    def _report_gaps(self, senders: list[bytes]) -> None:
-        """Numbers do not say whose they are, so gaps count only while there is one publisher."""
-        if len(senders) != 1 or senders != self._senders:
-            self._sequence = 0
-        elif self._lose:
-            self._lose(self._missed)
-        self._senders, self._missed = senders, 0
-
-    def _on_numbered(self, message: Any, info: dict[str, Any]) -> None:
-        sequence = info.get("publication_sequence_number") or 0
-        if self._sequence:
-            self._missed += max(sequence - self._sequence - 1, 0)
-        self._sequence = sequence
+    def _on_described(self, message: Any, info: dict[str, Any]) -> None:
+        sent = info["source_timestamp"]  # 0 from a middleware that does not stamp
+        delay = time.time() - sent / 1e9 if sent else 0.0
+        self._transit.heard(info.get("publication_sequence_number") or 0, delay)
         self._on_message(message)
 
     def _on_message(self, message: Any) -> None:
