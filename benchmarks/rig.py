@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray
@@ -17,6 +18,8 @@ from pcsimp_ros.ros import qos
 from pcsimp_ros.ros.launcher import keep_local, node_process, wait_for
 from pcsimp_ros.ros.messages import message_class
 from pcsimp_ros.ros.player import ros_node, spinning
+
+PROFILE = Path(__file__).parents[1] / "config" / "fastdds_large_clouds.xml"
 
 
 def stamped(data: bytes, stamp: int) -> bytes:
@@ -68,15 +71,29 @@ class Rig:
         return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
 
 
+def large_clouds(folder: Path) -> dict[str, str]:
+    """The environment that gives a process the shipped profile, held to loopback."""
+    udp, path = "<type>UDPv4</type>", folder / PROFILE.name
+    loopback = "<interfaceWhiteList><address>127.0.0.1</address></interfaceWhiteList>"
+    path.write_text(PROFILE.read_text().replace(udp, udp + loopback))
+    return {f"{prefix}_DEFAULT_PROFILES_FILE": str(path) for prefix in ("FASTRTPS", "FASTDDS")}
+
+
 @contextmanager
-def rig(launch: Callable[[], Any] | None = None, **parameters: Any) -> Iterator[Rig]:
-    """Runs pcsimp_node with the parameters, or else the process that `launch` gives."""
+def rig(
+    launch: Callable[[], Any] | None = None, *, profile: bool = False, **parameters: Any
+) -> Iterator[Rig]:
+    """Runs pcsimp_node with the parameters, or else the process that `launch` gives.
+
+    With `profile` the sender, and only the sender, has the Fast DDS profile for large clouds.
+    """
     keep_local()
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         log = stack.enter_context((folder / "node.log").open("w"))
         parameters = {"map_file": str(folder / "map.pcd"), **parameters}
-        node = stack.enter_context(ros_node("benchmark"))
+        with patch.dict(os.environ, large_clouds(folder) if profile else {}):
+            node = stack.enter_context(ros_node("benchmark"))
         process = stack.enter_context(launch() if launch else node_process(parameters, {}, log))
         made = Rig(node, process, folder)
         stack.enter_context(spinning(node))

@@ -1,7 +1,6 @@
 """A launch_testing replay test. test_launch.py runs it."""
 
 import tempfile
-import time
 import unittest
 from pathlib import Path
 
@@ -17,12 +16,28 @@ from support import bags
 from support.graph import Graph, stamps
 from support.messages import STAMP
 
+KEEP_FOR_LATE_SUBSCRIBERS = """
+/robot/pcsimp:
+  ros__parameters:
+    qos_overrides:
+      /robot/pcsimp/points:
+        publisher: {durability: transient_local}
+"""
+
 
 def generate_test_description():
     folder = tempfile.TemporaryDirectory()
     bag = bags.record(Path(folder.name, "bag"), bags.frames(20, "/lidar"))
     source = Path(get_package_share_directory("pcsimp_ros"), "launch", "replay.launch.py")
-    arguments = {"bag": str(bag), "points_topic": "/lidar", "namespace": "robot", "rate": "2"}
+    parameters = Path(folder.name, "parameters.yaml")
+    parameters.write_text(KEEP_FOR_LATE_SUBSCRIBERS)
+    arguments = {
+        "bag": str(bag),
+        "points_topic": "/lidar",
+        "namespace": "robot",
+        "rate": "2",
+        "params_file": str(parameters),
+    }
     replay = IncludeLaunchDescription(
         PythonLaunchDescriptionSource(str(source)), launch_arguments=arguments.items()
     )
@@ -30,13 +45,13 @@ def generate_test_description():
 
 
 class Replay(unittest.TestCase):
-    def test_every_frame_is_answered_in_order(self, folder):
+    def test_every_frame_is_answered_in_order(self, folder, proc_info):
+        proc_info.assertWaitForShutdown("pcsimp-2", timeout=60)
         with Graph(Path(folder.name)) as graph:
-            inbox = graph.listen("/robot/pcsimp/points")
+            inbox = graph.listen("/robot/pcsimp/points", latched=True)
             graph.until(lambda: len(inbox) == 20)
         assert stamps(inbox) == [STAMP + n * 10**8 for n in range(20)]
         assert {message.width for message in inbox} == {200}
-        time.sleep(1)  # lets the player end by itself
 
 
 @post_shutdown_test()
