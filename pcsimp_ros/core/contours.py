@@ -32,7 +32,6 @@ class Contours:
         self.centres = centres.astype(np.float32)
         self.sizes = np.zeros(k, np.int32)
         self.weights = np.zeros(k, np.float32)
-        self.variances = np.zeros(k, np.float32)
         self.heights = np.zeros((k, 3), np.float32)
         self.lo = np.zeros((k, 3, directions), np.float32)
         self.hi = np.zeros((k, 3, directions), np.float32)

@@ -98,16 +98,16 @@ void describe(const Cloud& cloud, const float* weights, const int32_t* labels, i
     if (shift[3] == 0) shift = pull(own, n, centre, kInfinity);
     centre += shift / max(shift[3], 1e-30f);
 
-    Floats x{}, y{}, z{}, total{}, squares{};
+    Floats x{}, y{}, z{}, total{};
     for (int i = 0; i < n; i += kLanes) {
       const Vectors d = own.points.eight(i) - centre;
       const Floats w = load(own.weight + i);
       x = x + w * abs(d.x), y = y + w * abs(d.y), z = z + w * abs(d.z);
-      total = total + w, squares = squares + w * d.norm2();
+      total = total + w;
       own.points.set(i, d);
     }
     const Float4 heights = sums(x, y, z, total);
-    out.weight[c] = heights[3], out.variance[c] = sum(squares) / heights[3];
+    out.weight[c] = heights[3];
     for (int a = 0; a < 3; ++a) out.centre[3 * c + a] = centre[a], out.height[3 * c + a] = heights[a] / heights[3];
     for (int v = 0; v < directions; ++v) {
       const Float4 direction{vectors[3 * v], vectors[3 * v + 1], vectors[3 * v + 2], 0};

@@ -13,10 +13,9 @@ void assign(const Cloud& cloud, int k, const float* centres, const float* scales
 struct Description {
   int32_t* size;
   float* weight;
-  float* centre;    // in: the old centre; out: the mean of the members within the bandwidth of it
-  float* variance;  // mean squared distance from the new centre
-  float* height;    // mean distance from the three axis planes through it
-  float* lo;        // least offset from it along each direction
+  float* centre;  // in: the old centre; out: the mean of the members within the bandwidth of it
+  float* height;  // mean distance from the three axis planes through it
+  float* lo;      // least offset from it along each direction
   float* hi;
 };
 

@@ -132,10 +132,9 @@ void bind_clusters(py::module_& m) {
   m.def("describe", [](const Cloud& cloud, const std::optional<Array<float>>& weights, const Array<int32_t>& labels,
                        const Array<bool>& wanted, float bandwidth, const Array<float>& vectors, const py::object& into, int threads) {
     const py::ssize_t k = wanted.size(), d = vectors.size() / 3;
-    const Description out{writable<int32_t>(into, "sizes", k),    writable<float>(into, "weights", k),
-                          writable<float>(into, "centres", 3 * k), writable<float>(into, "variances", k),
-                          writable<float>(into, "heights", 3 * k), writable<float>(into, "lo", d * k),
-                          writable<float>(into, "hi", d * k)};
+    const Description out{writable<int32_t>(into, "sizes", k),     writable<float>(into, "weights", k),
+                          writable<float>(into, "centres", 3 * k), writable<float>(into, "heights", 3 * k),
+                          writable<float>(into, "lo", d * k),      writable<float>(into, "hi", d * k)};
     const float* const w = sized(weights, cloud.size);
     sized(labels, cloud.size);
     NoGil(), describe(cloud, w, labels.data(), int(k), wanted.data(), bandwidth, int(d), vectors.data(), out, threads);
