@@ -9,8 +9,11 @@ from typing import NamedTuple
 from pcsimp_ros.io.frame import Frame
 
 MOST_FRAMES = 1000
-CATCH_UP = 10
-"""How many times its patience a worker gets to work off a burst."""
+MOST_SENSORS = 64
+LONGEST_HOLD_UP = 3.0
+"""Seconds. Fast DDS resends a lost fragment within this time."""
+CATCH_UP = 4
+"""A worker that the sensors keep 80% busy needs this many times a hold-up to work it off."""
 
 
 class Arrival(NamedTuple):
@@ -19,22 +22,27 @@ class Arrival(NamedTuple):
     """On the monotonic clock."""
     topic: str = ""
 
+    @property
+    def sensor(self) -> tuple[str, str]:
+        return self.topic, self.frame.header.frame_id
+
 
 class Backlog:
-    """Bounded in bytes. An overloaded worker skips to each sensor's newest frame.
+    """Bounded in bytes. A worker that is `patience` seconds behind skips to each sensor's newest.
 
-    It is overloaded when it is `patience` seconds behind and has long had no rest. A worker that is
-    behind after a rest has only met a burst, such as DDS delivers after resending a frame.
+    Frames that were held up on their way come in a burst, which is no overload. A hold-up is added
+    to the patience, and fades from it in the time that catching up should take.
     With no patience given nothing is dropped, and a full backlog holds up the sender.
     """
 
     def __init__(self, patience: float | None, drop: Callable[[int], None]) -> None:
         self._patience, self._drop = patience, drop
-        self._most_bytes = 1 << 30 if patience is None else 1 << 27
+        self._most_bytes = 1 << 30 if patience is None else 1 << 29
         self._waiting: deque[Arrival] = deque()
         self._bytes = 0
         self._changed = threading.Condition()
-        self._rested = time.monotonic()
+        self._latest: dict[tuple[str, str], tuple[float, int]] = {}
+        self._caught_up_by = 0.0
         self.closed = False
 
     def __len__(self) -> int:
@@ -50,6 +58,7 @@ class Backlog:
                 else:
                     self._pop()
                     self._drop(1)
+            self._note_hold_up(arrival)
             self._waiting.append(arrival)
             self._bytes += arrival.frame.rows.nbytes
             self._changed.notify_all()
@@ -57,13 +66,11 @@ class Backlog:
     def take(self, timeout: float | None = None) -> Arrival | None:
         """Returns None after the timeout, or when the backlog is closed and empty."""
         with self._changed:
-            if not self._waiting:
-                self._changed.wait_for(lambda: self._waiting or self.closed, timeout)
-                self._rested = time.monotonic()
+            self._changed.wait_for(lambda: self._waiting or self.closed, timeout)
             if not self._waiting:
                 return None
             if self._patience and self._is_overloaded(self._patience):
-                newest = {(a.topic, a.frame.header.frame_id): a for a in self._waiting}
+                newest = {a.sensor: a for a in self._waiting}
                 self._drop(len(self._waiting) - len(newest))
                 self._waiting = deque(sorted(newest.values(), key=lambda a: a.time))
                 self._bytes = sum(a.frame.rows.nbytes for a in self._waiting)
@@ -77,9 +84,19 @@ class Backlog:
                 self._pop()
             self._changed.notify_all()
 
+    def _note_hold_up(self, arrival: Arrival) -> None:
+        """A frame was held up by as much as the wait for it exceeds the step in the stamps."""
+        now, stamp = arrival.time, arrival.frame.header.stamp
+        then, earlier = self._latest.pop(arrival.sensor, (now, stamp))
+        self._latest[arrival.sensor] = now, stamp
+        if len(self._latest) > MOST_SENSORS:
+            del self._latest[next(iter(self._latest))]
+        held = min(now - then - max(stamp - earlier, 0) / 1e9, LONGEST_HOLD_UP)
+        self._caught_up_by = max(self._caught_up_by, now + CATCH_UP * held)
+
     def _is_overloaded(self, patience: float) -> bool:
         now = time.monotonic()
-        return now - self._waiting[0].time > patience and now - self._rested > CATCH_UP * patience
+        return now - self._waiting[0].time > patience + max(self._caught_up_by - now, 0) / CATCH_UP
 
     def _pop(self) -> Arrival:
         self._bytes -= self._waiting[0].frame.rows.nbytes

@@ -19,7 +19,9 @@ class Transit:
 
     def heard(self, sequence: int, delay: float) -> None:
         """`delay` spans two machines' clocks, so only its changes mean anything."""
-        if self._last:
+        if self._last and sequence < self._last[0]:
+            self._senders = []  # another publisher came and went between two reports
+        elif self._last:
             missed, held = self._losses
             self._losses = Losses(
                 missed + max(sequence - self._last[0] - 1, 0), max(held, delay - self._last[1])

@@ -1,48 +1,81 @@
+from collections import deque
 from types import SimpleNamespace
-from unittest.mock import patch
+
+import pytest
 
 from pcsimp_ros.io.frame import read_frame
 from pcsimp_ros.ros.backlog import MOST_FRAMES, Arrival, Backlog
 from support.messages import cloud, plain
 
-
-def arrival(n, when):
-    return Arrival(read_frame(plain(cloud([], stamp=n, frame_id="ab"[n % 2])), 1), when)
+PATIENCE = 0.15
 
 
-def at(seconds):
-    return patch("pcsimp_ros.ros.backlog.time", SimpleNamespace(monotonic=lambda: seconds))
+@pytest.fixture
+def work(monkeypatch):
+    """Plays (stamp, arrival time, sensor) to a worker that takes `each` seconds a frame.
+
+    Returns how long each answered frame waited, by its place in the input.
+    """
+    clock = SimpleNamespace(monotonic=lambda: clock.now)
+    monkeypatch.setattr("pcsimp_ros.ros.backlog.time", clock)
+
+    def run(frames, each, patience=PATIENCE):
+        coming, drops, waits, clock.now = deque(enumerate(frames)), [], {}, 0.0
+        backlog, places = Backlog(patience, drops.append), {}
+        while coming or len(backlog):
+            while coming and (coming[0][1][1] <= clock.now or not len(backlog)):
+                place, (stamp, when, sensor) = coming.popleft()
+                frame = read_frame(plain(cloud([], stamp=round(stamp * 1e9), frame_id=sensor)), 1)
+                places[id(frame)], clock.now = place, max(clock.now, when)
+                backlog.put(Arrival(frame, when))
+            taken = backlog.take()
+            waits[places[id(taken.frame)]] = clock.now - taken.time
+            clock.now += each
+        assert len(waits) + sum(drops) == len(frames)
+        return waits
+
+    return run
 
 
-def drain(patience, age, count=6, busy=0):
-    """Takes frames that are `age` seconds old, `busy` seconds after the worker last waited."""
-    drops = []
-    with at(0):
-        backlog = Backlog(patience, drops.append)
-    with at(1000):
-        assert backlog.take(0) is None
-    with at(1000 + busy):
-        for n in range(count):
-            backlog.put(arrival(n, 1000 + busy - age))
-        backlog.close()
-        return [taken.frame.header.stamp for taken in iter(backlog.take, None)], sum(drops)
+def stream(rate, seconds, start=0, held=(0, 0), sensors="a"):
+    """Frames sent between the two times of `held` arrive at the second."""
+    stamps = [start + n / rate for n in range(seconds * rate)]
+    return [(t, held[1] if held[0] <= t < held[1] else t, s) for t in stamps for s in sensors]
 
 
-def test_a_rested_worker_works_off_a_burst_however_late():
-    assert drain(1, 5) == ([0, 1, 2, 3, 4, 5], 0)
+@pytest.mark.parametrize("hold_up", [0.3, 1, 3])
+@pytest.mark.parametrize("each", [0.02, 0.075])
+def test_the_burst_after_a_hold_up_is_worked_off(work, hold_up, each):
+    waits = work(stream(10, 20, held=(2, 2 + hold_up)), each)
+    assert list(waits) == list(range(200))
+    assert waits[199] == 0
 
 
-def test_a_busy_worker_that_keeps_up_skips_nothing():
-    assert drain(1, 0.5, busy=20) == ([0, 1, 2, 3, 4, 5], 0)
+def test_each_sensors_hold_ups_are_told_by_its_own_stamps(work):
+    other_clock = [(t + 1000, when, "b") for t, when, _ in stream(10, 10)]
+    frames = sorted(stream(10, 10, held=(2, 4)) + other_clock, key=lambda frame: frame[1])
+    assert len(work(frames, 0.03)) == 200
 
 
-def test_a_busy_worker_that_is_late_skips_to_each_sensors_newest():
-    assert drain(1, 5, busy=20) == ([4, 5], 4)
+def test_spells_of_overload_never_leave_the_output_stale(work):
+    waits = work(stream(200, 2) + stream(200, 2, start=5), 0.025)
+    assert max(waits.values()) <= PATIENCE + 1e-6
+    assert {399, 799} <= set(waits)
 
 
-def test_without_patience_nothing_is_skipped():
-    assert drain(None, 5, busy=20) == ([0, 1, 2, 3, 4, 5], 0)
+def test_a_hold_up_under_overload_excuses_only_itself_and_not_for_long(work):
+    waits = work(stream(200, 6, held=(2, 2.1)), 0.025)
+    assert max(waits.values()) <= PATIENCE + 0.1
+    assert max(wait for place, wait in waits.items() if place > 600) <= PATIENCE + 1e-6
 
 
-def test_a_full_backlog_drops_its_oldest():
-    assert drain(60, 0, MOST_FRAMES + 3) == (list(range(3, MOST_FRAMES + 3)), 3)
+def test_a_late_worker_skips_to_each_sensors_newest(work):
+    assert sorted(work(stream(3, 1, sensors="ab"), 5)) == [0, 4, 5]
+
+
+def test_without_patience_nothing_is_skipped(work):
+    assert list(work(stream(3, 1, sensors="ab"), 5, None)) == list(range(6))
+
+
+def test_a_full_backlog_drops_its_oldest(work):
+    assert list(work([(0, 0, "a")] * (MOST_FRAMES + 3), 0)) == list(range(3, MOST_FRAMES + 3))

@@ -21,6 +21,10 @@ def test_an_offset_between_the_clocks_is_no_hold_up():
     assert losses([(1, 3600), (2, 3600)]) == Losses()
 
 
+def test_a_publisher_too_brief_to_be_seen_makes_no_losses():
+    assert losses([(500, 0), (1, 0), (501, 0)]) == Losses()
+
+
 def test_nothing_is_concluded_across_publishers():
     heard = [(1, 0), (500, 60)]
     assert losses(heard, ONE, OTHER) == losses(heard, ONE + OTHER, ONE + OTHER) == Losses()
