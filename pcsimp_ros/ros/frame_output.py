@@ -3,6 +3,7 @@
 import threading
 import time
 from contextlib import ExitStack
+from typing import Any
 
 from rclpy.node import Node
 from sensor_msgs.msg import PointCloud2
@@ -17,13 +18,16 @@ from pcsimp_ros.ros.messages import fill
 from pcsimp_ros.ros.parameters import Parameters
 
 PATIENCE = 0.15
-"""Seconds that a frame may wait under overload before the node skips to the newest."""
+"""Seconds of delay that count as jitter. Past that, the node skips to the newest frame."""
+STALL = 30.0
+"""Seconds for which a full output is retried. DDS forgets a dead subscriber within 20."""
 
 
 class FrameOutput:
     def __init__(self, node: Node, parameters: Parameters, health: Health, undo: ExitStack) -> None:
         self._parameters, self._health = parameters, health
         self._markers = TreeMarkers()
+        self._stalled_since: dict[Any, float] = {}
         keep_all = parameters.settings.lossless
         self._points = qos.advertise(
             node, PointCloud2, "~/points", qos.profile(10, keep_all=keep_all)
@@ -52,16 +56,33 @@ class FrameOutput:
     def _work(self, backlog: Backlog) -> None:
         while arrival := backlog.take():
             with self._health.surviving("reducing a frame", frames=1):
-                self._answer(arrival)
+                self._answer(arrival, backlog)
 
-    def _answer(self, arrival: Arrival) -> None:
+    def _answer(self, arrival: Arrival, backlog: Backlog) -> None:
         settings, started = self._parameters.settings, time.monotonic()
         reduced = reduce_frame(arrival.frame, settings)
-        self._points.publish(fill(PointCloud2(), reduced.frame.values()))
+        self._publish(self._points, fill(PointCloud2(), reduced.frame.values()), backlog)
         done = time.monotonic()
         counts = len(arrival.frame.rows), len(reduced.frame.rows)
         self._health.answered(*counts, done - started, done - arrival.time)
         if self._clusters.get_subscription_count():
             tree, header = reduced.result.tree, arrival.frame.header
             values = self._markers.values(tree, header, labels=settings.cluster_labels)
-            self._clusters.publish(fill(MarkerArray(), values))
+            self._publish(self._clusters, fill(MarkerArray(), values), backlog)
+
+    def _publish(self, publisher: Any, message: Any, backlog: Backlog) -> None:
+        """A publisher that keeps all refuses more while a subscriber is thousands behind."""
+        while True:
+            try:
+                publisher.publish(message)
+            except RuntimeError:
+                now = time.monotonic()
+                since = self._stalled_since.setdefault(publisher, now)
+                why = f"a subscriber to {publisher.topic_name} has stalled; resume or stop it"
+                self._health.warn("stalled", why)
+                if backlog.closed or now - since > STALL:
+                    raise
+                time.sleep(0.01)
+            else:
+                self._stalled_since.pop(publisher, None)
+                return

@@ -1,6 +1,9 @@
 """A bad day, over real DDS."""
 
 import signal
+import subprocess
+import sys
+from contextlib import contextmanager
 
 import numpy as np
 import pytest
@@ -73,12 +76,8 @@ def test_a_silent_publisher_is_diagnosed(graph):
     assert graph.diagnosis(lambda s: "a publisher but no data" in s["message"])["level"] == b"\1"
 
 
-def test_a_frozen_then_killed_subscriber_holds_up_no_other(graph):
-    import subprocess
-    import sys
-
-    graph.start(ratio=0.5)
-    send, inbox, n = graph.sender(), graph.listen(), 0
+@contextmanager
+def other_subscriber(graph):
     code = f"""
 import rclpy, sensor_msgs.msg
 rclpy.init()
@@ -86,22 +85,45 @@ node = rclpy.create_node("slow")
 node.create_subscription(sensor_msgs.msg.PointCloud2, "{graph.namespace}/pcsimp/points", id, 1)
 rclpy.spin(node)
 """
-    with subprocess.Popen([sys.executable, "-c", code]) as slow:
+    with subprocess.Popen([sys.executable, "-c", code]) as process:
         try:
             graph.until(
                 lambda: graph.probe.count_subscribers(f"{graph.namespace}/pcsimp/points") == 2
             )
-            while len(inbox) < 40:
-                if n in (3, 25):
-                    slow.send_signal(signal.SIGSTOP if n == 3 else signal.SIGKILL)
-                send(cloud(room(20000), stamp=n))
-                # Not in lockstep: Fast DDS may need a further message to free the frozen one's.
-                graph.until(lambda n=n: len(inbox) > n - 5)
-                graph.pause(0.05)
-                n += 1
+            graph.pause(0.5)
+            yield process
         finally:
-            slow.kill()
+            process.kill()
+
+
+def test_a_frozen_then_killed_subscriber_holds_up_no_other(graph):
+    graph.start(ratio=0.5)
+    send, inbox, n = graph.sender(), graph.listen(), 0
+    with other_subscriber(graph) as slow:
+        while len(inbox) < 40:
+            if n in (3, 25):
+                slow.send_signal(signal.SIGSTOP if n == 3 else signal.SIGKILL)
+            send(cloud(room(20000), stamp=n))
+            # Not in lockstep: Fast DDS may need a further message to free the frozen one's.
+            graph.until(lambda n=n: len(inbox) > n - 5)
+            graph.pause(0.05)
+            n += 1
     assert stamps(inbox)[:40] == list(range(40))
+
+
+def test_lossless_waits_for_a_subscriber_that_is_as_far_behind_as_dds_allows(graph):
+    graph.start(lossless=True)
+    send, inbox, values = graph.sender(), graph.listen(), cloud(SMALL[:3])
+    with other_subscriber(graph) as slow:
+        slow.send_signal(signal.SIGSTOP)
+        for n in range(5100):
+            send(values | {"header": Header(n, "lidar").values()})
+            if n % 100 == 0:
+                graph.until(lambda n=n: len(inbox) > n - 200)
+        graph.until(lambda: "has stalled" in graph.log or len(inbox) == 5100)
+        slow.send_signal(signal.SIGCONT)
+        graph.until(lambda: len(inbox) == 5100, 40)
+    assert stamps(inbox) == list(range(5100))
 
 
 def test_overload_takes_the_newest_frame_and_counts_the_rest(graph):
@@ -131,7 +153,7 @@ def test_frames_that_were_held_up_and_come_at_once_are_all_answered(graph):
     try:
         for n in range(1, 31):
             send(cloud(points, stamp=n))
-        graph.pause(1)
+        graph.pause(1.5)
     finally:
         graph.process.send_signal(signal.SIGCONT)
     graph.until(lambda: stamps(inbox)[-1] == 30)
