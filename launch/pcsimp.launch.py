@@ -2,6 +2,7 @@
 
 from launch import LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction
+from launch.conditions import IfCondition
 from launch_ros.actions import Node
 
 ARGUMENTS = {
@@ -11,13 +12,14 @@ ARGUMENTS = {
     "mode": ("", "frame, map or both; if empty, as the parameter file says, or frame"),
     "params_file": ("", "A parameter file, such as one from config/"),
     "lossless": ("", "true answers every frame in order; if empty, as the parameter file says"),
-    "use_sim_time": ("false", "Take the time from /clock"),
+    "use_sim_time": ("", "true takes the time from /clock; if empty, as the parameter file says"),
 }
 
 
 def node(context: LaunchContext) -> list[Node]:
     given = context.launch_configurations
-    overrides = {n: given[n].lower() == "true" for n in ("use_sim_time", "lossless") if given[n]}
+    switches = [name for name in ("use_sim_time", "lossless") if given[name]]
+    overrides = {name: IfCondition(given[name]).evaluate(context) for name in switches}
     overrides |= {"mode": given["mode"]} if given["mode"] else {}
     return [
         Node(
@@ -25,7 +27,7 @@ def node(context: LaunchContext) -> list[Node]:
             executable="pcsimp_node",
             name="pcsimp",
             namespace=given["namespace"] or None,
-            parameters=[*filter(None, [given["params_file"]]), overrides],
+            parameters=[*filter(None, [given["params_file"], overrides])],
             remappings=[("points", given["points_topic"]), ("scan", given["scan_topic"])],
             output="screen",
             sigterm_timeout="30",  # time to save a large map
