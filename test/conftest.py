@@ -39,9 +39,10 @@ def pcsimp(capsys):
 
 
 @pytest.fixture
-def graph(tmp_path):
+def graph(tmp_path, monkeypatch):
     from support.graph import Graph
 
+    monkeypatch.setenv("ROS_HOME", str(tmp_path / "home"))
     with Graph(tmp_path) as graph:
         yield graph
         if (tmp_path / "node.log").exists():

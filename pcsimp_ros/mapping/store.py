@@ -60,6 +60,10 @@ def write_map(path: Path, snapshot: Snapshot, settings: Settings, *, replace: bo
     return files.write(path, table, precision=settings.precision or FINEST, replace=replace)
 
 
+def ros_home() -> Path:
+    return Path(os.environ.get("ROS_HOME") or "~/.ros")
+
+
 class MapStore:
     """Replaces a file only with a later state of the same map.
 
@@ -68,8 +72,8 @@ class MapStore:
     """
 
     def __init__(self, settings: Settings) -> None:
-        home = Path(os.environ.get("ROS_HOME") or "~/.ros")
-        self._wanted = Path(settings.map_file or home / "pcsimp_map.pcd").expanduser().absolute()
+        wanted = Path(settings.map_file or ros_home() / "pcsimp_map.pcd")
+        self._wanted = wanted.expanduser().absolute()
         self._resume = settings.resume
         files.check_writable(self._wanted)
         self.path = self._wanted

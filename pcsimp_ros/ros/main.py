@@ -8,6 +8,9 @@ from typing import Any
 from pcsimp_ros.extras import MissingPackageError
 from pcsimp_ros.process import prepare_process
 
+LAST_CALLBACKS = 20
+"""Run after the node has stopped, to send the replies that it owes."""
+
 
 def main() -> int:
     stop = threading.Event()
@@ -56,7 +59,10 @@ def _run(node: Any, stop: threading.Event) -> int:
         except Exception as error:  # such as an invalid transition before Kilted, or bad bytes
             node.get_logger().error(f"carrying on after {error!r}", throttle_duration_sec=5.0)
             stop.wait(0.01)
-    return 0
+    node.release()
+    for _ in range(LAST_CALLBACKS):
+        executor.spin_once(timeout_sec=0)
+    return int(node.map_unsaved)
 
 
 if __name__ == "__main__":

@@ -4,23 +4,20 @@ import threading
 import time
 from contextlib import ExitStack
 from functools import partial
-from typing import Any
 
-from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
-from rclpy.task import Future
 from sensor_msgs.msg import PointCloud2
-from std_srvs.srv import Trigger
 from visualization_msgs.msg import MarkerArray
 
 from pcsimp_ros.errors import PcsimpError
 from pcsimp_ros.io.frame import Frame
 from pcsimp_ros.mapping.mapper import Mapper
-from pcsimp_ros.mapping.store import MapStore
+from pcsimp_ros.mapping.store import MapStore, ros_home
 from pcsimp_ros.process import prepare_for_maps, release_memory
 from pcsimp_ros.ros import qos
 from pcsimp_ros.ros.backlog import Backlog
 from pcsimp_ros.ros.health import MAP_OVERLOAD, NO_POSE, Health
+from pcsimp_ros.ros.map_services import MapServices
 from pcsimp_ros.ros.markers import TreeMarkers
 from pcsimp_ros.ros.messages import fill
 from pcsimp_ros.ros.parameters import Parameters
@@ -53,14 +50,12 @@ class MapOutput:
             node, MarkerArray, "~/map_clusters", qos.profile(1, latched=True)
         )
         undo.callback(node.destroy_publisher, self._clusters)
-        for name, serve in ("~/save_map", self._on_save), ("~/reset_map", self._on_reset):
-            # Outside the default group, which a waiting save would hold against every input.
-            service = node.create_service(
-                Trigger, name, serve, callback_group=ReentrantCallbackGroup()
-            )
-            undo.callback(node.destroy_service, service)
-        self._requests: list[Any] = []
         self._wake = threading.Event()
+        self._keeping = threading.Lock()
+        """Held while the map is thinned and written or published."""
+        self._services = MapServices(node, self._wake.set, self._mapper.reset)
+        undo.callback(self._services.close)
+        undo.callback(self._services.serve, self._save)
         self._active = self._closing = False
         keeper = threading.Thread(target=self._keep, name="map keeper")
         keeper.start()
@@ -91,6 +86,23 @@ class MapOutput:
             "map fill (%)": f"{100 * size / budget:.1f}",
         }
 
+    def save(self) -> bool:
+        """Returns whether the map's file is up to date."""
+        with self._keeping:
+            if not self._store.is_behind(self._mapper):
+                return True
+        done, text = self._save()
+        if not done:
+            self._log.error(text)
+        return done
+
+    def rescue(self) -> None:
+        """The last resort for a map that is about to be freed."""
+        path = str(ros_home() / "pcsimp_rescued_map.pcd")
+        with self._keeping:
+            self._store = MapStore(self._parameters.settings.changed(map_file=path, resume=False))
+        self.save()
+
     def _drop(self, count: int) -> None:
         why = "overload: frames arrive faster than the map takes them; slow the input"
         self._health.dropped(MAP_OVERLOAD, count, why)
@@ -112,17 +124,16 @@ class MapOutput:
             self._wake.wait(min(self._parameters.settings.map_period / 4, 0.25))
             self._wake.clear()
             settings, now = self._parameters.settings, time.monotonic()
-            while self._requests:
-                self._requests.pop(0).set_result(self._save(asked=True))
+            self._services.serve(self._save)
             if self._active and now - published >= settings.map_period:
                 published = now
-                with self._health.surviving("publishing the map"):
+                with self._keeping, self._health.surviving("publishing the map"):
                     self._publish()
                 release_memory()
             if settings.autosave_period and now - saved >= settings.autosave_period:
                 saved = now
-                self._save(asked=False)
-        self._save(asked=False)
+                if self._store.is_behind(self._mapper):
+                    self._save(quiet=self._store.written)
 
     def _close(self) -> None:
         self._closing = True
@@ -144,12 +155,10 @@ class MapOutput:
             self._clusters.publish(fill(MarkerArray(), values))
             self._drawn = snapshot.version
 
-    def _save(self, *, asked: bool) -> tuple[bool, str]:
-        if not asked and not self._store.is_behind(self._mapper):
-            return True, ""
+    def _save(self, *, quiet: bool = False) -> tuple[bool, str]:
         try:
-            before = self._store.written
-            count = self._store.save(self._mapper, self._parameters.settings)
+            with self._keeping:
+                count = self._store.save(self._mapper, self._parameters.settings)
         except Exception as error:  # the keeper must outlive a full disk or lack of memory
             text = (
                 f"the map was not saved: {error if isinstance(error, PcsimpError) else repr(error)}"
@@ -157,19 +166,6 @@ class MapOutput:
             self._health.warn("saving", text)
             return False, text
         text = f"saved {count} points to {self._store.path}"
-        if asked or self._closing or not before:
+        if not quiet:
             self._log.info(text)
         return True, text
-
-    async def _on_save(self, _: Any, response: Any) -> Any:
-        """A coroutine, so that frames keep flowing while the keeper writes."""
-        done = Future(executor=self._node.executor)
-        self._requests.append(done)
-        self._wake.set()
-        response.success, response.message = await done
-        return response
-
-    def _on_reset(self, _: Any, response: Any) -> Any:
-        self._mapper.reset()
-        response.success, response.message = True, "the map is empty; what was saved is kept"
-        return response

@@ -37,6 +37,9 @@ class PcsimpNode(SampledClockNode):
         super().__init__("pcsimp", **options)
         self.parameters = Parameters(self)
         self._configured, self._active = ExitStack(), ExitStack()
+        self._map: MapOutput | None = None
+        self.map_unsaved = False
+        """Whether the node had to let go of a map that it could not write to its file."""
 
     def on_configure(self, state: Any) -> Any:  # noqa: ARG002
         return self._step_up(self._configure, self._configured)
@@ -48,16 +51,24 @@ class PcsimpNode(SampledClockNode):
         self._active.close()
         return TransitionCallbackReturn.SUCCESS
 
-    def on_cleanup(self, state: Any) -> Any:  # noqa: ARG002
+    def on_cleanup(self, state: Any) -> Any:
+        if self._map and not self._map.save():
+            return TransitionCallbackReturn.FAILURE
+        return self.on_shutdown(state)
+
+    def on_shutdown(self, state: Any) -> Any:  # noqa: ARG002
         self.release()
         return TransitionCallbackReturn.SUCCESS
 
-    on_shutdown = on_error = on_cleanup
+    on_error = on_shutdown
 
     def release(self) -> None:
         """Stops the threads, saves the map and withdraws the topics, from any state."""
         with self._configured:
             self._active.close()
+            if self._map and not self._map.save():
+                self.map_unsaved = True
+                self._map.rescue()
 
     def _step_up(self, step: Callable[[ExitStack], None], undo: ExitStack) -> Any:
         try:
@@ -118,8 +129,8 @@ class PcsimpNode(SampledClockNode):
         if losses.held > HELD_UP:
             self._health.warn(
                 "held up",
-                f"frames are held up for {losses.held:.1f} s on their way here; "
-                "if they are large, give the driver config/fastdds_large_clouds.xml",
+                f"frames were held up for {losses.held:.1f} s; if they are large, give the driver "
+                "config/fastdds_large_clouds.xml, or else look for stalls of machine or network",
             )
 
     def _tick(self) -> None:

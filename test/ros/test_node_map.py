@@ -3,6 +3,7 @@
 from support.graph import stamps  # isort: skip
 import numpy as np
 import pytest
+from lifecycle_msgs.srv import GetState
 from std_srvs.srv import Trigger
 
 from pcsimp_ros.io import files
@@ -118,3 +119,53 @@ def test_a_resumed_map_is_published_and_a_failed_save_leaves_it_whole(graph):
     assert not answer.success
     assert "File too large" in answer.message
     assert path.read_bytes() == saved
+
+
+def start_and_lose_the_disk(graph):
+    """Returns a function that brings it back."""
+    disk = graph.folder / "disk"
+    disk.write_text("a file where the folder should be")
+    graph.start(mode="map", map_frame="lidar", map_period=0.1, map_file=str(disk / "map.pcd"))
+    send, maps = graph.sender(), graph.listen("pcsimp/map", latched=True)
+    send(cloud(room(300)))
+    graph.until(lambda: maps)
+    return disk.unlink
+
+
+def test_cleanup_fails_and_keeps_a_map_that_it_cannot_save(graph):
+    mend = start_and_lose_the_disk(graph)
+    assert graph.transition("deactivate")
+    assert not graph.transition("cleanup")
+    mend()
+    assert graph.transition("cleanup")
+    assert len(files.read(graph.folder / "disk/map.pcd").records) == 300
+
+
+def test_a_map_that_cannot_be_saved_at_exit_is_rescued_and_the_exit_says_so(graph):
+    start_and_lose_the_disk(graph)
+    assert not graph.call("save_map", Trigger).success
+    graph.process.terminate()
+    assert graph.process.wait(20) == 1
+    assert any("ERROR" in line and "not saved" in line for line in graph.log.splitlines())
+    assert len(files.read(graph.folder / "home/pcsimp_rescued_map.pcd").records) == 300
+
+
+@pytest.mark.parametrize("ending", ["cleanup", "signal"])
+def test_a_save_under_way_is_answered_when_the_node_stops(graph, ending):
+    graph.start(mode="map", map_frame="lidar", map_points=100_000, map_period=1000, threads=1)
+    send = graph.sender()
+    graph.call("save_map", Trigger), graph.call("get_state", GetState)  # connects the clients
+    send(cloud(room(500_000) * 10))
+    graph.diagnosis(lambda s: s["map frames"] == "1")
+    assert graph.transition("deactivate")
+    answer = graph.request("save_map", Trigger)
+    graph.call("get_state", GetState)  # by its reply, the save has been taken up
+    if ending == "cleanup":
+        assert graph.transition("cleanup")
+    else:
+        graph.process.terminate()
+    graph.until(lambda: answer.done())
+    assert answer.result().success
+    assert "ERROR" not in graph.log
+    client = graph.probe.create_client(Trigger, "pcsimp/save_map")
+    graph.until(lambda: not client.service_is_ready())
