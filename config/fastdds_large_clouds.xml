@@ -2,7 +2,8 @@
 <!--
   A shared-memory segment large enough for whole clouds, with UDP kept for other machines.
   Name this file in FASTRTPS_DEFAULT_PROFILES_FILE (FASTDDS_DEFAULT_PROFILES_FILE from Kilted on)
-  for both the driver and the node. Each process then takes 64 MiB of /dev/shm.
+  for the driver, and for the node if its outputs are large too. Each such process takes 64 MiB of
+  /dev/shm.
 -->
 <profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
   <transport_descriptors>
