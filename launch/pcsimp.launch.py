@@ -1,5 +1,7 @@
 """The node alone."""
 
+from pathlib import Path
+
 from launch import LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction
 from launch.conditions import IfCondition
@@ -16,18 +18,27 @@ ARGUMENTS = {
 }
 
 
+def parameter_file(typed: str) -> str:
+    """The shell leaves a ~ after `:=` alone, and launch_ros would start without a missing file."""
+    path = Path(typed).expanduser()
+    if not path.is_file():
+        raise FileNotFoundError(f"params_file: there is no file {path.absolute()}")
+    return str(path)
+
+
 def node(context: LaunchContext) -> list[Node]:
     given = context.launch_configurations
     switches = [name for name in ("use_sim_time", "lossless") if given[name]]
     overrides = {name: IfCondition(given[name]).evaluate(context) for name in switches}
     overrides |= {"mode": given["mode"]} if given["mode"] else {}
+    files = [parameter_file(given["params_file"])] if given["params_file"] else []
     return [
         Node(
             package="pcsimp_ros",
             executable="pcsimp_node",
             name="pcsimp",
             namespace=given["namespace"] or None,
-            parameters=[*filter(None, [given["params_file"], overrides])],
+            parameters=[*files, overrides] if overrides else files,
             remappings=[("points", given["points_topic"]), ("scan", given["scan_topic"])],
             output="screen",
             sigterm_timeout="30",  # time to save a large map

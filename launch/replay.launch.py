@@ -2,14 +2,20 @@
 
 from pathlib import Path
 
-from launch import LaunchDescription
-from launch.actions import DeclareLaunchArgument, IncludeLaunchDescription
+from launch import LaunchContext, LaunchDescription
+from launch.actions import DeclareLaunchArgument, IncludeLaunchDescription, OpaqueFunction
 from launch.conditions import IfCondition
 from launch.launch_description_sources import PythonLaunchDescriptionSource
 from launch.substitutions import LaunchConfiguration as Value
 from launch_ros.actions import Node
 
 HERE = Path(__file__).parent
+
+
+def player(context: LaunchContext) -> list[Node]:
+    bag = Path(context.launch_configurations["bag"]).expanduser()  # the shell leaves bag:=~ alone
+    arguments = ["play", str(bag), "--rate", Value("rate"), "--clock", "--wait"]
+    return [Node(package="pcsimp_ros", executable="pcsimp", arguments=arguments, output="screen")]
 
 
 def generate_launch_description() -> LaunchDescription:
@@ -25,12 +31,7 @@ def generate_launch_description() -> LaunchDescription:
                 PythonLaunchDescriptionSource(str(HERE / "pcsimp.launch.py")),
                 launch_arguments=[("use_sim_time", "true")],
             ),
-            Node(
-                package="pcsimp_ros",
-                executable="pcsimp",
-                arguments=["play", Value("bag"), "--rate", Value("rate"), "--clock", "--wait"],
-                output="screen",
-            ),
+            OpaqueFunction(function=player),
             Node(
                 package="rviz2",
                 executable="rviz2",

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ament_index_python.packages import get_package_share_directory
 from launch import LaunchDescription
-from launch.actions import IncludeLaunchDescription
+from launch.actions import IncludeLaunchDescription, SetEnvironmentVariable
 from launch.launch_description_sources import PythonLaunchDescriptionSource
 from launch_testing import post_shutdown_test
 from launch_testing.actions import ReadyToTest
@@ -27,21 +27,21 @@ KEEP_FOR_LATE_SUBSCRIBERS = """
 
 def generate_test_description():
     folder = tempfile.TemporaryDirectory()
-    bag = bags.record(Path(folder.name, "bag"), bags.frames(20, "/lidar"))
+    bags.record(Path(folder.name, "bag"), bags.frames(20, "/lidar"))
     source = Path(get_package_share_directory("pcsimp_ros"), "launch", "replay.launch.py")
-    parameters = Path(folder.name, "parameters.yaml")
-    parameters.write_text(KEEP_FOR_LATE_SUBSCRIBERS)
+    Path(folder.name, "parameters.yaml").write_text(KEEP_FOR_LATE_SUBSCRIBERS)
     arguments = {
-        "bag": str(bag),
+        "bag": "~/bag",
         "points_topic": "/lidar",
         "namespace": "robot",
         "rate": "2",
-        "params_file": str(parameters),
+        "params_file": "~/parameters.yaml",
     }
     replay = IncludeLaunchDescription(
         PythonLaunchDescriptionSource(str(source)), launch_arguments=arguments.items()
     )
-    return LaunchDescription([replay, ReadyToTest()]), {"folder": folder}
+    home = SetEnvironmentVariable("HOME", folder.name)
+    return LaunchDescription([home, replay, ReadyToTest()]), {"folder": folder}
 
 
 class Replay(unittest.TestCase):

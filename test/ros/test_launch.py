@@ -1,6 +1,7 @@
 """The launch files. They need a ROS installation, and this package built by colcon."""
 
 import os
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -12,6 +13,19 @@ from support import require
 pytest.importorskip("launch_testing")
 pytest.importorskip("launch_ros")
 packages = pytest.importorskip("ament_index_python.packages")
+
+
+def test_a_missing_parameter_file_stops_the_launch(tmp_path):
+    from launch import LaunchContext
+
+    given = runpy.run_path(str(Path(__file__).parents[2] / "launch" / "pcsimp.launch.py"))
+    context = LaunchContext()
+    context.launch_configurations["params_file"] = str(tmp_path / "mistyped.yaml")
+    *arguments, node = given["generate_launch_description"]().entities
+    for argument in arguments:
+        argument.visit(context)
+    with pytest.raises(FileNotFoundError, match=r"params_file: .*mistyped\.yaml"):
+        node.visit(context)
 
 
 def test_replay_under_launch_testing():
