@@ -6,6 +6,7 @@ from launch import LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction
 from launch.conditions import IfCondition
 from launch_ros.actions import Node
+from launch_ros.parameter_descriptions import Parameter
 
 ARGUMENTS = {
     "points_topic": ("points", "PointCloud2 input"),
@@ -32,13 +33,16 @@ def node(context: LaunchContext) -> list[Node]:
     overrides = {name: IfCondition(given[name]).evaluate(context) for name in switches}
     overrides |= {"mode": given["mode"]} if given["mode"] else {}
     files = [parameter_file(given["params_file"])] if given["params_file"] else []
+    # rcl merges sections of one name where they first stood, and the last section wins. To beat
+    # any file, the overrides go both under the node's full name (the dict) and under /**.
+    wildcards = [Parameter(name, value) for name, value in overrides.items()]
     return [
         Node(
             package="pcsimp_ros",
             executable="pcsimp_node",
             name="pcsimp",
-            namespace=given["namespace"] or None,
-            parameters=[*files, overrides] if overrides else files,
+            namespace=given["namespace"],
+            parameters=[*files, overrides, *wildcards] if overrides else files,
             remappings=[("points", given["points_topic"]), ("scan", given["scan_topic"])],
             output="screen",
             sigterm_timeout="30",  # time to save a large map

@@ -1,7 +1,6 @@
 """The launch files. They need a ROS installation, and this package built by colcon."""
 
 import os
-import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -14,25 +13,61 @@ pytest.importorskip("launch_testing")
 pytest.importorskip("launch_ros")
 packages = pytest.importorskip("ament_index_python.packages")
 
+LAUNCH = """
+import sys
+from launch import LaunchDescription, LaunchService
+from launch.actions import IncludeLaunchDescription
+from launch.launch_description_sources import PythonLaunchDescriptionSource
+source = PythonLaunchDescriptionSource(sys.argv[1])
+arguments = [argument.split(":=") for argument in sys.argv[2:]]
+service = LaunchService()
+service.include_launch_description(
+    LaunchDescription([IncludeLaunchDescription(source, launch_arguments=arguments)])
+)
+sys.exit(service.run())
+"""
 
-def test_a_missing_parameter_file_stops_the_launch(tmp_path):
-    from launch import LaunchContext
 
-    given = runpy.run_path(str(Path(__file__).parents[2] / "launch" / "pcsimp.launch.py"))
-    context = LaunchContext()
-    context.launch_configurations["params_file"] = str(tmp_path / "mistyped.yaml")
-    *arguments, node = given["generate_launch_description"]().entities
-    for argument in arguments:
-        argument.visit(context)
-    with pytest.raises(FileNotFoundError, match=r"params_file: .*mistyped\.yaml"):
-        node.visit(context)
+@pytest.fixture(autouse=True)
+def prefix():
+    found = packages.get_packages_with_prefixes().get("pcsimp_ros", "")
+    if not Path(found, "lib/pcsimp_ros/pcsimp_node").exists():
+        pytest.skip("pcsimp_ros is not built by colcon and sourced")
+    return Path(found)
+
+
+def launch(prefix, *arguments):
+    """For a launch that ends by itself."""
+    source = prefix / "share/pcsimp_ros/launch/pcsimp.launch.py"
+    command = [sys.executable, "-c", LAUNCH, source, *arguments]
+    return subprocess.run(command, capture_output=True, text=True, timeout=60, check=False)
+
+
+def test_a_missing_parameter_file_stops_the_launch(prefix, tmp_path):
+    done = launch(prefix, f"params_file:={tmp_path}/mistyped.yaml", "mode:=bad")
+    assert done.returncode == 1
+    assert f"there is no file {tmp_path}/mistyped.yaml" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("namespace", "sections"),
+    [
+        ("", ["/**", "pcsimp"]),
+        ("", ["/**", "/pcsimp"]),
+        ("", ["/pcsimp", "/**"]),
+        ("robot", ["/**", "/**/pcsimp"]),
+        ("robot", ["/robot/pcsimp", "/**"]),
+    ],
+)
+def test_an_argument_beats_the_parameter_file(prefix, tmp_path, namespace, sections):
+    path = tmp_path / "parameters.yaml"
+    path.write_text("".join(f"{name}:\n  ros__parameters: {{mode: filed}}\n" for name in sections))
+    done = launch(prefix, f"params_file:={path}", f"namespace:={namespace}", "mode:=typed")
+    assert "mode must be frame or map or both, not 'typed'" in done.stdout
 
 
 def test_replay_under_launch_testing():
     require("rosbags", "mcap")
-    prefix = packages.get_packages_with_prefixes().get("pcsimp_ros", "")
-    if not Path(prefix, "lib/pcsimp_ros/pcsimp_node").exists():
-        pytest.skip("pcsimp_ros is not built by colcon and sourced")
     here = Path(__file__).parent
     path = os.pathsep.join([str(here.parent), os.environ.get("PYTHONPATH", "")])
     command = [sys.executable, "-m", "launch_testing.launch_test", here / "launch_replay.py"]
