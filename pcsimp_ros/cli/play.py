@@ -10,8 +10,8 @@ from pcsimp_ros.cli.console import say, show
 from pcsimp_ros.io.bags.reader import Bag
 from pcsimp_ros.io.frame import CLOUD, SCAN
 
-DISCOVERY = 1.0
-"""Seconds for subscribers to find the publishers."""
+DISCOVERY = 3.5
+"""Seconds for subscribers to find us, and those who pass our data on. Fast DDS can take 3."""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -58,6 +58,18 @@ def test_a_played_bag_gives_real_points_and_the_same_bytes_as_offline(
         assert Header.of(live) == Header.of(replayed)
 
 
+def test_a_subscriber_that_is_discovered_late_gets_the_start_of_a_replay(graph, tmp_path):
+    path = bags.record(tmp_path / "bag", bags.frames(3, f"{graph.namespace}/cloud"))
+    with subprocess.Popen(
+        [sys.executable, "-m", "pcsimp_ros.cli.main", "play", path, "--wait"]
+    ) as player:
+        graph.listen("cloud")
+        graph.pause(1.5)
+        inbox = graph.listen("cloud")
+        graph.until(lambda: len(inbox) == 3 and player.poll() == 0)
+    assert stamps(inbox) == [STAMP + n * 10**8 for n in range(3)]
+
+
 def test_six_kitti_frames(graph, kitti):
     from support.messages import plain
 
