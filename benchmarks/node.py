@@ -16,8 +16,10 @@ from pcsimp_ros.evaluation import simulator
 from pcsimp_ros.io import files
 from pcsimp_ros.io.bags.topics import encode
 from pcsimp_ros.io.frame import CLOUD, SCAN, Frame, Header
+from pcsimp_ros.ros.launcher import node_process
 
 SECONDS = 30
+STARTS = 30
 PASS_THROUGH = """
 import rclpy
 from sensor_msgs.msg import LaserScan, PointCloud2
@@ -66,17 +68,29 @@ def stream(msgtype: str, messages: list[bytes], rate: int, launch: Any) -> list[
         return [len(r.sent) - len(r.latencies), *r.percentiles(list(r.sent)), f"{cpu:.0%}"]
 
 
+def first_frame(frame: bytes, head_start: float) -> float:
+    """The sender is there well before the node, as on a robot whose node restarts."""
+    started = 0.0
+
+    def launch() -> Any:
+        nonlocal started
+        time.sleep(head_start)
+        started = time.monotonic()
+        return node_process({}, {}, subprocess.DEVNULL)
+
+    with rig(launch) as r:
+        publisher = r.publisher(CLOUD, "points")
+        for step in paced(100, 10):
+            if r.latencies:
+                break
+            r.send(publisher, frame, step)
+        first = min(r.latencies)
+        return r.sent[first] + r.latencies[first] / 1e3 - started
+
+
 def start_up(frame: bytes) -> None:
-    seconds = []
-    for _ in range(5):
-        with rig() as r:
-            started, publisher = time.monotonic(), r.publisher(CLOUD, "points")
-            for step in paced(100, 10):
-                if r.latencies:
-                    break
-                r.send(publisher, frame, step)
-            first = min(r.latencies)
-            seconds.append(r.sent[first] + r.latencies[first] / 1e3 - started)
+    # Head starts cover the 3 s between the sender's announcements.
+    seconds = [first_frame(frame, head_start) for head_start in np.linspace(1, 4, STARTS)]
     with rig(mode="both") as r:
         r.publisher(CLOUD, "points")
         time.sleep(1)
@@ -84,8 +98,8 @@ def start_up(frame: bytes) -> None:
         time.sleep(10)
         idle = (r.cpu_seconds() - cpu) / 10
     print(
-        f"\nFrom start to the first frame: {min(seconds):.2f} to {max(seconds):.2f} s. "
-        f"Idle: {idle:.1%} of a core."
+        f"\nFrom start to the first frame, in {STARTS} starts: median {np.median(seconds):.2f} s, "
+        f"longest {max(seconds):.2f} s. Idle: {idle:.1%} of a core."
     )
 
 

@@ -26,7 +26,7 @@ def keep_local() -> None:
 
 @contextmanager
 def node_process(
-    parameters: Mapping[str, Any], remaps: Mapping[str, str], log: IO[Any]
+    parameters: Mapping[str, Any], remaps: Mapping[str, str], log: IO[Any] | int
 ) -> Iterator["subprocess.Popen[bytes]"]:
     """Ends the node as Ctrl-C would."""
     command = [sys.executable, "-m", "pcsimp_ros.ros.main", "--ros-args"]

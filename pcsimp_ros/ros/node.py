@@ -17,6 +17,7 @@ from pcsimp_ros.ros import diagnostics, qos
 from pcsimp_ros.ros.backlog import Arrival, Backlog
 from pcsimp_ros.ros.frame_output import FrameOutput
 from pcsimp_ros.ros.health import MALFORMED, TRANSPORT, Health
+from pcsimp_ros.ros.joining import joining
 from pcsimp_ros.ros.map_output import MapOutput
 from pcsimp_ros.ros.parameters import Parameters
 from pcsimp_ros.ros.sim_clock import SampledClockNode
@@ -34,7 +35,8 @@ class PcsimpNode(SampledClockNode):
     """Callbacks only read and queue a message. Threads of the two outputs do the work."""
 
     def __init__(self, **options: Any) -> None:
-        super().__init__("pcsimp", **options)
+        with joining():
+            super().__init__("pcsimp", **options)
         self.parameters = Parameters(self)
         self._configured, self._active = ExitStack(), ExitStack()
         self._map: MapOutput | None = None

@@ -18,6 +18,7 @@ from pcsimp_ros.io.bags.topics import Message, Topic, encode
 from pcsimp_ros.io.frame import CLOUD, SCAN, Header
 from pcsimp_ros.mapping.poses import ODOMETRY, POSE, TF
 from pcsimp_ros.ros import qos
+from pcsimp_ros.ros.joining import joining
 from pcsimp_ros.ros.messages import message_class
 
 CLOCK = "rosgraph_msgs/msg/Clock"
@@ -34,7 +35,8 @@ def ros_node(name: str, arguments: Sequence[str] = ()) -> Iterator[Any]:
         )
     except RuntimeError as error:
         raise SettingError(f"ROS did not start: {error}") from error
-    node = rclpy.create_node(name, context=context)
+    with joining():
+        node = rclpy.create_node(name, context=context)
     try:
         yield node
     finally:
