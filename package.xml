@@ -10,7 +10,8 @@
   <license>Apache-2.0</license>
 
   <buildtool_depend>python3-setuptools</buildtool_depend>
-  <build_depend>g++</build_depend>
+  <!-- This is the only rosdep key that gives the plain g++ package. -->
+  <build_depend>g++-static</build_depend>
   <build_depend>pybind11-dev</build_depend>
   <build_depend>python3-dev</build_depend>
 
@@ -20,6 +21,7 @@
   <exec_depend>launch_ros</exec_depend>
   <exec_depend>nav_msgs</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
+  <exec_depend>python3-pip</exec_depend>
   <exec_depend>python3-scipy</exec_depend>
   <exec_depend>python3-sklearn</exec_depend>
   <exec_depend>rcl_interfaces</exec_depend>

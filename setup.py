@@ -54,7 +54,7 @@ if platform.machine() == "x86_64":
 
 ROS_PACKAGES = ["sensor-msgs", "visualization-msgs", "std-srvs", "diagnostic-msgs", "nav-msgs"]
 EXTRAS = {
-    "bags": ["rosbags>=0.11,<0.12", "mcap>=1.3", "zstandard", "ruamel.yaml", "tqdm"],
+    "bags": ["rosbags>=0.11,<0.12", "mcap>=1.3", "zstandard", "lz4", "ruamel.yaml", "tqdm"],
     "files": ["plyfile", "laspy[lazrs]>=2.5", "DracoPy>=2", "python-neo-lzf"],
     "report": ["matplotlib", "fpsample"],
 }

@@ -18,8 +18,8 @@ from pcsimp_ros.io import files
 from pcsimp_ros.io.bags.topics import Message, Topic, encode
 from pcsimp_ros.io.frame import CLOUD, read_frame
 from pcsimp_ros.mapping.mapper import Mapper
-from pcsimp_ros.mapping.poses import ODOMETRY
-from pcsimp_ros.mapping.rigid import Rigid
+from pcsimp_ros.poses.buffer import ODOMETRY
+from pcsimp_ros.poses.transform import Transform
 from pcsimp_ros.ros.launcher import wait_for
 from pcsimp_ros.settings import MOST_POINTS, Settings
 
@@ -43,7 +43,7 @@ def pose(step: int) -> bytes:
 
 def costs(frame: Callable[[int], bytes]) -> None:
     mapper, seconds, sizes = (
-        Mapper(Settings(map_frame=simulator.WORLD), drop=print, tell=print),
+        Mapper(Settings(map_frame=simulator.WORLD), on_drop=print, on_note=print),
         [],
         [],
     )
@@ -94,7 +94,7 @@ def live(frame: Callable[[int], bytes]) -> None:
     for name, step in ("start", 0), ("middle", 3 * PHASE // 2), ("end", 2 * PHASE - 1):
         xyz = simulator.spinning_frame(route, step / 10).xyz
         gaps = tree.query(
-            Rigid.from_poses(route(step / 10)[None]).apply(xyz[np.isfinite(xyz[:, 0])])
+            Transform.from_poses(route(step / 10)[None]).apply(xyz[np.isfinite(xyz[:, 0])])
         )[0]
         print(
             f"From a frame at the route's {name} to the map: mean {gaps.mean():.3f} m, "

@@ -12,7 +12,7 @@ from std_srvs.srv import Trigger
 from benchmarks import common, recordings
 from benchmarks.rig import rig
 from pcsimp_ros.arrays import Floats
-from pcsimp_ros.cli.map import feed, pose_topic
+from pcsimp_ros.cli.map import feed
 from pcsimp_ros.evaluation import peers, pictures, simulator
 from pcsimp_ros.evaluation.measures import MEASURES, Reference
 from pcsimp_ros.io import files
@@ -21,6 +21,7 @@ from pcsimp_ros.io.files.table import Table, join
 from pcsimp_ros.io.frame import CLOUD
 from pcsimp_ros.kernels import CellSet
 from pcsimp_ros.mapping.mapper import Mapper
+from pcsimp_ros.poses.link import Query
 from pcsimp_ros.ros.launcher import wait_for
 from pcsimp_ros.ros.player import Player
 from pcsimp_ros.settings import Settings
@@ -30,17 +31,18 @@ class Witness(Mapper):
     """Also keeps every posed point, before the parking filter, thinned to a fine grid."""
 
     def __init__(self, budget: int, grid: float) -> None:
-        super().__init__(Settings(map_points=budget), drop=id, tell=id)
+        super().__init__(Settings(map_points=budget), on_drop=id, on_note=id)
         self._grid, self.posed = CellSet(grid, 0, 30_000_000), []
 
-    def _place(self, name: str, sensor: Any, sweep: Any) -> None:
-        super()._place(name, sensor, sweep)
-        xyz = self.poses.lookup(self.frame, name, sweep.stamps).apply(sweep.xyz)
+    def _place(self, waiting: Any) -> None:
+        super()._place(waiting)
+        query = Query(waiting.sweep.stamps, last_chance=True)
+        xyz = self.poses.lookup(self.frame, waiting.sensor[1], query).apply(waiting.sweep.xyz)
         numbers, first = np.unique(self._grid.visit(xyz, claim=True), return_index=True)
         self.posed.append(xyz[first[numbers >= sum(map(len, self.posed))]])
 
     def points(self, budget: int) -> Floats:
-        return Table(self.snapshot(Settings(map_points=budget)).records).xyz
+        return Table(self.state().snapshot(Settings(map_points=budget)).records).xyz
 
 
 def offline(path: Path, budget: int, grid: float) -> Witness:
@@ -52,10 +54,8 @@ def offline(path: Path, budget: int, grid: float) -> Witness:
 
 def live(path: Path, budget: int) -> Floats:
     with Bag(path) as bag:
-        (topic,), poses = bag.lidar_topics(), pose_topic(bag, "")
-        with rig(
-            mode="map", map_points=budget, lossless=True, pose_topic=poses.name if poses else ""
-        ) as r:
+        (topic,) = bag.lidar_topics()
+        with rig(mode="map", map_points=budget, lossless=True) as r:
             topic.name = "/points" if topic.type == CLOUD else "/scan"
             player = Player(r.node, bag.topics)
             wait_for(player.has_listener, "the node")

@@ -13,7 +13,7 @@ from pcsimp_ros.io import files
 from pcsimp_ros.io.bags.topics import Message, Topic, encode
 from pcsimp_ros.io.bags.writer import write_bag
 from pcsimp_ros.io.frame import CLOUD, Frame, Header
-from pcsimp_ros.mapping.poses import ODOMETRY
+from pcsimp_ros.poses.buffer import ODOMETRY
 
 Entry = tuple[str, str, int, dict[str, Any]]
 T_CAMERA_LIDAR = np.array(

@@ -20,6 +20,7 @@ from pcsimp_ros.ros.messages import message_class
 from pcsimp_ros.ros.player import ros_node, spinning
 
 PROFILE = Path(__file__).parents[1] / "config" / "fastdds_large_clouds.xml"
+LARGE_CLOUDS = {f"{name}_DEFAULT_PROFILES_FILE": str(PROFILE) for name in ("FASTRTPS", "FASTDDS")}
 
 
 def stamped(data: bytes, stamp: int) -> bytes:
@@ -71,14 +72,6 @@ class Rig:
         return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
 
 
-def large_clouds(folder: Path) -> dict[str, str]:
-    """The environment that gives a process the shipped profile, held to loopback."""
-    udp, path = "<type>UDPv4</type>", folder / PROFILE.name
-    loopback = "<interfaceWhiteList><address>127.0.0.1</address></interfaceWhiteList>"
-    path.write_text(PROFILE.read_text().replace(udp, udp + loopback))
-    return {f"{prefix}_DEFAULT_PROFILES_FILE": str(path) for prefix in ("FASTRTPS", "FASTDDS")}
-
-
 @contextmanager
 def rig(
     launch: Callable[[], Any] | None = None, *, profile: bool = False, **parameters: Any
@@ -92,7 +85,7 @@ def rig(
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         log = stack.enter_context((folder / "node.log").open("w"))
         parameters = {"map_file": str(folder / "map.pcd"), **parameters}
-        with patch.dict(os.environ, large_clouds(folder) if profile else {}):
+        with patch.dict(os.environ, LARGE_CLOUDS if profile else {}):
             node = stack.enter_context(ros_node("benchmark"))
         process = stack.enter_context(launch() if launch else node_process(parameters, {}, log))
         made = Rig(node, process, folder)

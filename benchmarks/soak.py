@@ -10,7 +10,7 @@ from benchmarks.node import kitti_frames
 from benchmarks.rig import Rig, paced, rig
 from pcsimp_ros.io.bags.topics import encode
 from pcsimp_ros.io.frame import CLOUD, Header
-from pcsimp_ros.mapping.poses import TF
+from pcsimp_ros.poses.buffer import TF
 
 SECONDS = int(os.environ.get("PCSIMP_SOAK_SECONDS", "1200"))
 PROFILE = os.environ.get("PCSIMP_SOAK_PROFILE") == "1"

@@ -1,6 +1,7 @@
 <?xml version="1.0" encoding="UTF-8"?>
 <!--
-  A shared-memory segment large enough for whole clouds, with UDP kept for other machines.
+  A shared-memory segment large enough for whole clouds. The network is left to the usual
+  transports, so ROS_LOCALHOST_ONLY and ROS_AUTOMATIC_DISCOVERY_RANGE work as they do without it.
   Name this file in FASTRTPS_DEFAULT_PROFILES_FILE (FASTDDS_DEFAULT_PROFILES_FILE from Kilted on)
   for the driver, and for the node if its outputs are large too. Each such process takes 64 MiB of
   /dev/shm.
@@ -13,18 +14,13 @@
       <segment_size>67108864</segment_size>
       <port_queue_capacity>2048</port_queue_capacity>
     </transport_descriptor>
-    <transport_descriptor>
-      <transport_id>udp</transport_id>
-      <type>UDPv4</type>
-    </transport_descriptor>
   </transport_descriptors>
   <participant profile_name="large_clouds" is_default_profile="true">
     <rtps>
       <userTransports>
         <transport_id>large_shm</transport_id>
-        <transport_id>udp</transport_id>
       </userTransports>
-      <useBuiltinTransports>false</useBuiltinTransports>
+      <useBuiltinTransports>true</useBuiltinTransports>
     </rtps>
   </participant>
 </profiles>

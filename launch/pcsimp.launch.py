@@ -9,8 +9,8 @@ from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import Parameter
 
 ARGUMENTS = {
-    "points_topic": ("points", "PointCloud2 input"),
-    "scan_topic": ("scan", "LaserScan input"),
+    "points_topic": ("", "PointCloud2 input; naming only this one turns the scan input off"),
+    "scan_topic": ("", "LaserScan input; naming only this one turns the cloud input off"),
     "namespace": ("", "Namespace of the node"),
     "mode": ("", "frame, map or both; if empty, as the parameter file says, or frame"),
     "params_file": ("", "A parameter file, such as one from config/"),
@@ -36,6 +36,7 @@ def node(context: LaunchContext) -> list[Node]:
     # rcl merges sections of one name where they first stood, and the last section wins. To beat
     # any file, the overrides go both under the node's full name (the dict) and under /**.
     wildcards = [Parameter(name, value) for name, value in overrides.items()]
+    inputs = {"points": given["points_topic"], "scan": given["scan_topic"]}
     return [
         Node(
             package="pcsimp_ros",
@@ -43,7 +44,7 @@ def node(context: LaunchContext) -> list[Node]:
             name="pcsimp",
             namespace=given["namespace"],
             parameters=[*files, overrides, *wildcards] if overrides else files,
-            remappings=[("points", given["points_topic"]), ("scan", given["scan_topic"])],
+            remappings=[(name, topic) for name, topic in inputs.items() if topic],
             output="screen",
             sigterm_timeout="30",  # time to save a large map
         )

@@ -1,24 +1,33 @@
-"""Imports of optional packages, with a message that says how to get one that is missing."""
+"""Imports of optional packages, with a message that says how to get those that are missing."""
 
+import os
+import shlex
+import sys
 from importlib import import_module
+from importlib.metadata import version
+from importlib.util import find_spec
 from typing import Any
 
 from pcsimp_ros.errors import PcsimpError
 
-_PACKAGES = {
-    "DracoPy": "DracoPy",
-    "fpsample": "fpsample",
-    "laspy": "'laspy[lazrs]'",
-    "lazrs": "'laspy[lazrs]'",
+_ROSBAGS = "rosbags>=0.11,<0.12"
+_LASPY = "laspy[lazrs]>=2.5"
+_REQUIREMENTS = {
+    "rosbags": _ROSBAGS,
+    "ruamel": _ROSBAGS,
+    "lz4": _ROSBAGS,
+    "mcap": "mcap>=1.3",
+    "zstandard": "zstandard",
+    "tqdm": "tqdm",
+    "plyfile": "plyfile",
+    "laspy": _LASPY,
+    "lazrs": _LASPY,
+    "DracoPy": "DracoPy>=2",
     "lzf": "python-neo-lzf",
     "matplotlib": "matplotlib",
-    "mcap": "mcap",
-    "plyfile": "plyfile",
-    "rosbags": "rosbags",
-    "ruamel": "rosbags",
-    "tqdm": "tqdm",
-    "zstandard": "zstandard",
+    "fpsample": "fpsample",
 }
+"""What pip calls the package of each optional module."""
 
 
 class MissingPackageError(PcsimpError):
@@ -27,14 +36,28 @@ class MissingPackageError(PcsimpError):
     def __init__(self, error: ModuleNotFoundError) -> None:
         name = (error.name or "").partition(".")[0]
         remedy = "source a ROS 2 installation, or install pcsimp_ros with its ros extra"
-        if name in _PACKAGES:
-            remedy = f"run: pip install {_PACKAGES[name]}"
+        if name in _REQUIREMENTS:
+            remedy = (
+                f"to add it and any other optional package that is missing, run: {_command(name)}"
+            )
         elif name != "rclpy" and not name.endswith(("_msgs", "_srvs")):
             remedy = "install pcsimp_ros again with its dependencies"
         super().__init__(f"this needs the package {name}; {remedy}")
 
 
+def _command(needed: str) -> str:
+    """Returns a pip command that keeps NumPy, which ROS and the system's SciPy are built for."""
+    missing = [module for module in _REQUIREMENTS if module == needed or not find_spec(module)]
+    requirements = [f"numpy=={version('numpy')}", *dict.fromkeys(map(_REQUIREMENTS.get, missing))]
+    words = [sys.executable, "-m", "pip", "install", *map(str, requirements)]
+    if sys.prefix != sys.base_prefix or "CONDA_PREFIX" in os.environ:
+        return shlex.join(words)
+    # Ubuntu 24.04 wants this consent even for --user. As a flag, older pips would refuse it.
+    return "PIP_BREAK_SYSTEM_PACKAGES=1 " + shlex.join([*words[:4], "--user", *words[4:]])
+
+
 def need(module: str) -> Any:
+    """Imports an optional module, or raises an error that says how to install it."""
     try:
         return import_module(module)
     except ModuleNotFoundError as error:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from pcsimp_ros.errors import InputError
 from pcsimp_ros.io.bags.topics import Message, Topic
-from pcsimp_ros.io.frame import SCAN, Frame, read_frame
+from pcsimp_ros.io.frame import CLOUD, Frame, read_frame
 from pcsimp_ros.pipeline import Reduced, reduce_frame
 from pcsimp_ros.settings import Settings, cores
 
@@ -25,7 +25,7 @@ class Replayed:
 
 def output_name(topic: Topic) -> str:
     """A cloud is replaced on its own topic, and a scan gains a cloud beneath its name."""
-    return f"{topic.name}/points" if topic.type == SCAN else topic.name
+    return f"{topic.name}/points" if topic.type != CLOUD else topic.name
 
 
 def replay(

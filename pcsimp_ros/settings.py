@@ -136,11 +136,14 @@ class Settings:
     map_points: int = _setting(
         500_000, "map", int, "The map's budget of points", 1, 20_000_000, live=False)
     map_frame: str = _setting(
-        "", "map", str, "Frame of the map; if empty, the top of the sensor's tf tree", live=False)
+        "", "map", str, "Frame of the map; if empty, the one that the sensor moves in", live=False)
     pose_topic: str = _setting(
         "", "map", str, "Odometry or PoseStamped topic to take poses from, beside tf", live=False)
     pose_frame: str = _setting(
         "", "map", str, "Frame whose pose a PoseStamped gives; if empty, the sensor's base",
+        live=False)
+    sensor_frame: str = _setting(
+        "", "map", str, "Frame of the sensor, if clouds come in another; if empty, found in tf",
         live=False)
     min_range: float = _setting(0.0, "map", float, "Nearer points stay out of the map", 0, 1e15)
     max_range: float | None = _size("map", "Farther points stay out of the map")

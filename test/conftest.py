@@ -20,6 +20,15 @@ def data():
 
 
 @pytest.fixture(scope="session")
+def released():
+    """The folder with a subfolder for each release, holding files as that release wrote them."""
+    folder = Path(os.environ.get("PCSIMP_RELEASED", "/nonexistent"))
+    if not folder.is_dir():
+        missing("PCSIMP_RELEASED does not name the folder of files from earlier releases")
+    return folder.resolve()
+
+
+@pytest.fixture(scope="session")
 def kitti(data):
     from pcsimp_ros.io import files
 

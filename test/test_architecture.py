@@ -15,6 +15,7 @@ LAYERS = [
     {"kernels"},
     {"core"},
     {"io", "__init__"},
+    {"poses"},
     {"pipeline", "mapping"},
     {"replay", "evaluation"},
     {"ros"},
@@ -41,7 +42,7 @@ def test_imports_go_one_way_and_only_ros_imports_rclpy():
                 assert second == part or LEVEL[second] < LEVEL[part], f"{path} imports {name}"
 
 
-@pytest.mark.parametrize("module", ["pcsimp_ros.core.api", "pcsimp_ros.mapping.store"])
+@pytest.mark.parametrize("module", ["pcsimp_ros.core.api", "pcsimp_ros.mapping.saving"])
 def test_the_library_loads_no_ros_or_extras_and_leaves_the_environment_alone(module):
     code = f"""
 import os, sys

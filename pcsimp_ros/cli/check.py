@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 import numpy as np
 
 from pcsimp_ros.cli import options as shared
+from pcsimp_ros.cli.bags import open_bag
 from pcsimp_ros.cli.console import printable, progress, show
 from pcsimp_ros.core.cloud import is_valid
 from pcsimp_ros.errors import InputError, SettingError
@@ -55,7 +56,7 @@ def run(options: argparse.Namespace) -> int:
     if options.junit:
         shared.check_output(options.junit, [options.input, options.against], force=options.force)
     failures: dict[str, str | None] = {}
-    with Bag(options.input) as bag, Bag(options.against) as reference:
+    with open_bag(options.input) as bag, open_bag(options.against) as reference:
         topics = bag.lidar_topics(options.topic)
         if options.reference_topic and len(topics) > 1:
             raise SettingError("--reference-topic needs exactly one --topic")

@@ -28,6 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--index", type=int, default=0, metavar="N", help=text)
     parser.add_argument("--json", type=Path, metavar="FILE", help="write the figures")
     parser.add_argument("--html", type=Path, metavar="FILE", help="write a page with pictures")
+    shared.add_columns(parser)
     shared.add_force(parser)
     shared.add_settings(parser, ("count", "method", "hu", "zhang"))
 
@@ -90,12 +91,12 @@ def _load(options: argparse.Namespace, settings: Settings) -> tuple[str, Floats,
     if not is_bag(options.input):
         if options.topic or options.index:
             raise SettingError("--topic and --index are for bags; leave them out")
-        table = files.read(options.input)
+        table = files.read(options.input, options.columns)
         return options.input.name, table.xyz, table.records.itemsize, table.from_sensor
 
-    from pcsimp_ros.io.bags.reader import Bag
+    from pcsimp_ros.cli.bags import open_bag
 
-    with Bag(options.input) as bag:
+    with open_bag(options.input) as bag:
         topic = bag.main_topic(options.topic)
         title = f"{options.input.name}, {topic.name}, frame {options.index}"
         found = itertools.islice(bag.messages([topic]), max(options.index, 0), None)

@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from pcsimp_ros.cli import options as shared
+from pcsimp_ros.cli.bags import open_bag
 from pcsimp_ros.cli.console import say, show, show_table
-from pcsimp_ros.cli.map import pose_topic
+from pcsimp_ros.cli.map import pose_topics
 from pcsimp_ros.errors import InputError, PcsimpError
 from pcsimp_ros.evaluation import peers, pictures, simulator
 from pcsimp_ros.evaluation.measures import MEASURES, Reference
@@ -19,7 +20,7 @@ from pcsimp_ros.io.atomic import staged
 from pcsimp_ros.io.bags.reader import Bag
 from pcsimp_ros.io.bags.topics import Message, Topic, encode
 from pcsimp_ros.io.bags.writer import write_bag
-from pcsimp_ros.io.frame import CLOUD, SCAN, Frame, read_frame
+from pcsimp_ros.io.frame import CLOUD, LIDAR_TYPES, Frame, read_frame
 from pcsimp_ros.ros.launcher import keep_local, node_process, wait_for
 from pcsimp_ros.ros.markers import MARKERS
 from pcsimp_ros.settings import MOST_POINTS
@@ -46,7 +47,9 @@ def run(options: argparse.Namespace) -> int:
     shared.check_output(output, [], force=False)
     with staged(output, replace=False) as folder:
         folder.mkdir()
-        with Bag(options.input or _simulate(options.sensor, folder / "simulated_input")) as bag:
+        with open_bag(
+            options.input or _simulate(options.sensor, folder / "simulated_input")
+        ) as bag:
             topic = bag.main_topic(options.topic)
             source = f"{topic.name} of {options.input}" if options.input else "a simulated LiDAR"
             show(f"Sending {source} through pcsimp_node")
@@ -86,15 +89,11 @@ class _RoundTrip:
         self.clouds: list[tuple[float, bytes]] = []
         self.markers: list[tuple[float, bytes]] = []
         given = shared.given_settings(options)
-        poses = pose_topic(bag, given.get("pose_topic", ""))
+        poses = pose_topics(bag, given.get("pose_topic", ""))
         parameters = {"mode": "both", "lossless": True, "map_points": 100_000, **given}
-        parameters |= {
-            "map_file": str(folder / "map.pcd"),
-            "pose_topic": poses.name if poses else "",
-        }
-        remaps = {"scan": "unused_scan", "points": "unused_points"}
-        remaps["scan" if topic.type == SCAN else "points"] = topic.name
-        others = [t for t in bag.topics if t.type not in (CLOUD, SCAN)]
+        parameters["map_file"] = str(folder / "map.pcd")
+        remaps = {"points" if topic.type == CLOUD else "scan": topic.name}
+        others = [t for t in bag.topics if t.type not in LIDAR_TYPES]
         with (
             (folder / "node.log").open("w") as log,
             ros_node("pcsimp_demo") as node,
@@ -118,7 +117,7 @@ class _RoundTrip:
                 if process.poll() is not None:
                     raise PcsimpError(f"the node ended: {(folder / 'node.log').read_text()[-300:]}")
                 for source, publisher in player.publishers.items():
-                    if source is poses or source.name in ("/tf", "/tf_static"):
+                    if source in poses or source.name in ("/tf", "/tf_static"):
                         wait_for(publisher.get_subscription_count, f"the node on {source.name}")
                 time.sleep(1)
                 end = next(bag.messages([topic])).time + options.seconds * 1e9

@@ -7,26 +7,31 @@ from pathlib import Path
 
 import numpy as np
 
+from pcsimp_ros.cli import options as shared
 from pcsimp_ros.cli.console import progress, show
 from pcsimp_ros.core.cloud import is_valid
 from pcsimp_ros.errors import InputError
 from pcsimp_ros.io import files
 from pcsimp_ros.io.bags import is_bag
-from pcsimp_ros.io.frame import CLOUD, SCAN, Frame, read_frame
+from pcsimp_ros.io.frame import LIDAR_TYPES, Frame, read_frame
 from pcsimp_ros.settings import MOST_POINTS
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("input", type=Path, metavar="IN", help="a bag or a point cloud file")
+    shared.add_columns(parser)
 
 
 def run(options: argparse.Namespace) -> int:
-    (_show_bag if is_bag(options.input) else _show_file)(options.input)
+    if is_bag(options.input):
+        _show_bag(options.input)
+    else:
+        _show_file(options.input, options.columns)
     return 0
 
 
-def _show_file(path: Path) -> None:
-    table = files.read(path)
+def _show_file(path: Path, columns: tuple[str, ...]) -> None:
+    table = files.read(path, columns)
     xyz = table.xyz
     valid = xyz[is_valid(xyz, skip_origin=table.from_sensor)]
     show(f"points: {len(xyz):,}, {1 - len(valid) / len(xyz) if len(xyz) else 0:.1%} invalid")
@@ -70,11 +75,11 @@ class _Summary:
 
 
 def _show_bag(path: Path) -> None:
-    from pcsimp_ros.io.bags.reader import Bag
+    from pcsimp_ros.cli.bags import open_bag
 
     summaries: dict[object, _Summary] = defaultdict(_Summary)
-    with Bag(path) as bag:
-        lidar = [topic for topic in bag.topics if topic.type in (CLOUD, SCAN)]
+    with open_bag(path) as bag:
+        lidar = [topic for topic in bag.topics if topic.type in LIDAR_TYPES]
         for message in progress(bag.messages(lidar), sum(topic.count for topic in lidar)):
             try:
                 summaries[message.topic].add(read_frame(message.decode(), MOST_POINTS))
@@ -83,7 +88,5 @@ def _show_bag(path: Path) -> None:
     for topic in sorted(bag.topics, key=lambda t: (t not in lidar, t.name)):
         show(f"{topic.name}: {topic.count:,} x {topic.type}")
         summaries[topic].show()
-    for (name, why), count in bag.lost.items():
-        show(f"{name}: {count:,} messages cannot be read, since {why}")
     if not lidar:
         show("There is no PointCloud2 or LaserScan topic.")

@@ -5,16 +5,16 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 from pcsimp_ros.cli import options as shared
+from pcsimp_ros.cli.bags import open_bag
 from pcsimp_ros.cli.console import progress, say, show
-from pcsimp_ros.cli.simplify_bag import report_lost
 from pcsimp_ros.errors import InputError
 from pcsimp_ros.io import files
 from pcsimp_ros.io.bags.reader import Bag
 from pcsimp_ros.io.bags.topics import Message, Topic
 from pcsimp_ros.io.frame import read_frame
 from pcsimp_ros.mapping.mapper import Mapper
-from pcsimp_ros.mapping.poses import ODOMETRY, POSE, TF
-from pcsimp_ros.mapping.store import load_map, write_map
+from pcsimp_ros.mapping.saving import load_map, write_map
+from pcsimp_ros.poses.buffer import ODOMETRY, POSE, TF
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -28,15 +28,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     shared.add_settings(parser, wanted, map_points="--points", map_frame="--frame")
 
 
-def pose_topic(bag: Bag, name: str) -> Topic | None:
-    """The named one; or, in a bag with no moving transforms, its only one."""
+def pose_topics(bag: Bag, name: str) -> list[Topic]:
+    """Returns the named pose topic, or else those that may stand in for tf's odometry."""
     if name:
-        return bag.find(name, (ODOMETRY, POSE))
-    if any(t.type == TF and t.count and not t.name.endswith("tf_static") for t in bag.topics):
-        return None
-    # Never a PoseStamped unasked: it may be a goal.
-    found = [topic for topic in bag.topics if topic.type == ODOMETRY and topic.count]
-    return found[0] if len(found) == 1 else None
+        return [bag.find(name, (ODOMETRY, POSE))]
+    # A PoseStamped is never taken unasked, since it may be a goal.
+    return [topic for topic in bag.topics if topic.type == ODOMETRY and topic.count]
 
 
 def tf_topics(bag: Bag, lidar: list[Topic]) -> list[Topic]:
@@ -60,16 +57,15 @@ def run(options: argparse.Namespace) -> int:
     shared.check_output(options.output, inputs, force=options.force)
     files.check_writable(options.output)
     drops: list[str] = []
-    mapper = Mapper(settings, drop=drops.append, tell=say)
+    mapper = Mapper(settings, on_drop=drops.append, on_note=say)
     if options.extend:
         for note in load_map(options.extend, mapper):
             say(f"note: {note}")
-    with Bag(options.input) as bag:
+    with open_bag(options.input) as bag:
         unread = feed(bag, bag.lidar_topics(options.topic), mapper)
-        report_lost(bag)
     for (name, problem), count in unread.most_common(5):
         say(f"warning: {count:,} messages of {name} were left out: {problem}")
-    why = drops[0].partition(": ")[2] if drops else "no frame has a valid point within range"
+    why = drops[0] if drops else "none could be read"
     if not mapper.placed:
         raise InputError(f"no frame could be placed: {why} (see --frame and --pose-topic)")
     if options.extend and mapper.generation:
@@ -78,8 +74,8 @@ def run(options: argparse.Namespace) -> int:
             "if it is, give --frame, and otherwise build a new map"
         )
     if drops:
-        say(f"warning: {len(drops):,} frames had no pose; for the first, {why}")
-    snapshot = mapper.snapshot(settings)
+        say(f"warning: {len(drops):,} frames were left out; for the first, {why}")
+    snapshot = mapper.state().snapshot(settings)
     for note in write_map(options.output, snapshot, settings, replace=options.force):
         say(f"note: {note}")
     show(
@@ -94,9 +90,7 @@ def feed(bag: Bag, lidar: list[Topic], mapper: Mapper) -> Counter[tuple[str, str
     unread: Counter[tuple[str, str]] = Counter()
     transforms = tf_topics(bag, lidar)
     static = [topic for topic in transforms if topic.name.endswith("tf_static")]
-    poses = pose_topic(bag, mapper.settings.pose_topic)
-    if poses:
-        say(f"poses come from {poses.name}")
+    poses = pose_topics(bag, mapper.settings.pose_topic)
 
     def take(message: Message) -> None:
         try:
@@ -104,8 +98,9 @@ def feed(bag: Bag, lidar: list[Topic], mapper: Mapper) -> Counter[tuple[str, str
             if message.topic in lidar:
                 frame = read_frame(decoded, mapper.settings.max_message_points)
                 mapper.add(frame, message.time / 1e9, message.topic.name)
-            elif message.topic is poses:
-                mapper.poses.add_pose(decoded)
+            elif message.topic in poses:
+                found_on = "" if mapper.settings.pose_topic else message.topic.name
+                mapper.poses.add_pose(decoded, found_on=found_on)
             else:
                 mapper.poses.add_transforms(decoded, static=message.topic in static)
         except InputError as error:
@@ -114,9 +109,11 @@ def feed(bag: Bag, lidar: list[Topic], mapper: Mapper) -> Counter[tuple[str, str
     # A static transform holds from the start, however late the recorder first heard it.
     for message in reversed(list(bag.messages(static))):
         take(message)
-    topics = [*lidar, *transforms, *([poses] if poses else [])]
+    topics = [*lidar, *transforms, *poses]
     for message in progress(bag.messages(topics), sum(topic.count for topic in topics)):
-        take(message)
+        is_unused = not (mapper.settings.pose_topic or mapper.map_frame.needs_odometry_topic)
+        if not (is_unused and message.topic in poses):
+            take(message)
         mapper.advance(message.time / 1e9)
     mapper.finish()
     return unread

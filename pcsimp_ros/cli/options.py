@@ -2,15 +2,18 @@
 
 import argparse
 import math
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
 from pcsimp_ros.errors import OutputError
-from pcsimp_ros.io.bags import BAG_SUFFIXES
+from pcsimp_ros.io.bags import BAG_SUFFIXES, METADATA
 from pcsimp_ros.settings import DEFAULTS, RULES, Settings
 
 REDUCTION = ("count", "method", "hu", "zhang", "output")
+MOST_LINKS = 40
+"""Linux follows no more symbolic links than this."""
 
 
 def add_settings(parser: argparse.ArgumentParser, wanted: Collection[str], **aliases: str) -> None:
@@ -54,6 +57,20 @@ def add_topics(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--topic", action="append", default=[], metavar="T", help=text)
 
 
+def add_columns(parser: argparse.ArgumentParser) -> None:
+    """Adds the flag that names the columns of a .bin or text file."""
+    text = "the columns of a .bin or text file, in order, such as x,y,z,intensity"
+    parser.add_argument("--columns", type=column_names, default=(), metavar="NAMES", help=text)
+
+
+def column_names(text: str) -> tuple[str, ...]:
+    """Parses the value of --columns."""
+    names = tuple(re.split(r"\s*,\s*|\s+", text.strip()))
+    if any([name.lower() for name in names].count(axis) != 1 for axis in "xyz"):
+        raise argparse.ArgumentTypeError(f"must name each of x, y and z once, not {text}")
+    return names
+
+
 def add_force(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--force", action="store_true", help="replace output that exists")
 
@@ -62,9 +79,7 @@ def check_output(output: Path, inputs: Collection[Path], *, force: bool) -> None
     """Refuses, before any work, an output that would cost the user a file."""
     target = output.resolve()
     for path in inputs:
-        source = (path.parent if path.name == "metadata.yaml" else path).resolve()
-        same = target.exists() and source.exists() and target.samefile(source)
-        if same or target in source.parents or (source in target.parents and target.exists()):
+        if _would_replace(target, path.parent if path.name == METADATA else path):
             raise OutputError(f"{output} would overwrite the input {path}; choose another name")
     if target.exists() and not force:
         raise OutputError(f"{output} exists; choose another name, or add --force to replace it")
@@ -77,3 +92,23 @@ def check_output(output: Path, inputs: Collection[Path], *, force: bool) -> None
             )
     elif target.exists() and not target.is_file():
         raise OutputError(f"{output} is not an ordinary file; choose another name")
+
+
+def _would_replace(target: Path, source: Path) -> bool:
+    """Returns whether replacing `target` would take away any file that `source` leads to."""
+    if not (target.exists() and source.exists()):
+        return target in source.resolve().parents
+    if target.samefile(source) or source.resolve() in target.parents:
+        return True
+    files = [source, *(source.iterdir() if source.is_dir() else [Path(f"{source}-wal")])]
+    return any(target in (place, *place.parents) for file in files for place in _link_chain(file))
+
+
+def _link_chain(path: Path) -> Iterator[Path]:
+    """Yields where the path is, and then each place that its symbolic links lead to."""
+    for _ in range(MOST_LINKS):
+        path = path.parent.resolve() / path.name if path.name != ".." else path.resolve()
+        yield path
+        if not path.is_symlink():
+            return
+        path = path.parent / path.readlink()

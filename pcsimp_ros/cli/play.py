@@ -6,9 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from pcsimp_ros.cli import options as shared
+from pcsimp_ros.cli.bags import open_bag
 from pcsimp_ros.cli.console import say, show
-from pcsimp_ros.io.bags.reader import Bag
-from pcsimp_ros.io.frame import CLOUD, SCAN
+from pcsimp_ros.io.frame import LIDAR_TYPES
 
 DISCOVERY = 3.5
 """Seconds for subscribers to find us, and those who pass our data on. Fast DDS can take 3."""
@@ -32,9 +32,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    with Bag(options.input) as bag:
+    with open_bag(options.input) as bag:
         lidar = bag.lidar_topics(options.topic)
-        topics = [t for t in bag.topics if t.count and (t in lidar or t.type not in (CLOUD, SCAN))]
+        topics = [t for t in bag.topics if t.count and (t in lidar or t.type not in LIDAR_TYPES)]
 
         from pcsimp_ros.ros.player import Player, ros_node
 

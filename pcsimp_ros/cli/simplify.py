@@ -17,6 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("input", type=Path, metavar="IN", help="a bag or a point cloud file")
     text = "a rosbag2 folder for a bag; for a file, the extension gives the format"
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="OUT", help=text)
+    shared.add_columns(parser)
     shared.add_force(parser)
     shared.add_topics(parser)
     text = "how the bag is stored (default: mcap); Humble plays sqlite3 without a plugin"
@@ -39,7 +40,7 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _simplify_file(options: argparse.Namespace, settings: Settings) -> None:
-    table = files.read(options.input)
+    table = files.read(options.input, options.columns)
     if options.topic or options.storage or options.markers:
         raise SettingError("--topic, --storage and --markers are for bags; leave them out")
     files.check_writable(options.output)

@@ -4,6 +4,7 @@ import argparse
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
+from pcsimp_ros.cli.bags import open_bag
 from pcsimp_ros.cli.console import progress, say, show
 from pcsimp_ros.errors import InputError, OutputError
 from pcsimp_ros.io.atomic import staged
@@ -12,7 +13,7 @@ from pcsimp_ros.io.bags.reader import Bag
 from pcsimp_ros.io.bags.topics import Message, Topic, encode
 from pcsimp_ros.io.bags.writer import write_bag
 from pcsimp_ros.io.files import FORMATS
-from pcsimp_ros.io.frame import CLOUD, SCAN
+from pcsimp_ros.io.frame import CLOUD
 from pcsimp_ros.replay import Replayed, output_name, replay
 from pcsimp_ros.ros.markers import MARKERS, TreeMarkers
 from pcsimp_ros.settings import Settings
@@ -24,14 +25,15 @@ def simplify_bag(options: argparse.Namespace, settings: Settings) -> None:
             f"a bag is written as a rosbag2 folder, so {options.output} needs a name without "
             f"{options.output.suffix}; for one cloud from a bag, use pcsimp map"
         )
-    with Bag(options.input) as bag:
+    with open_bag(options.input) as bag:
         lidar = bag.lidar_topics(options.topic)
         rewrite = _Rewrite(bag, lidar, settings, markers=options.markers)
         messages = progress(bag.messages(), sum(topic.count for topic in bag.topics))
         with staged(options.output, replace=options.force) as draft:
             written = rewrite.messages(replay(messages, lidar, settings))
             write_bag(draft, rewrite.topics, written, options.storage or "mcap")
-        report_lost(bag)
+    for what in sorted(bag.uncopied):
+        say(f"warning: the {what} of {bag.path} were not copied")
     for (name, problem), count in rewrite.unread.items():
         say(f"warning: {count:,} of {name} were copied unreduced; for the first, {problem}")
     for topic, tally in rewrite.tallies.items():
@@ -42,11 +44,6 @@ def simplify_bag(options: argparse.Namespace, settings: Settings) -> None:
     show(f"wrote {options.output}")
 
 
-def report_lost(bag: Bag) -> None:
-    for (name, why), count in bag.lost.items():
-        say(f"warning: {count:,} messages of {name} were left out: {why}")
-
-
 class _Rewrite:
     def __init__(self, bag: Bag, lidar: list[Topic], settings: Settings, *, markers: bool) -> None:
         self._settings = settings
@@ -55,7 +52,7 @@ class _Rewrite:
         self.unread: Counter[tuple[str, str]] = Counter()
         self._first_problems: dict[Topic, str] = {}
         self._clouds = {
-            t: self._new(output_name(t), CLOUD, t.qos) if t.type == SCAN else t for t in lidar
+            t: self._new(output_name(t), CLOUD, t.qos) if t.type != CLOUD else t for t in lidar
         }
         self._markers = {
             t: (self._new(f"{t.name}/clusters", MARKERS, ""), TreeMarkers())
@@ -76,7 +73,7 @@ class _Rewrite:
             message, topic = step.message, step.message.topic
             if step.problem:
                 self.unread[topic.name, self._first_problems.setdefault(topic, step.problem)] += 1
-            if not step.reduced or topic.type == SCAN:
+            if not step.reduced or topic.type != CLOUD:
                 yield message
             if not (step.reduced and step.frame):
                 continue

@@ -8,13 +8,28 @@ import numpy as np
 from pcsimp_ros.arrays import Bools, Floats, Ints
 from pcsimp_ros.core import adaptive, kmeans, paper
 from pcsimp_ros.core.cloud import by_input_row, order, to_input_frame
+from pcsimp_ros.core.gaps import close_gaps
 from pcsimp_ros.core.selection import Selection
 from pcsimp_ros.core.tree import ClusterTree
+from pcsimp_ros.errors import SettingError
 from pcsimp_ros.kernels import Cloud
-from pcsimp_ros.settings import MOST_POINTS, Rule, Settings
+from pcsimp_ros.settings import MOST_POINTS, RULES, Rule, Settings
 
 _DEFAULTS = Settings()
+_SIMPLIFY_SETTINGS = {
+    n for n, rule in RULES.items() if rule.group in ("count", "method", "hu", "zhang")
+}
+_KMEANS_SETTINGS = {n for n, rule in RULES.items() if rule.group == "zhang"} | {"threads", "seed"}
 _K = Rule("zhang", int, "Number of clusters", 1, MOST_POINTS)
+
+
+def _settings_for(function: str, given: dict[str, Any], used: set[str]) -> Settings:
+    """Refuses a setting that the function would ignore, unless it has its default value."""
+    settings = _DEFAULTS.changed(**given)
+    for name in sorted(given.keys() - used):
+        if getattr(settings, name) != getattr(_DEFAULTS, name):
+            raise SettingError(f"{function}() does not use {name}; leave it out")
+    return settings
 
 
 def _renumber(labels: Ints) -> tuple[Ints, Bools]:
@@ -27,8 +42,15 @@ class Result:
     """The points that `simplify` kept. All but `indices` and `valid` is worked out on first use."""
 
     def __init__(
-        self, cloud: Cloud, xyz: Floats, selection: Selection | None, settings: Settings
+        self,
+        cloud: Cloud,
+        whole: Cloud,
+        xyz: Floats,
+        selection: Selection | None,
+        settings: Settings,
     ) -> None:
+        """`cloud` is what the method saw: `whole`, or a version of it with its gaps closed."""
+        self._whole = whole
         self._cloud, self._xyz, self._selection, self._settings = cloud, xyz, selection, settings
         self._kept = selection.kept if selection else np.zeros(0, np.int32)
         chosen = np.zeros(len(xyz), bool)
@@ -54,7 +76,10 @@ class Result:
     @cached_property
     def tree(self) -> ClusterTree:
         """The cluster tree of the partition that was used."""
-        return ClusterTree(self._cloud, self._xyz, self._labels, self._settings)
+        labels = self._labels
+        if self._cloud is not self._whole:
+            labels = by_input_row(self._cloud, labels, len(self._xyz))[self._whole.index]
+        return ClusterTree(self._whole, self._xyz, labels, self._settings)
 
     @cached_property
     def cluster(self) -> Ints:
@@ -115,7 +140,7 @@ def simplify(xyz: Any, **settings: Any) -> Result:
     Rows that are not finite, or beyond 1e15, are passed over, and no position is kept twice.
     The keywords are the fields of `pcsimp_ros.settings.Settings`.
     """
-    return simplify_with(xyz, _DEFAULTS.changed(**settings))
+    return simplify_with(xyz, _settings_for("simplify", settings, _SIMPLIFY_SETTINGS))
 
 
 def simplify_with(
@@ -132,6 +157,8 @@ def simplify_with(
     where xyz stays as it is. `importance` weighs each row's error, in the adaptive method.
     """
     cloud, copy = order(xyz, settings.thread_count, skip_origin=skip_origin, borrow=borrow)
+    closed = close_gaps(cloud, copy, settings.thread_count)
+    whole, cloud = cloud, closed or cloud
     count = min(settings.budget(cloud.valid), cloud.size)
     if count == 0:
         selection = None
@@ -139,11 +166,11 @@ def simplify_with(
         selection = paper.select(cloud, count, settings)
     else:
         selection = adaptive.select(cloud, count, settings, importance=importance)
-    return Result(cloud, copy, selection, settings)
+    return Result(cloud, whole, copy, selection, settings)
 
 
 def density_kmeans(xyz: Any, k: int = 100, **settings: Any) -> Clusters:
     """Zhang et al.'s k-means of the (N, 3) points, with at most a cluster a distinct position."""
-    chosen, k = _DEFAULTS.changed(**settings), _K.check("k", k)
+    chosen, k = _settings_for("density_kmeans", settings, _KMEANS_SETTINGS), _K.check("k", k)
     cloud, copy = order(xyz, chosen.thread_count)
     return Clusters(cloud, copy, min(k, cloud.size), chosen)

@@ -81,3 +81,23 @@ def cast(origin: Floats, directions: Floats, reach: float) -> tuple[Floats, Floa
 def _slab(direction: Floats, centre: float, half: float) -> tuple[Floats, Floats]:
     middle, margin = centre / direction, half / np.abs(direction)
     return middle - margin, middle + margin
+
+
+def distance_to_surfaces(xyz: Floats) -> Floats:
+    """Returns how far each point lies from the nearest true surface of the street."""
+    nearest = np.abs(xyz[:, 2])
+    block_of = np.floor(xyz[:, 0] / BLOCK).astype(int)
+    for block in np.unique(block_of).tolist():
+        rows = np.flatnonzero(block_of == block)
+        x, y, z = xyz[rows].T
+        things = np.concatenate([_block(block + offset) for offset in (-1, 0, 1)])
+        for shape, centre_x, centre_y, half_x, half_y, bottom, top, _ in things:
+            beyond = [np.maximum(bottom - z, z - top)]
+            if shape == _BOX:
+                beyond += [np.abs(x - centre_x) - half_x, np.abs(y - centre_y) - half_y]
+            else:
+                beyond.append(np.hypot(x - centre_x, y - centre_y) - half_x)
+            outside = np.linalg.norm(np.maximum(beyond, 0), axis=0)
+            inside = np.maximum(-np.max(beyond, axis=0), 0)
+            nearest[rows] = np.minimum(nearest[rows], outside + inside)
+    return nearest

@@ -9,8 +9,8 @@ import numpy as np
 from pcsimp_ros.arrays import Floats
 from pcsimp_ros.evaluation.scene import cast
 from pcsimp_ros.io.frame import CLOUD, SCAN, Frame, Header
-from pcsimp_ros.mapping.poses import ODOMETRY
-from pcsimp_ros.mapping.rigid import Rigid
+from pcsimp_ros.poses.buffer import ODOMETRY
+from pcsimp_ros.poses.transform import Transform
 
 FRAME = "simulated_lidar"
 WORLD = "simulated_world"
@@ -49,7 +49,7 @@ def spinning_frame(route: Route, seconds: float, beams: int = 64, columns: int =
     level = np.cos(elevation)
     parts = level * np.cos(azimuth), level * np.sin(azimuth), np.sin(elevation)
     directions = np.stack(np.broadcast_arrays(*parts), axis=2)
-    pose = Rigid.from_poses(route(seconds)[None])
+    pose = Transform.from_poses(route(seconds)[None])
     ranges, brightness = cast(pose.translation[0], directions @ pose.rotation[0].T, 80)
     ranges = np.where(np.isfinite(ranges), ranges + rng.normal(0, 0.02, ranges.shape), np.nan)
     records = np.empty(ranges.size, [(name, "<f4") for name in ("x", "y", "z", "intensity")])
@@ -61,7 +61,7 @@ def spinning_frame(route: Route, seconds: float, beams: int = 64, columns: int =
 def lms100_scan(route: Route, seconds: float) -> dict[str, Any]:
     """270 degrees in steps of 0.5 at 50 Hz, to 20 m, with 12 mm of noise. It turns beam by beam."""
     angles, period = np.radians(np.linspace(-135, 135, 541)), 0.02 / 720
-    poses = Rigid.from_poses(np.array([route(seconds + beam * period) for beam in range(541)]))
+    poses = Transform.from_poses(np.array([route(seconds + beam * period) for beam in range(541)]))
     level = np.stack([np.cos(angles), np.sin(angles), np.zeros(541)], axis=1)
     directions = (poses.rotation @ level[..., None]).reshape(541, 1, 3)
     ranges, brightness = cast(poses.translation[270], directions, 20)

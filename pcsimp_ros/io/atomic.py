@@ -1,19 +1,45 @@
 """Output that appears whole or not at all."""
 
+import fcntl
 import glob
 import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from pcsimp_ros.errors import OutputError
 
 
+class FileIdentity(NamedTuple):
+    """Tells a file from any other that has had, or will have, its name. Renaming keeps it."""
+
+    inode: int
+    size: int
+    modified: int
+
+
+class TargetTakenError(OutputError):
+    """The target's name belongs to a file that may not be replaced."""
+
+
+def identify(path: Path) -> FileIdentity | None:
+    """Returns the identity of the file at this path, or None if there is none."""
+    try:
+        status = path.stat()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    return FileIdentity(status.st_ino, status.st_size, status.st_mtime_ns)
+
+
 @contextmanager
-def staged(target: Path, *, replace: bool) -> Iterator[Path]:
-    """Yields a path with the target's name, and moves the file or folder made there into place."""
+def staged(target: Path, *, replace: bool | FileIdentity) -> Iterator[Path]:
+    """Yields a path with the target's name, and moves the file or folder made there into place.
+
+    `replace` says whether an existing target may be replaced, or names the only file that may.
+    """
     target = target.resolve()
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -24,16 +50,10 @@ def staged(target: Path, *, replace: bool) -> Iterator[Path]:
             yield draft
             for path in [*(draft.iterdir() if draft.is_dir() else []), draft]:
                 _sync(path)
-            if target.exists() and not replace:
-                raise OutputError(f"{target} exists already; it was left as it is")
-            aside = Path(folder, f"{target.name[:100]}.replaced")
-            try:
-                if target.exists() and (target.is_dir() or draft.is_dir()):
-                    target.rename(aside)  # a folder cannot be replaced in one step
-                draft.replace(target)
-            finally:
-                if aside.exists() and not target.exists():
-                    aside.rename(target)
+            with _locked(target.parent):
+                if replace is not True and identify(target) not in (None, replace):
+                    raise TargetTakenError(f"{target} exists already; it was left as it is")
+                _move_into_place(draft, target)
         _sync(target.parent)
     except BrokenPipeError:  # from printing, which is no fault of the target's
         raise
@@ -42,6 +62,29 @@ def staged(target: Path, *, replace: bool) -> Iterator[Path]:
         raise OutputError(
             f"cannot write {target}: {cause}; check the free space and permissions there"
         ) from error
+
+
+def _move_into_place(draft: Path, target: Path) -> None:
+    aside = draft.with_name(f"{target.name[:100]}.replaced")
+    try:
+        if target.exists() and (target.is_dir() or draft.is_dir()):
+            target.rename(aside)  # A folder cannot be replaced in one step.
+        draft.replace(target)
+    finally:
+        if aside.exists() and not target.exists():
+            aside.rename(target)
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """Keeps two of our processes from both finding a name free and then both taking it."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        with suppress(OSError):  # Some network file systems cannot lock a folder.
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def _sync(path: Path) -> None:

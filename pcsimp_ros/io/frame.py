@@ -15,6 +15,8 @@ from pcsimp_ros.errors import InputError
 
 CLOUD = "sensor_msgs/msg/PointCloud2"
 SCAN = "sensor_msgs/msg/LaserScan"
+MULTI_ECHO_SCAN = "sensor_msgs/msg/MultiEchoLaserScan"
+LIDAR_TYPES = (CLOUD, SCAN, MULTI_ECHO_SCAN)
 _TYPES = dict(enumerate(["i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8"], start=1))
 _CODES = {name: code for code, name in _TYPES.items()}
 _BEAM = np.dtype([("x", "<f4"), ("y", "<f4"), ("z", "<f4"), ("intensity", "<f4"), ("index", "<i4")])
@@ -52,7 +54,7 @@ class Frame:
     """(N, point_step) bytes, padding included."""
     big_endian: bool = False
     beam_period: float = 0.0
-    """Seconds from one row of a scan to the next."""
+    """Seconds from one beam of a scan to the next."""
 
     @classmethod
     def from_records(cls, header: Header, records: Records) -> "Frame":
@@ -122,7 +124,12 @@ class Frame:
 def read_frame(message: Any, limit: int) -> Frame:
     """Reads a PointCloud2 or a LaserScan of at most `limit` points, or says what is wrong."""
     is_scan = hasattr(message, "ranges")
-    count = len(message.ranges) if is_scan else int(message.width) * int(message.height)
+    if not is_scan:
+        count = int(message.width) * int(message.height)
+    elif _has_echoes(message):
+        count = sum(len(beam.echoes) for beam in message.ranges)
+    else:
+        count = len(message.ranges)
     if count > limit:
         raise InputError(f"it has {count:,} points, over max_message_points ({limit:,})")
     return _read_scan(message) if is_scan else _read_cloud(message)
@@ -141,6 +148,7 @@ def _read_cloud(message: Any) -> Frame:
         if not fields:
             return Frame(header, fields, np.zeros((0, step), np.uint8), big_endian)
 
+    fields = _mend_counts(fields, step, width * height)
     for field in fields:
         size = np.dtype(_TYPES.get(field.datatype, "u1")).itemsize * max(field.length, 1)
         if field.offset + size > step:
@@ -168,10 +176,39 @@ def _read_cloud(message: Any) -> Frame:
     return Frame(header, fields, np.ascontiguousarray(rows).reshape(-1, step), big_endian)
 
 
+def _mend_counts(fields: tuple[Field, ...], step: int, points: int) -> tuple[Field, ...]:
+    """Some drivers put the number of points, or a size in bytes, in PointField.count."""
+    mended = []
+    for field in fields:
+        size = np.dtype(_TYPES.get(field.datatype, "u1")).itemsize
+        end = min((other.offset for other in fields if other.offset > field.offset), default=step)
+        room = (end - field.offset) // size
+        is_scalar = room == 1 or field.length == points or field.name.lower() in ("x", "y", "z")
+        is_wrong = field.length > max(room, 1) and is_scalar
+        mended.append(field._replace(length=1) if is_wrong else field)
+    return tuple(mended)
+
+
+def _has_echoes(message: Any) -> bool:
+    return len(message.ranges) > 0 and hasattr(message.ranges[0], "echoes")
+
+
+def _returns(message: Any) -> tuple[Ints, Floats, Floats]:
+    """Returns the beam number, range and intensity of each return of either kind of scan."""
+    if not _has_echoes(message):
+        ranges = np.asarray(message.ranges, np.float32)
+        return np.arange(len(ranges)), ranges, np.asarray(message.intensities, np.float32)
+    counts = [len(beam.echoes) for beam in message.ranges]
+    ranges, intensities = (
+        np.array([echo for beam in beams for echo in beam.echoes], np.float32)
+        for beams in (message.ranges, message.intensities)
+    )
+    return np.repeat(np.arange(len(counts)), counts), ranges, intensities
+
+
 def _read_scan(message: Any) -> Frame:
-    """One row a beam, with NaN where there is no return."""
-    ranges = np.asarray(message.ranges, np.float32)
-    intensities = np.asarray(message.intensities, np.float32)
+    """One row a beam or echo, with NaN where there is no return."""
+    beam_numbers, ranges, intensities = _returns(message)
     first, step = float(message.angle_min), float(message.angle_increment)
     nearest, farthest = float(message.range_min), float(message.range_max)
     if len(ranges):
@@ -183,7 +220,7 @@ def _read_scan(message: Any) -> Frame:
         raise InputError(f"it has {len(ranges)} ranges but {len(intensities)} intensities")
 
     beams = np.zeros(len(ranges), _BEAM)
-    beams["index"] = np.arange(len(ranges))
+    beams["index"] = beam_numbers
     angles = first + step * beams["index"].astype(np.float64)
     with np.errstate(invalid="ignore"):
         # As in laser_geometry, range_max itself is no return; and SICK sends 0 for none.
@@ -193,4 +230,4 @@ def _read_scan(message: Any) -> Frame:
         beams["intensity"] = intensities
     period = float(message.time_increment)
     frame = Frame.from_records(Header.of(message), beams)
-    return replace(frame, beam_period=period if abs(period) * len(ranges) < 10 else 0.0)
+    return replace(frame, beam_period=period if abs(period) * len(message.ranges) < 10 else 0.0)

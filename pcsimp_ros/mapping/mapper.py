@@ -1,201 +1,203 @@
-"""Places frames by their poses and keeps the bounded map."""
+"""Places frames by their poses, and adds them to the map."""
 
 import math
-import threading
-from collections import deque
 from collections.abc import Callable
-from contextlib import ExitStack
-from dataclasses import dataclass
 
 import numpy as np
 
-from pcsimp_ros.arrays import Floats, Ints, Records
-from pcsimp_ros.core.api import simplify_with
-from pcsimp_ros.core.tree import ClusterTree
-from pcsimp_ros.io.files.table import Table
+from pcsimp_ros.arrays import Floats, Ints
 from pcsimp_ros.io.frame import Frame, Header
-from pcsimp_ros.mapping.anchor import SETTLE, choose_frame, is_fixed
+from pcsimp_ros.mapping.map_frame import FrameChange, MapFrame
 from pcsimp_ros.mapping.parking import Parking
-from pcsimp_ros.mapping.poses import JUMP, NoPoseError, PoseBuffer, frame_name
-from pcsimp_ros.mapping.reservoir import Reservoir
+from pcsimp_ros.mapping.point_store import PointStore
+from pcsimp_ros.mapping.ranges import within_range
+from pcsimp_ros.mapping.snapshot import MapState
 from pcsimp_ros.mapping.sweep import Sweep
-from pcsimp_ros.mapping.thinning import thin
+from pcsimp_ros.mapping.waiting import Sensor, WaitingFrame, WaitingFrames
+from pcsimp_ros.poses.buffer import PoseBuffer
+from pcsimp_ros.poses.fixed_frame import find_sensor
+from pcsimp_ros.poses.link import REWIND, NoPoseError, Query
+from pcsimp_ros.poses.names import frame_name
+from pcsimp_ros.poses.transform import Transform
 from pcsimp_ros.settings import Settings
 
-MOST_WAITING_POINTS = 8_000_000
-MOST_WAITING_FRAMES = 2000
-MOST_SENSORS = 16
+SETTLE = 1.0
+"""Seconds that the tf tree gets to complete, since its top usually comes last."""
+MOST_SENSORS = 256
+"""Past this many frame ids, the one heard longest ago forgets where it was parked."""
 NOVELTY = 0.02
-FLOAT32_REACH = 8192
-"""Up to here float32 rounds by at most a quarter of a millimetre."""
+"""Without the sensor's pose, a frame shows motion if more than this share of it is new."""
 
 
-@dataclass(frozen=True)
-class Snapshot:
-    header: Header
-    records: Records
-    version: int
-    generation: int
-
-    def tree(self, settings: Settings) -> ClusterTree:
-        """The tree of the map's own points."""
-        return simplify_with(Table(self.records).xyz, settings.changed(points=None, ratio=1)).tree
-
-
-class _Sensor:
+class _SensorState:
     def __init__(self) -> None:
-        self.waiting: deque[tuple[Sweep, float]] = deque()
-        self.stamp = -(2**63)
+        self.stamp = 0
         self.parking = Parking()
 
 
 class Mapper:
-    """`add`, `advance` and `finish` belong to one thread. The rest is safe from any."""
+    """Builds the map. It belongs to one thread, and hands others the result of `state`."""
 
     def __init__(
-        self, settings: Settings, *, drop: Callable[[str], None], tell: Callable[[str], None]
+        self,
+        settings: Settings,
+        *,
+        on_drop: Callable[[str], None],
+        on_note: Callable[[str], None],
     ) -> None:
-        """`drop` hears why each frame is left out, and `tell` what the user should know."""
-        self.settings, self._drop, self._tell = settings, drop, tell
+        """`on_drop` hears why each frame is left out, and `on_note` what the user should know."""
+        self.settings = settings
+        self._on_drop = on_drop
+        self._on_note = on_note
         self.poses = PoseBuffer(settings.pose_frame)
-        self.frame = frame_name(settings.map_frame)
-        self.placed = self.size = 0
+        self.map_frame = MapFrame(self.poses, settings.map_frame)
+        self.waiting = WaitingFrames(on_drop)
+        self.placed = 0
+        """How many frames have entered the map."""
         self.version = 0
         """Rises whenever the map changes."""
         self.generation = 0
         """Rises whenever the map starts afresh."""
-        self._provisional = False
-        self._sensors: dict[tuple[str, str], _Sensor] = {}
-        self._reservoir = self._new_reservoir()
+        self._sensors: dict[Sensor, _SensorState] = {}
+        self._store = self._new_store()
         self._attributes: frozenset[str] = frozenset()
         self._stamp = 0
-        self._reset_asked = False
-        self._lock = threading.Lock()
-        self._last: tuple[Snapshot, Settings] | None = None
+        self._now = 0.0
+        self._placed_since_reset = 0
 
-    def _new_reservoir(self) -> Reservoir:
-        """Six candidates for each point of the budget, and more where memory allows it."""
+    def _new_store(self) -> PointStore:
+        """Holds six candidates for each point of the budget, and more where memory allows it."""
         budget = self.settings.map_points
-        return Reservoir(max(6 * budget, min(10 * budget, 2_000_000), 500_000))
+        return PointStore(max(6 * budget, min(10 * budget, 2_000_000), 500_000))
 
     @property
-    def waiting(self) -> int:
-        return sum(len(sensor.waiting) for sensor in self._sensors.values())
+    def frame(self) -> str:
+        return self.map_frame.name
+
+    @property
+    def size(self) -> int:
+        return min(self._store.size, self.settings.map_points)
 
     def add(self, frame: Frame, now: float, topic: str = "") -> None:
         """Queues a frame until its pose is known. `now` is in seconds on any steady clock."""
-        name, sweep = frame_name(frame.header.frame_id), Sweep.of(frame, self.settings)
+        sweep = Sweep.of(frame)
         if not len(sweep.xyz):
+            self._on_drop("it has no valid points")
             return
-        sensor = self._sensors[topic, name] = self._sensors.pop((topic, name), _Sensor())
-        if len(self._sensors) > MOST_SENSORS:
-            oldest = self._sensors.pop(next(iter(self._sensors)))
-            self._abandon(oldest, f"the frames come from over {MOST_SENSORS} sensors")
-        if sweep.stamp < sensor.stamp - JUMP:
-            self._abandon(sensor, "time jumped back while it waited for its pose")
-            self.poses.restart(sweep.stamp)
-            self._tell("time jumped back: moving transforms are forgotten, and the map is kept")
-        sensor.stamp = sweep.stamp
-        sensor.waiting.append((sweep, now))
+        sensor = topic, frame_name(frame.header.frame_id)
+        self.poses.sensor_topics.add(topic)
+        state = self._sensor_state(sensor)
+        if 0 < sweep.stamp < state.stamp - REWIND:
+            self.waiting.end_wait(sensor)
+            self.advance(now)
+            self.poses.time_jumped_back(sweep.stamp)
+            self._on_note(f"time jumped back for {sensor[1]!r}; the map is kept")
+        state.stamp = sweep.stamp or state.stamp
+        self.waiting.add(WaitingFrame(sweep, sensor, now, self.poses.revision))
 
-    def _abandon(self, sensor: _Sensor, why: str) -> None:
-        while sensor.waiting:
-            sensor.waiting.popleft()
-            self._drop(f"a frame was left out of the map: {why}")
+    def _sensor_state(self, sensor: Sensor) -> _SensorState:
+        self._sensors[sensor] = self._sensors.pop(sensor, _SensorState())
+        if len(self._sensors) > MOST_SENSORS:
+            del self._sensors[next(iter(self._sensors))]
+        return self._sensors[sensor]
 
     def advance(self, now: float) -> None:
         """Places the waiting frames whose poses have come, and drops those that waited too long."""
-        points = sum(len(s.xyz) for sensor in self._sensors.values() for s, _ in sensor.waiting)
-        for (_, name), sensor in self._sensors.items():
-            while sensor.waiting:
-                sweep, since = sensor.waiting.popleft()
-                full = points > MOST_WAITING_POINTS or len(sensor.waiting) >= MOST_WAITING_FRAMES
-                last_chance = full or now - since >= self.settings.pose_wait
-                try:
-                    self._anchor(name, sweep.stamp, settled=last_chance or now - since >= SETTLE)
-                    self._place(name, sensor, sweep)
-                except NoPoseError as error:
-                    if not (last_chance or error.final):
-                        sensor.waiting.appendleft((sweep, since))
-                        break
-                    self._drop(f"a frame was left out of the map: {error}")
-                points -= len(sweep.xyz)
+        self._now = now
+        self.waiting.release(self._place, due=now - self.settings.pose_wait)
 
     def finish(self) -> None:
-        """No more poses will come."""
+        """Places or drops every waiting frame, since no more poses will come."""
         self.advance(math.inf)
 
-    def adopt(self, frame: str) -> None:
-        """Takes a saved map's frame, which may have been chosen while there was no odometry."""
-        if not self.frame:
-            self.frame, self._provisional = frame, True
+    def _place(self, waiting: WaitingFrame) -> None:
+        sweep, cloud_frame = waiting.sweep, waiting.sensor[1]
+        query = Query(sweep.stamps, waiting.revision, waiting.last_chance)
+        settled = waiting.last_chance or self._now - waiting.arrival >= SETTLE
+        sensor_frame = frame_name(self.settings.sensor_frame) or find_sensor(
+            self.poses, cloud_frame
+        )
+        if change := self.map_frame.update(sensor_frame or cloud_frame, query, settled=settled):
+            self._change_frame(change)
+        pose = self.poses.lookup(self.frame, cloud_frame, query)
+        sensor_pose: Transform | None = pose
+        if sensor_frame != cloud_frame:
+            sensor_pose = self._sensor_pose(sensor_frame, query, settled=settled)
 
-    def _anchor(self, sensor: str, stamp: int, *, settled: bool) -> None:
-        if self.frame and not self._provisional:
-            return
-        if self.frame:  # only a frame above it, with motion between, can replace it
-            top, moving = self.poses.ancestors(self.frame, stamp)[-1]
-            if not moving or is_fixed(self.poses, self.frame):
-                return
-            self._tell(f"{self.frame!r} turns out to move within {top!r}: the map starts afresh")
-            self.frame = ""
-            self.reset()
-        self.frame, fixed = choose_frame(self.poses, sensor, stamp, settled=settled)
-        self._provisional = not fixed
-        caveat = "" if fixed else "; no moving transform has come, so the sensor is taken as still"
-        self._tell(f"the map's frame is {self.frame!r}{caveat}")
-
-    def _place(self, name: str, sensor: _Sensor, sweep: Sweep) -> None:
-        pose = self.poses.lookup(self.frame, name, sweep.stamps)
         xyz, extra = pose.apply(sweep.xyz), sweep.extra
-        if self._reset_asked:
-            self._reset_asked = False
-            for each in self._sensors.values():
-                each.parking = Parking()
-        fresh = sensor.parking.fresh(pose, xyz, self.settings.parked_gap)
-        # Input in the map's frame has no pose to move, so there much that is new shows motion.
-        if fresh is not None and not (name == self.frame and fresh.mean() > NOVELTY):
+        origin = sensor_pose.translation if sensor_pose else None
+        in_range = within_range(xyz, origin, self.settings)
+        if not in_range.any():
+            self._on_drop("it has no points between min_range and max_range")
+            return
+        if not in_range.all():
+            xyz, extra = xyz[in_range], extra[in_range]
+        parking = self._sensor_state(waiting.sensor).parking
+        fresh = parking.fresh(sensor_pose or pose, xyz, self.settings.parked_gap)
+        if fresh is not None and (sensor_pose or fresh.mean() <= NOVELTY):
             xyz, extra = xyz[fresh], extra[fresh]
-        self.insert(xyz, extra, sweep.attributes, sweep.stamp)
+        self._insert(xyz, extra, sweep.attributes, sweep.stamp)
         self.placed += 1
+        self._placed_since_reset += 1
 
-    def insert(self, xyz: Floats, extra: Ints, attributes: frozenset[str], stamp: int = 0) -> None:
-        """Adds valid points that are in the map's frame."""
-        with self._lock:
-            if self._reservoir.add(xyz, extra):
-                self._attributes |= attributes
-                self._stamp, self.size = stamp, min(self._reservoir.size, self.settings.map_points)
-                self.version += 1
+    def _sensor_pose(self, sensor: str | None, query: Query, *, settled: bool) -> Transform | None:
+        """Returns the pose of a sensor whose cloud came in another frame, if it is known."""
+        limits_range = bool(self.settings.min_range or self.settings.max_range)
+        if sensor is None:
+            if limits_range and not settled and not self.placed:
+                raise NoPoseError("the tf tree is still forming")
+            if limits_range and not self.placed:
+                self._on_note(
+                    "min_range and max_range are not applied, since the clouds are in a world "
+                    "frame and nothing gives the sensor's pose; publish it, or set sensor_frame"
+                )
+            return None
+        try:
+            return self.poses.lookup(self.frame, sensor, query)
+        except NoPoseError as error:
+            if limits_range or not (error.final or query.last_chance):
+                raise
+            return None
+
+    def _change_frame(self, change: FrameChange) -> None:
+        self._on_note(change.note)
+        if not change.keeps_points:
+            for _ in range(self._placed_since_reset):
+                self._on_drop("it came before the odometry, so its pose is not known")
+            self.placed -= self._placed_since_reset
+            self.reset()
+        elif change.carry:
+            self._store.move(change.carry)
+            self._forget_parking()
+            self.version += 1
+
+    def resume(self, frame: str, xyz: Floats, extra: Ints, attributes: frozenset[str]) -> None:
+        """Starts from the valid points of a saved map."""
+        self.map_frame.resume_in(frame)
+        self._insert(xyz, extra, attributes, 0)
+        self._store.resumed = self._store.size
+
+    def _insert(self, xyz: Floats, extra: Ints, attributes: frozenset[str], stamp: int) -> None:
+        if len(xyz):
+            self._store.add(np.ascontiguousarray(xyz), extra)
+            self._attributes |= attributes
+            self._stamp = stamp
+            self.version += 1
 
     def reset(self) -> None:
-        with self._lock:
-            self._reservoir, self._attributes = self._new_reservoir(), frozenset()
-            self._reset_asked, self.size = True, 0
-            self.version += 1
-            self.generation += 1
+        """Empties the map."""
+        self._store = self._new_store()
+        self._attributes = frozenset()
+        self._placed_since_reset = 0
+        self._forget_parking()
+        self.version += 1
+        self.generation += 1
 
-    def snapshot(self, settings: Settings) -> Snapshot:
-        """The map as it is now. Frames can be added while this runs."""
-        with ExitStack() as pin:
-            with self._lock:
-                last, used = self._last or (None, None)
-                if last and used == settings and last.version == self.version:
-                    return last
-                pin.enter_context(self._reservoir.pinned)
-                (xyz, extra, hits), attributes = self._reservoir.view(), self._attributes
-                header, counts = Header(self._stamp, self.frame), (self.version, self.generation)
-            rows = thin(xyz, hits, settings)
-            records = _records(xyz.take(rows, axis=0), extra.take(rows, axis=0), attributes)
-        snapshot = Snapshot(header, records, *counts)
-        self._last = snapshot, settings
-        return snapshot
+    def _forget_parking(self) -> None:
+        for state in self._sensors.values():
+            state.parking = Parking()
 
-
-def _records(xyz: Floats, extra: Ints, attributes: frozenset[str]) -> Records:
-    precision = "<f4" if np.abs(xyz).max(initial=0) <= FLOAT32_REACH else "<f8"
-    names = [name for name in ("intensity", "rgb") if name in attributes]
-    records = np.empty(len(xyz), [(a, precision) for a in "xyz"] + [(n, "<f4") for n in names])
-    records["x"], records["y"], records["z"] = xyz.T
-    for name in names:
-        records[name].view("<u4")[:] = extra[:, int(name == "rgb")]
-    return records
+    def state(self) -> MapState:
+        """Returns the map as it is now."""
+        header = Header(self._stamp, self.frame)
+        return MapState(header, self._store.view(), self._attributes, self.version, self.generation)

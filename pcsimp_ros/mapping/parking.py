@@ -7,7 +7,7 @@ import numpy as np
 
 from pcsimp_ros.arrays import Bools, Floats
 from pcsimp_ros.kernels import CellSet
-from pcsimp_ros.mapping.rigid import Rigid
+from pcsimp_ros.poses.transform import Transform
 
 STILL_DISTANCE = 0.02
 STILL_ANGLE = math.radians(0.25)
@@ -21,12 +21,12 @@ class Parking:
     """Follows one sensor."""
 
     def __init__(self) -> None:
-        self._pose: Rigid | None = None
+        self._pose: Transform | None = None
         self._previous = self._unmarked = np.zeros((0, 3))
         self._seen: CellSet | None = None
         self._gap = 0.0
 
-    def fresh(self, pose: Rigid, xyz: Floats, gap: float | None) -> Bools | None:
+    def fresh(self, pose: Transform, xyz: Floats, gap: float | None) -> Bools | None:
         """Which placed points are not within `gap` of one seen from here. None means all."""
         if self._pose is None or _differ(self._pose, pose):
             self._pose, self._previous, self._seen = pose, xyz, None
@@ -46,7 +46,7 @@ class Parking:
         return all(len(seen.visit(points, claim=True)) == len(xyz) for points in shifted)
 
 
-def _differ(a: Rigid, b: Rigid) -> bool:
+def _differ(a: Transform, b: Transform) -> bool:
     """Compares the first and last beams' poses."""
     ends = [0, -1]
     moved = np.linalg.norm(a.translation[ends] - b.translation[ends], axis=1).max()

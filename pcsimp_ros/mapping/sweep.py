@@ -7,7 +7,6 @@ import numpy as np
 from pcsimp_ros.arrays import Floats, Ints
 from pcsimp_ros.core.cloud import is_valid
 from pcsimp_ros.io.frame import Frame
-from pcsimp_ros.settings import Settings
 
 INTENSITY_FIELDS = ("intensity", "scalar_intensity", "i", "signal", "reflectivity")
 
@@ -23,17 +22,13 @@ class Sweep:
     attributes: frozenset[str]
 
     @classmethod
-    def of(cls, frame: Frame, settings: Settings) -> "Sweep":
+    def of(cls, frame: Frame) -> "Sweep":
         """No-returns go before the transform, or they would trace the robot's path."""
         xyz = frame.xyz
         if xyz.dtype.kind != "f":
             xyz = xyz.astype(np.float64)
         rows = np.flatnonzero(is_valid(xyz, skip_origin=True))
         xyz = np.stack([axis.take(rows) for axis in xyz.T]).T
-        if settings.min_range or settings.max_range:
-            ranges = np.sqrt(np.square(xyz).sum(axis=1))
-            near = (ranges >= settings.min_range) & (ranges <= (settings.max_range or np.inf))
-            rows, xyz = rows[near], xyz[near]
 
         extra, attributes = np.zeros((len(rows), 2), np.uint32), set()
         intensity = next((c for c in map(frame.column, INTENSITY_FIELDS) if c is not None), None)
@@ -45,6 +40,8 @@ class Sweep:
             if colour is not None and colour.itemsize == 4:
                 extra[:, 1] = colour.view(colour.dtype.str[0] + "u4").take(rows)
                 attributes.add("rgb")
-        delays = np.rint(rows * (frame.beam_period * 1e9)) if frame.beam_period else np.zeros(1)
         stamp = frame.header.stamp
+        delays, beams = np.zeros(1), frame.column("index")
+        if frame.beam_period and stamp and len(rows) and beams is not None:
+            delays = np.rint(beams[rows] * (frame.beam_period * 1e9))
         return cls(stamp, stamp + delays.astype(np.int64), xyz, extra, frozenset(attributes))

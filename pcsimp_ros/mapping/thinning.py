@@ -1,48 +1,131 @@
-"""Chooses the map's points from the reservoir, a part at a time to bound the memory."""
+"""Chooses the map's points from the stored ones.
+
+The budget is shared between the parts of the map by their surface area. That does not depend on
+how long the robot stayed in a place, nor on whether the place comes from a saved map, which has
+few points left to speak for it. Within a part, the simplifier chooses.
+"""
+
+import math
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import count
 
 import numpy as np
 
 from pcsimp_ros.arrays import Floats, Ints
 from pcsimp_ros.core.api import simplify_with
 from pcsimp_ros.core.budget import by_size
+from pcsimp_ros.kernels import CellSet, tally
+from pcsimp_ros.mapping.point_store import FINEST, StoredPoints
 from pcsimp_ros.settings import Settings
 
-PART = 300_000
-SLABS = 8
-"""A part is this many slabs spread over the map, so that all parts are alike in density."""
+KEPT_IN_A_CELL = 4
+"""Area is counted in cells so large that a thinned surface still has this many points in each."""
+UNSEEN_CELLS = 0.7
+"""Thinning empties cells that a surface only clips: about this many for each left with one point."""
+SAMPLE = 50_000
+PARTS = 64
+FEWEST_KEPT_IN_A_PART = 200
+MOST_POINTS_IN_A_PART = 200_000
+"""This bounds the simplifier's memory."""
+_SEARCH_STEPS = 12
+_RUNGS = 4
+"""Rungs of the ladder of cell sides in each doubling."""
+_ASLANT = np.array([[2, -1, 2], [2, 2, -1], [-1, 2, 2]]) / 3
+"""Turns the grid. A wall or floor along a boundary between cells would otherwise count twice."""
 
 
-def thin(xyz: Floats, hits: Floats, settings: Settings) -> Ints:
-    """Ascending rows of distinct points, at most map_points of them."""
-    if len(xyz) <= settings.map_points:
-        return np.arange(len(xyz))
-    count = min(-(-len(xyz) // PART), settings.map_points)
-    parts = _parts(xyz, count)
-    sizes = np.array([np.count_nonzero(parts == part) for part in range(count)])
+def thin(points: StoredPoints, settings: Settings) -> Ints:
+    """Returns the ascending rows of at most map_points distinct points."""
+    budget = settings.map_points
+    if len(points.xyz) <= budget:
+        return np.arange(len(points.xyz))
+    cell_of, cell_rows = _coarse_cells(points.xyz, max(budget // KEPT_IN_A_CELL, 1))
+    counts = np.bincount(cell_of)
+    is_resumed = 2 * np.bincount(cell_of[: points.resumed], minlength=len(counts)) > counts
 
-    kept = []
-    for part, quota in enumerate(by_size(sizes, settings.map_points)):
-        if quota:
-            rows = np.flatnonzero(parts == part)
-            # Surfaces seen often count for more; by the root, so that a slow stretch cannot rule.
-            importance = np.sqrt(hits[rows])
-            importance /= importance.mean(dtype=np.float64)
-            points, chosen = xyz.take(rows, axis=0), settings.changed(points=quota)
-            kept.append(
-                rows[simplify_with(points, chosen, borrow=True, importance=importance).indices]
-            )
-    return np.sort(np.concatenate(kept))
+    demand = 1 + UNSEEN_CELLS * (is_resumed & (counts == 1))
+
+    most_cells = len(counts) * max(1 / PARTS, FEWEST_KEPT_IN_A_PART / budget)
+    part_of_cell = np.empty(len(counts), np.uint16)
+    areas: list[int] = []
+    for group in np.flatnonzero(is_resumed), np.flatnonzero(~is_resumed):
+        for cells in _split(group, points.xyz[cell_rows], counts, most_cells):
+            part_of_cell[cells] = len(areas)
+            areas.append(round(demand[cells].sum()))
+    part_of = part_of_cell[cell_of]
+    sizes = np.bincount(part_of)
+    quotas = _share(np.array(areas), sizes, budget)
+    parts = np.split(np.argsort(part_of, kind="stable"), np.cumsum(sizes)[:-1])
+
+    def choose(rows: Ints, quota: int) -> Ints:
+        if quota in (0, len(rows)):
+            return rows[:quota]
+        # Surfaces seen often count for more; by the root, so that a slow stretch cannot rule.
+        importance = np.sqrt(points.hits[rows])
+        importance /= importance.mean(dtype=np.float64)
+        xyz = points.xyz.take(rows, axis=0)
+        chosen = settings.changed(points=quota, threads=1)
+        return rows[simplify_with(xyz, chosen, borrow=True, importance=importance).indices]
+
+    with ThreadPoolExecutor(settings.thread_count) as pool:
+        return np.sort(np.concatenate(list(pool.map(choose, parts, quotas.tolist()))))
 
 
-def _parts(xyz: Floats, count: int) -> Ints:
-    sample = xyz[:: len(xyz) // 50_000 + 1]
-    # Across the map's length, but aslant: slabs along a wall would each sample all of it.
-    a, b, c = np.array([0.37, 0.53, 1])[sample.std(axis=0).argsort().argsort()]
+def _coarse_cells(xyz: Floats, wanted: int) -> tuple[Ints, Ints]:
+    """Returns each point's cell, and each cell's first row, in a grid of about so many cells."""
+    sample = xyz[:: len(xyz) // SAMPLE + 1]
+    extent = np.percentile(sample, 99, axis=0) - np.percentile(sample, 1, axis=0)
+    # Sides come from a fixed ladder, so that a few more points do not change the grid.
+    rung = round(_RUNGS * math.log2(float(extent.max()) / math.sqrt(wanted) + FINEST))
+    capacity = min(4 * wanted + 8, len(xyz))
+    for step in count():
+        cell_of = _visit_aslant(CellSet(2 ** (rung / _RUNGS), 0, capacity), xyz)
+        if len(cell_of) < len(xyz):
+            rung += _RUNGS
+            continue
+        # On a surface, the number of cells goes as the inverse square of their side.
+        change = int(_RUNGS * math.log2((int(cell_of.max()) + 1) / wanted) / 2)
+        if change == 0 or step >= _SEARCH_STEPS:
+            break
+        rung += change
+    return cell_of, tally(cell_of, None, np.empty(capacity, np.float32), 0)
 
-    def along(points: Floats) -> Floats:
-        distances: Floats = points[:, 0] * a + points[:, 1] * b + points[:, 2] * c
-        return distances
 
-    edges = np.quantile(along(sample), np.arange(1, SLABS * count) / (SLABS * count))
-    slabs = (np.searchsorted(edges, along(block)) for block in np.array_split(xyz, count))
-    return np.concatenate([(slab % count).astype(np.uint16) for slab in slabs])
+def _visit_aslant(cells: CellSet, xyz: Floats) -> Ints:
+    """Numbers the points' cells, up to the point at which the set is full."""
+    numbers = []
+    for start in range(0, len(xyz), SAMPLE):
+        block = xyz[start : start + SAMPLE]
+        numbers.append(cells.visit(block @ _ASLANT, claim=True))
+        if len(numbers[-1]) < len(block):
+            break
+    return np.concatenate(numbers)
+
+
+def _split(cells: Ints, positions: Floats, counts: Ints, most_cells: float) -> Iterator[Ints]:
+    """Cuts the cells across their longest side until each part is small enough."""
+    is_small = len(cells) <= most_cells and counts[cells].sum() <= MOST_POINTS_IN_A_PART
+    if len(cells) == 1 or (len(cells) and is_small):
+        yield cells
+    elif len(cells):
+        own = positions[cells]
+        along = own[:, np.ptp(own, axis=0).argmax()]
+        # The cut lies at a round number, so that it stays put while the map grows.
+        step = 2.0 ** math.floor(math.log2(np.ptp(along) / 2))
+        is_beyond = along > step * round((along.min() + along.max()) / 2 / step)
+        for half in cells[~is_beyond], cells[is_beyond]:
+            yield from _split(half, positions, counts, most_cells)
+
+
+def _share(areas: Ints, sizes: Ints, budget: int) -> Ints:
+    """Shares the budget by area. What a part has too few points to take goes to the others."""
+    quotas = sizes.copy()
+    has_more = np.ones(len(sizes), bool)
+    while True:
+        quotas[has_more] = by_size(areas[has_more], budget - int(sizes[~has_more].sum()))
+        too_few = quotas > sizes
+        if not too_few.any():
+            return quotas
+        quotas[too_few] = sizes[too_few]
+        has_more &= ~too_few

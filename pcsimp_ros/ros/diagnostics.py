@@ -6,6 +6,7 @@ from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 
+from pcsimp_ros.io.other_types import remedy_for
 from pcsimp_ros.ros.qos import Input
 
 SILENCE = 3.0
@@ -15,10 +16,13 @@ SILENCE = 3.0
 def input_problems(inputs: Sequence[Input]) -> list[str]:
     """One live input is enough: a robot has clouds or scans, and seldom both."""
     problems = [
-        f"{i.topic} carries {' and '.join(sorted(i.other_types))}: remap points to a "
-        "PointCloud2 topic and scan to a LaserScan topic"
-        for i in inputs
-        if i.other_types
+        f"{source.topic} carries {msgtype}: "
+        + (
+            remedy_for(msgtype)
+            or "remap points to a PointCloud2 topic and scan to a LaserScan topic"
+        )
+        for source in inputs
+        for msgtype in sorted(source.other_types)
     ]
     offered = [i for i in inputs if i.publishers]
     if not offered:

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
 
@@ -9,10 +10,12 @@ from rclpy.node import Node
 from sensor_msgs.msg import PointCloud2
 from visualization_msgs.msg import MarkerArray
 
+from pcsimp_ros.errors import OutputError
 from pcsimp_ros.pipeline import reduce_frame
 from pcsimp_ros.ros import qos
 from pcsimp_ros.ros.backlog import Arrival, Backlog
 from pcsimp_ros.ros.health import OVERLOAD, Health
+from pcsimp_ros.ros.lossless import Sender, lossless_profile
 from pcsimp_ros.ros.markers import TreeMarkers
 from pcsimp_ros.ros.messages import fill
 from pcsimp_ros.ros.parameters import Parameters
@@ -21,6 +24,10 @@ PATIENCE = 0.15
 """Seconds of delay that count as jitter. Past that, the node skips to the newest frame."""
 STALL = 30.0
 """Seconds for which a full output is retried. DDS forgets a dead subscriber within 20."""
+CLOUD_DEPTH = 50
+"""Enough for the burst from a sensor that sends each of its 48 layers as a cloud."""
+MARKER_DEPTH = 2
+RETRY_PERIOD = 0.01
 
 
 class FrameOutput:
@@ -28,23 +35,25 @@ class FrameOutput:
         self._parameters, self._health = parameters, health
         self._markers = TreeMarkers()
         self._stalled_since: dict[Any, float] = {}
-        keep_all = parameters.settings.lossless
-        self._points = qos.advertise(
-            node, PointCloud2, "~/points", qos.profile(10, keep_all=keep_all)
-        )
-        undo.callback(node.destroy_publisher, self._points)
-        self._clusters = qos.advertise(
-            node, MarkerArray, "~/clusters", qos.profile(2, keep_all=keep_all)
-        )
-        undo.callback(node.destroy_publisher, self._clusters)
+        lossless = parameters.settings.lossless
 
-    def start(self, undo: ExitStack) -> Backlog:
+        def advertise(kind: Any, topic: str, depth: int) -> Sender:
+            profile = lossless_profile() if lossless else qos.profile(depth)
+            publisher = qos.advertise(node, kind, topic, profile)
+            undo.callback(node.destroy_publisher, publisher)
+            return Sender(publisher, lossless=lossless)
+
+        self._points = advertise(PointCloud2, "~/points", CLOUD_DEPTH)
+        self._clusters = advertise(MarkerArray, "~/clusters", MARKER_DEPTH)
+
+    def start(self, undo: ExitStack) -> Callable[[Arrival], None]:
+        """Starts the worker, and returns the function that takes frames."""
         backlog = Backlog(None if self._parameters.settings.lossless else PATIENCE, self._drop)
         worker = threading.Thread(target=self._work, args=(backlog,), name="frames")
         worker.start()
         undo.callback(worker.join)
         undo.callback(backlog.close, discard=True)
-        return backlog
+        return backlog.put
 
     def _drop(self, count: int) -> None:
         why = (
@@ -65,24 +74,20 @@ class FrameOutput:
         done = time.monotonic()
         counts = len(arrival.frame.rows), len(reduced.frame.rows)
         self._health.answered(*counts, done - started, done - arrival.time)
-        if self._clusters.get_subscription_count():
+        if self._clusters.publisher.get_subscription_count():
             tree, header = reduced.result.tree, arrival.frame.header
             values = self._markers.values(tree, header, labels=settings.cluster_labels)
             self._publish(self._clusters, fill(MarkerArray(), values), backlog)
 
-    def _publish(self, publisher: Any, message: Any, backlog: Backlog) -> None:
-        """A publisher that keeps all refuses more while a subscriber is thousands behind."""
-        while True:
-            try:
-                publisher.publish(message)
-            except RuntimeError:
-                now = time.monotonic()
-                since = self._stalled_since.setdefault(publisher, now)
-                why = f"a subscriber to {publisher.topic_name} has stalled; resume or stop it"
-                self._health.warn("stalled", why)
-                if backlog.closed or now - since > STALL:
-                    raise
-                time.sleep(0.01)
-            else:
-                self._stalled_since.pop(publisher, None)
-                return
+    def _publish(self, sender: Sender, message: Any, backlog: Backlog) -> None:
+        """A lossless publisher refuses more while a subscriber is far behind."""
+        while not sender.try_to_send(message):
+            now = time.monotonic()
+            waited = now - self._stalled_since.setdefault(sender, now)
+            reason = f"a subscriber to {sender.publisher.topic_name} has stalled; resume or stop it"
+            if backlog.closed or waited > STALL:
+                raise OutputError(reason)
+            if waited > PATIENCE:
+                self._health.warn("stalled", reason)
+            time.sleep(RETRY_PERIOD)
+        self._stalled_since.pop(sender, None)

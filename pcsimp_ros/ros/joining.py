@@ -13,14 +13,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from rclpy.utilities import get_rmw_implementation_identifier
+from pcsimp_ros.ros.lossless import is_fast_dds
 
 
 @contextmanager
 def joining() -> Iterator[None]:
     """Surround the creation of a context's first node. A scheduling policy given to us is kept."""
-    is_fast_dds = "fastrtps" in get_rmw_implementation_identifier()
-    if not is_fast_dds or os.sched_getscheduler(0) != os.SCHED_OTHER:
+    if not is_fast_dds() or os.sched_getscheduler(0) != os.SCHED_OTHER:
         yield
         return
     allowed, core, plain = os.sched_getaffinity(0), {_current_core()}, os.sched_param(0)

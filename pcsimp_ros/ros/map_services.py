@@ -1,7 +1,7 @@
-"""The map's services. A save is answered when it is done, even if the node has cleaned up since."""
+"""Trigger services that another thread answers, even if the node has cleaned up meanwhile."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from rclpy.callback_groups import ReentrantCallbackGroup
@@ -10,28 +10,29 @@ from rclpy.task import Future
 from std_srvs.srv import Trigger
 
 LINGER = 0.3
-"""Seconds. A client that first hears of a service's end discards the reply."""
+"""Seconds that a service outlives its last reply. A client that hears of its end first drops it."""
+
+Answer = Callable[[bool, str], None]
+"""Takes a reply's success and message. Any thread may call it."""
 
 
 class MapServices:
-    def __init__(self, node: Node, wake: Callable[[], None], reset: Callable[[], None]) -> None:
-        """`wake` asks another thread to call `serve`."""
-        self._node, self._wake, self._reset = node, wake, reset
-        self._requests: list[Any] = []
+    """Each handler must return at once, and see to it that its `Answer` is called later."""
+
+    def __init__(self, node: Node, handlers: Mapping[str, Callable[[Answer], None]]) -> None:
+        self._node = node
         self._unanswered = 0
         self._closed = False
         self._services = [
-            # Outside the default group, which a waiting save would hold against every input.
-            node.create_service(Trigger, name, serve, callback_group=ReentrantCallbackGroup())
-            for name, serve in (("~/save_map", self._on_save), ("~/reset_map", self._on_reset))
+            # Outside the default group, which a waiting request would hold against every input.
+            node.create_service(
+                Trigger, name, self._callback(handler), callback_group=ReentrantCallbackGroup()
+            )
+            for name, handler in handlers.items()
         ]
 
-    def serve(self, save: Callable[[], tuple[bool, str]]) -> None:
-        while self._requests:
-            self._requests.pop(0).set_result(save())
-
     def close(self) -> None:
-        """Call after the last `serve`. The executor sends the replies still owed."""
+        """Withdraws the services, as soon as the executor has sent the replies still owed."""
         self._closed = True
         while self._services and not self._unanswered:
             self._node.destroy_service(self._services.pop())
@@ -40,22 +41,18 @@ class MapServices:
         time.sleep(LINGER)
         self.close()
 
-    async def _on_save(self, _: Any, response: Any) -> Any:
-        """A coroutine, so that frames keep flowing while the map is written."""
-        if self._closed:
-            response.success, response.message = False, "the node has been cleaned up"
+    def _callback(self, handler: Callable[[Answer], None]) -> Any:
+        async def serve(_: Any, response: Any) -> Any:
+            if self._closed:
+                response.success, response.message = False, "the node has been cleaned up"
+                return response
+            done = Future(executor=self._node.executor)
+            self._unanswered += 1
+            handler(lambda success, message: done.set_result((success, message)))
+            response.success, response.message = await done
+            self._unanswered -= 1
+            if self._closed:
+                self._node.executor.create_task(self._close_late)  # It runs after this reply.
             return response
-        done = Future(executor=self._node.executor)
-        self._requests.append(done)
-        self._unanswered += 1
-        self._wake()
-        response.success, response.message = await done
-        self._unanswered -= 1
-        if self._closed:
-            self._node.executor.create_task(self._close_late)  # runs after this reply has gone
-        return response
 
-    def _on_reset(self, _: Any, response: Any) -> Any:
-        self._reset()
-        response.success, response.message = True, "the map is empty; what was saved is kept"
-        return response
+        return serve

@@ -13,6 +13,7 @@ from pcsimp_ros.io.frame import Header
 MARKERS = "visualization_msgs/msg/MarkerArray"
 MOST_VERTICES = 20_000
 MOST_LABELS = 200
+MOST_SENSORS = 64
 _LINE_LIST, _CUBE_LIST, _SPHERE_LIST, _TEXT = 5, 6, 7, 9
 _ADD, _DELETE = 0, 2
 _WHITE, _GOLD, _RED = (1.0, 1.0, 1.0, 1.0), (1.0, 0.82, 0.0, 1.0), (1.0, 0.15, 0.15, 1.0)
@@ -61,7 +62,7 @@ class TreeMarkers:
         self._most_labels = 0
 
     def values(self, tree: ClusterTree, header: Header, *, labels: bool) -> dict[str, Any]:
-        if len(self._colours) > 16:
+        if len(self._colours) > MOST_SENSORS:
             self._colours.clear()
         numbers = self._colours.setdefault(header.frame_id, Colours()).match(tree.centers)
         colours = np.array([(*hue(n), 1.0) for n in numbers.tolist()]).reshape(-1, 4)
@@ -127,6 +128,8 @@ def _marker(
         "id": 0,
         "type": kind,
         "action": _ADD if len(points) else _DELETE,
+        # Without this, RViz hides a marker whose stamp tf has not reached when it arrives.
+        "frame_locked": True,
         "pose": {"orientation": {"w": 1.0}},
         "scale": dict.fromkeys(scale, size),
         "color": dict(zip("rgba", colour, strict=True)),

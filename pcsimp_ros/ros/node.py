@@ -9,15 +9,15 @@ from typing import Any
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.clock import Clock, ClockType
 from rclpy.lifecycle import TransitionCallbackReturn
-from sensor_msgs.msg import LaserScan, PointCloud2
 
 from pcsimp_ros.errors import InputError, PcsimpError, SettingError
 from pcsimp_ros.io.frame import read_frame
-from pcsimp_ros.ros import diagnostics, qos
-from pcsimp_ros.ros.backlog import Arrival, Backlog
+from pcsimp_ros.ros import diagnostics
+from pcsimp_ros.ros.backlog import Arrival
 from pcsimp_ros.ros.frame_output import FrameOutput
 from pcsimp_ros.ros.health import MALFORMED, TRANSPORT, Health
 from pcsimp_ros.ros.joining import joining
+from pcsimp_ros.ros.lidar_inputs import LidarInputs
 from pcsimp_ros.ros.map_output import MapOutput
 from pcsimp_ros.ros.parameters import Parameters
 from pcsimp_ros.ros.sim_clock import SampledClockNode
@@ -25,8 +25,6 @@ from pcsimp_ros.ros.transit import Losses
 
 TICK = 0.2
 """Seconds between looks at the inputs' publishers. Every fifth look reports too."""
-CLOUD_DEPTH, SCAN_DEPTH = 40, 200
-"""Fast DDS can take 3 s to resend a message, and then delivers all that queued behind it."""
 HELD_UP = 0.5
 """Seconds of extra time in transit that deserve a warning."""
 
@@ -70,7 +68,7 @@ class PcsimpNode(SampledClockNode):
             self._active.close()
             if self._map and not self._map.save():
                 self.map_unsaved = True
-                self._map.rescue()
+                self._map.save(rescue=True)
 
     def _step_up(self, step: Callable[[ExitStack], None], undo: ExitStack) -> Any:
         try:
@@ -95,14 +93,11 @@ class PcsimpNode(SampledClockNode):
         undo.callback(self.destroy_publisher, self._diagnostics)
 
     def _activate(self, undo: ExitStack) -> None:
-        backlogs = [output.start(undo) for output in (self._frames, self._map) if output]
-        self._inputs: list[qos.Input] = []
-        inputs = (PointCloud2, "points", CLOUD_DEPTH), (LaserScan, "scan", SCAN_DEPTH)
-        for kind, topic, depth in inputs:
-            profile = qos.profile(depth, keep_all=self.parameters.settings.lossless)
-            receive = partial(self._receive, backlogs, self.resolve_topic_name(topic))
-            self._inputs.append(qos.Input(self, kind, topic, profile, receive, self._lose))
-            undo.callback(self._inputs[-1].close)
+        outputs = [output.start(undo) for output in (self._frames, self._map) if output]
+        receive, lossless = partial(self._receive, outputs), self.parameters.settings.lossless
+        self._inputs = LidarInputs(self, receive, self._lose, undo, lossless=lossless).inputs
+        if self._map:
+            self._map.follow()
         self._ticks = 0
         self._input_problems: list[str] = []
         # On the steady clock, so that a paused simulation is still diagnosed.
@@ -111,7 +106,7 @@ class PcsimpNode(SampledClockNode):
         topics = " and ".join(i.topic for i in self._inputs)
         self.get_logger().info(f"listening on {topics}, in {self.parameters.settings.mode} mode")
 
-    def _receive(self, backlogs: list[Backlog], topic: str, message: Any) -> None:
+    def _receive(self, outputs: list[Callable[[Arrival], None]], topic: str, message: Any) -> None:
         now = time.monotonic()
         self._health.received()
         try:
@@ -119,8 +114,8 @@ class PcsimpNode(SampledClockNode):
         except InputError as error:
             self._health.dropped(MALFORMED, 1, f"dropped a message on {topic}: {error}")
             return
-        for backlog in backlogs:
-            backlog.put(Arrival(frame, now, topic))
+        for take in outputs:
+            take(Arrival(frame, now, topic))
 
     def _lose(self, losses: Losses) -> None:
         why = (
@@ -150,5 +145,6 @@ class PcsimpNode(SampledClockNode):
                 self.get_logger().warning(problem)
         recent, figures = self._health.report()
         figures |= self._map.figures() if self._map else {}
-        name, stamp = f"{self.get_fully_qualified_name()}: status", self.get_clock().now().to_msg()
+        # diagnostic_aggregator matches the name that diagnostic_updater would give.
+        name, stamp = f"{self.get_name()}: status", self.get_clock().now().to_msg()
         self._diagnostics.publish(diagnostics.status(name, stamp, problems + recent, figures))

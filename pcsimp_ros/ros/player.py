@@ -15,14 +15,16 @@ from rclpy.signals import SignalHandlerOptions
 from pcsimp_ros.errors import SettingError
 from pcsimp_ros.extras import MissingPackageError
 from pcsimp_ros.io.bags.topics import Message, Topic, encode
-from pcsimp_ros.io.frame import CLOUD, SCAN, Header
-from pcsimp_ros.mapping.poses import ODOMETRY, POSE, TF
+from pcsimp_ros.io.frame import LIDAR_TYPES, Header
+from pcsimp_ros.poses.buffer import ODOMETRY, POSE, TF
 from pcsimp_ros.ros import qos
 from pcsimp_ros.ros.joining import joining
+from pcsimp_ros.ros.lossless import Sender, lossless_profile
 from pcsimp_ros.ros.messages import message_class
 
 CLOCK = "rosgraph_msgs/msg/Clock"
-PLAYED = (CLOUD, SCAN, TF, ODOMETRY, POSE, CLOCK)
+RETRY_PERIOD = 0.01
+PLAYED = (*LIDAR_TYPES, TF, ODOMETRY, POSE, CLOCK)
 
 
 @contextmanager
@@ -57,19 +59,26 @@ class Player:
         for topic in topics:
             if topic.type not in PLAYED or (clock_rate and topic.type == CLOCK):
                 continue
-            profile = qos.profile(100, keep_all=keep_all, latched=topic.name.endswith("tf_static"))
+            latched = topic.name.endswith("tf_static")
+            profile = (
+                lossless_profile(latched=latched) if keep_all else qos.profile(100, latched=latched)
+            )
             try:
                 kind = message_class(topic.type)
                 self.publishers[topic] = node.create_publisher(kind, topic.name, profile)
             except (MissingPackageError, InvalidTopicNameException) as error:
                 self.skipped[topic.name] = " ".join(str(error).split())
+        self._senders = {
+            topic: Sender(publisher, lossless=keep_all)
+            for topic, publisher in self.publishers.items()
+        }
         self._tick = 1 / clock_rate if clock_rate else float("inf")
         self._clock = (
             node.create_publisher(message_class(CLOCK), "/clock", 10) if clock_rate else None
         )
 
     def has_listener(self) -> bool:
-        lidar = (p for topic, p in self.publishers.items() if topic.type in (CLOUD, SCAN))
+        lidar = (p for topic, p in self.publishers.items() if topic.type in LIDAR_TYPES)
         return any(publisher.get_subscription_count() for publisher in lidar)
 
     def play(
@@ -93,7 +102,8 @@ class Player:
                     break
                 time.sleep(min(due - now, self._tick / 2))
             before_sending(message)
-            self.publishers[message.topic].publish(message.data)
+            while not self._senders[message.topic].try_to_send(message.data):
+                time.sleep(RETRY_PERIOD)
 
     def finish(self) -> None:
         """Waits for subscribers to confirm the last messages, which would die with the process."""

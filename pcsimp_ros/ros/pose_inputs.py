@@ -1,5 +1,6 @@
-"""Feeds the pose buffer from /tf, /tf_static and the pose topic."""
+"""Subscribes to /tf, /tf_static and the pose topics, and passes their messages to a pose buffer."""
 
+from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 from typing import Any
@@ -7,35 +8,65 @@ from typing import Any
 from rclpy.node import Node
 
 from pcsimp_ros.extras import MissingPackageError
-from pcsimp_ros.mapping.poses import ODOMETRY, POSE, TF, PoseBuffer
+from pcsimp_ros.poses.buffer import ODOMETRY, POSE, TF, PoseBuffer
 from pcsimp_ros.ros import qos
-from pcsimp_ros.ros.messages import message_class
 from pcsimp_ros.settings import Settings
+
+DEPTH = 500
 
 
 class PoseInputs:
-    def __init__(self, node: Node, poses: PoseBuffer, settings: Settings, undo: ExitStack) -> None:
-        self._node, self._poses, self._undo = node, poses, undo
+    """`send` runs a function on the thread that owns the buffer."""
+
+    def __init__(
+        self,
+        node: Node,
+        poses: PoseBuffer,
+        send: Callable[[Callable[[], None]], None],
+        settings: Settings,
+        undo: ExitStack,
+    ) -> None:
+        self._node = node
+        self._poses = poses
+        self._send = send
+        self._has_pose_topic = bool(settings.pose_topic)
         self._inputs: list[qos.Input] = []
-        self._unresolved = settings.pose_topic
+        self._found: dict[str, qos.Input] = {}
+        undo.callback(self._close)
         try:
-            self._listen(TF, "/tf", poses.add_transforms)
-            self._listen(TF, "/tf_static", partial(poses.add_transforms, static=True), latched=True)
+            self._inputs.append(self._listen([TF], "/tf", poses.add_transforms))
+            add_static = partial(poses.add_transforms, static=True)
+            self._inputs.append(self._listen([TF], "/tf_static", add_static, latched=True))
         except MissingPackageError:
             node.get_logger().warning("tf2_msgs is not installed, so /tf gives the map no poses")
-        self.follow()
+        if settings.pose_topic:
+            self._inputs.append(self._listen([ODOMETRY, POSE], settings.pose_topic, poses.add_pose))
 
-    def _listen(self, msgtype: str, topic: str, receive: Any, *, latched: bool = False) -> None:
-        profile = qos.profile(500, latched=latched)
-        self._inputs.append(qos.Input(self._node, message_class(msgtype), topic, profile, receive))
-        self._undo.callback(self._inputs[-1].close)
+    def _listen(
+        self, types: list[str], topic: str, add: Callable[[Any], None], *, latched: bool = False
+    ) -> qos.Input:
+        def receive(message: Any) -> None:
+            self._send(partial(add, message))
 
-    def follow(self) -> None:
-        for source in self._inputs:
+        return qos.Input(self._node, types, topic, qos.profile(DEPTH, latched=latched), receive)
+
+    def follow(self, *, find_odometry: bool) -> None:
+        """Follows publishers. While tf has no odometry, listens to Odometry topics as well."""
+        if find_odometry and not self._has_pose_topic:
+            namespace = self._node.get_namespace().rstrip("/") + "/"
+            # A PoseStamped is never taken unasked, since it may be a goal.
+            graph = self._node.get_topic_names_and_types()
+            topics = [topic for topic, types in graph if ODOMETRY in types]
+            for topic in [topic for topic in topics if topic.startswith(namespace)] or topics:
+                if topic not in self._found:
+                    add = partial(self._poses.add_pose, found_on=topic)
+                    self._found[topic] = self._listen([ODOMETRY], topic, add)
+        else:
+            while self._found:
+                self._found.popitem()[1].close()
+        for source in [*self._inputs, *self._found.values()]:
             source.follow()
-        if self._unresolved:  # its type is known only once it has a publisher
-            topic = self._node.resolve_topic_name(self._unresolved)
-            offered = {o.topic_type for o in self._node.get_publishers_info_by_topic(topic)}
-            for msgtype in sorted(offered & {ODOMETRY, POSE})[:1]:
-                self._listen(msgtype, self._unresolved, self._poses.add_pose)
-                self._unresolved = ""
+
+    def _close(self) -> None:
+        for source in [*self._inputs, *self._found.values()]:
+            source.close()

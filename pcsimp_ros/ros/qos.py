@@ -1,7 +1,7 @@
 """Quality of service: what the node offers, and subscriptions that follow their publishers."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
@@ -13,6 +13,7 @@ from rclpy.qos_overriding_options import QoSOverridingOptions
 from rclpy.subscription import Subscription
 
 from pcsimp_ros.errors import SettingError
+from pcsimp_ros.ros.messages import message_class
 from pcsimp_ros.ros.transit import Losses, Transit
 
 # Humble has only the old name, and Kilted only the new.
@@ -50,13 +51,15 @@ class Input:
     def __init__(
         self,
         node: Node,
-        kind: Any,
+        types: Sequence[str],
         topic: str,
         qos: Any,
         receive: Callable[[Any], None],
         lose: Callable[[Losses], None] | None = None,
     ) -> None:
-        self._node, self._kind, self._name, self._qos = node, kind, topic, qos
+        """`types` are the message types that the topic may have, the usual one first."""
+        self._node, self._types, self._name, self._qos = node, types, topic, qos
+        self._type = types[0]
         self._receive, self._lose = receive, lose
         self.topic: str = node.resolve_topic_name(topic)
         self.publishers = 0
@@ -83,9 +86,19 @@ class Input:
     def reliable(self) -> bool:
         return bool(self._qos.reliability != ReliabilityPolicy.BEST_EFFORT)
 
-    def follow(self) -> None:
+    def count_publishers(self) -> int:
+        """Returns how many publishers of the right type there are at this moment."""
         offers = self._node.get_publishers_info_by_topic(self.topic)
-        ours = [o for o in offers if o.topic_type.endswith(f"/{self._kind.__name__}")]
+        return sum(offer.topic_type in self._types for offer in offers)
+
+    def follow(self) -> None:
+        """Subscribes again if the publishers' type or reliability has changed."""
+        offers = self._node.get_publishers_info_by_topic(self.topic)
+        offered = [name for name in self._types if any(o.topic_type == name for o in offers)]
+        if offered and self._type not in offered:
+            self._type = offered[0]
+            self.close()
+        ours = [offer for offer in offers if offer.topic_type == self._type]
         self.publishers = len(ours)
         self.other_types = {o.topic_type for o in offers if o not in ours}
         if self._lose:
@@ -98,7 +111,7 @@ class Input:
             self.close()
         if self._subscription is None:
             self._subscription = self._node.create_subscription(
-                self._kind,
+                message_class(self._type),
                 self._name,
                 self._on_described if HAS_METADATA else self._on_message,
                 self._qos,

@@ -6,7 +6,7 @@ import pytest
 
 from pcsimp_ros.io import files
 from pcsimp_ros.io.frame import CLOUD
-from pcsimp_ros.mapping.poses import TF
+from pcsimp_ros.poses.buffer import TF
 from support import bags, require
 from support.messages import cloud, transform
 

@@ -57,7 +57,7 @@ def test_a_bag_of_packets_says_what_to_do(data, tmp_path, pcsimp):
     code, _, errors = pcsimp("simplify", data / "bags/vlp16_packets_only", "-o", tmp_path / "out")
     assert code == 2
     assert "/velodyne_packets" in errors
-    assert "driver" in errors
+    assert "velodyne_transform_node" in errors
 
 
 def test_topics_markers_storage_and_threads(tmp_path, pcsimp):
@@ -143,17 +143,17 @@ def test_force_replaces_a_bag(bag, tmp_path, pcsimp):
 
 @pytest.mark.parametrize(("package", "output"), [("plyfile", "a.ply"), ("rosbags", "")])
 def test_a_missing_package_is_named_with_its_remedy(bag, points, tmp_path, package, output):
-    code = f"import sys; sys.modules[{package!r}] = None; "
+    code = "import sys; sys.modules.update(plyfile=None, rosbags=None); "
     code += "from pcsimp_ros.cli.main import main; sys.exit(main())"
     arguments = ["simplify", points if output else bag, "-o", tmp_path / (output or "out")]
     done = subprocess.run(
         [sys.executable, "-c", code, *arguments], capture_output=True, text=True, check=False
     )
     assert done.returncode == 2
-    assert (
-        done.stderr
-        == f"pcsimp: error: this needs the package {package}; run: pip install {package}\n"
-    )
+    assert done.stderr.startswith(f"pcsimp: error: this needs the package {package};")
+    assert f"pip install numpy=={np.__version__} " in done.stderr
+    assert "plyfile" in done.stderr
+    assert "rosbags" in done.stderr
 
 
 @pytest.mark.parametrize(

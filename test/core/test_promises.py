@@ -116,3 +116,16 @@ def test_the_tree_is_safe_from_later_changes_to_the_input(method):
 def test_an_unusable_array_is_refused(xyz, method):
     with pytest.raises(InputError):
         simplify(xyz, **method)
+
+
+def test_equal_scenes_far_apart_get_equal_shares(method):
+    scene = street()[::4].astype(float)
+    xyz = np.vstack([scene, scene + np.array([5e5, 5.2e6, 0])])
+    result = simplify(xyz, **method)
+    assert (result.indices < len(scene)).mean() == pytest.approx(0.5, abs=0.02)
+    assert np.ptp(result.tree.centers[:, 1]) == pytest.approx(5.2e6, rel=1e-3)
+
+
+def test_a_setting_that_would_be_ignored_is_refused(method):
+    with pytest.raises(ValueError, match="does not use max_range"):
+        simplify(room(), max_range=3, **method)

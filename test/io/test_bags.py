@@ -96,7 +96,7 @@ def test_ros1_messages_that_cannot_be_converted_are_counted(tmp_path):
 def test_a_damaged_file_gets_a_remedy(tmp_path, storage):
     folder = bags.record(tmp_path / "bag", bags.frames(), storage)
     file = next(folder.glob("bag.*"))
-    for damaged in file.read_bytes()[:50_000], b"not a bag" * 99, b"":
+    for damaged in file.read_bytes()[:500], b"not a bag" * 99, b"":
         file.write_bytes(damaged)
         with pytest.raises(InputError, match="again"):
             read(folder)

@@ -57,7 +57,7 @@ def test_coordinates_attributes_and_colours_survive(tmp_path, suffix, offset):
     back = files.read(path)
     back = back.take(np.argsort(back.records["ring"]))
     rounded = suffix in (".las", ".laz", ".drc")
-    assert bool(notes) == rounded
+    assert any("were rounded" in note for note in notes) == rounded
     assert np.abs(back.xyz - table.xyz).max() <= (1e-6 if rounded else 0)
     assert np.array_equal(back.records["intensity"].astype("f4"), table.records["intensity"])
     assert np.array_equal(packed_colour(back.records), packed_colour(table.records))
@@ -89,7 +89,9 @@ def test_real_files_are_read_and_converted(data, tmp_path, pcsimp, name):
         kept = files.read(out).xyz
         assert len(kept) == 40
         if suffix in (".pcd", ".ply", ".npy"):
-            assert all((table.xyz == point).all(axis=1).any() for point in kept[::8])
+            assert all(
+                (table.xyz.astype(kept.dtype) == point).all(axis=1).any() for point in kept[::8]
+            )
 
 
 def test_nuscenes_is_told_from_kitti_by_its_content(data, tmp_path):

@@ -169,5 +169,23 @@ def test_mangled_messages_are_reduced_or_refused_and_nothing_else():
         kept = reduce_frame(frame, Settings(points=5, cluster_fields=True)).frame
         assert len(kept.rows) <= 5
         assert np.isfinite(kept.xyz).all()
-        assert np.isfinite(Sweep.of(frame, Settings()).xyz).all()
+        assert np.isfinite(Sweep.of(frame).xyz).all()
     assert 500 < refused < 2500
+
+
+@pytest.mark.parametrize("count", [0, 4, 2000])
+def test_a_wrong_count_is_mended_where_the_offsets_leave_no_doubt(count):
+    given = cloud(room(2000), 20, "intensity@16:f4")
+    expected = reduce(given)
+    for field in given["fields"]:
+        field["count"] = count
+    frame = reduce(given)
+    assert np.array_equal(frame.rows, expected.rows)
+    assert max(field.length for field in frame.fields) <= 1
+
+
+def test_every_echo_of_a_multi_echo_scan_is_a_point():
+    beams = [{"echoes": np.array(echoes, "f4")} for echoes in ([1, 3], [], [2])]
+    frame = reduce(scan([], angle_min=0.0) | {"ranges": beams, "intensities": beams})
+    assert frame.column("index").tolist() == [0, 0, 2]
+    assert np.allclose(np.linalg.norm(frame.xyz, axis=1), frame.column("intensity"))

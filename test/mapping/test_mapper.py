@@ -2,13 +2,15 @@ import numpy as np
 import pytest
 from scipy.spatial import cKDTree
 
+from pcsimp_ros import simplify
 from pcsimp_ros.evaluation import simulator
 from pcsimp_ros.io.files.table import Table
 from pcsimp_ros.io.frame import read_frame
 from pcsimp_ros.kernels import CellSet
 from pcsimp_ros.mapping import thinning
-from pcsimp_ros.mapping.mapper import MOST_WAITING_FRAMES, Mapper
-from pcsimp_ros.mapping.reservoir import FINEST, Reservoir
+from pcsimp_ros.mapping.mapper import Mapper
+from pcsimp_ros.mapping.point_store import FINEST, PointStore, StoredPoints
+from pcsimp_ros.mapping.waiting import MOST_WAITING_FRAMES
 from pcsimp_ros.settings import Settings
 from support.clouds import room
 from support.messages import cloud, driver_cloud, plain, scan, transform
@@ -19,7 +21,9 @@ S = 10**9
 class Rig:
     def __init__(self, **settings):
         self.drops, self.told = [], []
-        self.mapper = Mapper(Settings(**settings), drop=self.drops.append, tell=self.told.append)
+        self.mapper = Mapper(
+            Settings(**settings), on_drop=self.drops.append, on_note=self.told.append
+        )
 
     def frame(self, values, now=0):
         self.mapper.add(read_frame(plain(values), 10**6), now)
@@ -36,11 +40,11 @@ class Rig:
 
     @property
     def map(self):
-        return Table(self.mapper.snapshot(self.mapper.settings).records)
+        return Table(self.mapper.state().snapshot(self.mapper.settings).records)
 
 
 def test_a_padded_cloud_is_placed_with_its_intensity_and_without_a_trail_of_zeros():
-    rig, given = Rig(), driver_cloud("ouster")
+    rig, given = Rig(map_frame="map"), driver_cloud("ouster")
     rig.tf("map", "lidar", 0, (10, 0, 0), np.pi / 2, static=True)
     rig.frame(given)
     frame, real = read_frame(plain(given), 2000), np.arange(2000) % 4 > 0
@@ -58,7 +62,7 @@ def test_colour_is_kept_bit_for_bit():
 
 
 def test_a_map_at_utm_coordinates_is_exact():
-    rig, xyz, offset = Rig(map_points=300), room().astype("f4"), (5e5, 4e6, 0)
+    rig, xyz, offset = Rig(map_frame="map", map_points=300), room().astype("f4"), (5e5, 4e6, 0)
     rig.tf("map", "lidar", 0, offset, static=True)
     rig.frame(cloud(xyz))
     assert len(rig.map.xyz) == 300
@@ -66,20 +70,20 @@ def test_a_map_at_utm_coordinates_is_exact():
 
 
 def test_the_range_limits_are_about_the_sensor():
-    rig = Rig(min_range=1, max_range=3)
+    rig = Rig(map_frame="map", min_range=1, max_range=3)
     rig.tf("map", "lidar", 0, (100, 0, 0), static=True)
     rig.frame(cloud([[0.5, 0, 0], [2, 0, 0], [4, 0, 0]]))
     assert rig.map.xyz.tolist() == [[102, 0, 0]]
 
 
 def test_a_scan_is_placed_beam_by_beam_and_needs_no_pose_past_its_last_beam():
-    rig = Rig()
+    rig = Rig(map_frame="map")
     rig.tf("map", "lidar", S)
     rig.frame(scan(np.full(541, 5), S, time_increment=2.0**-15))
-    assert rig.mapper.waiting == 1
-    rig.tf("map", "lidar", S + round(540 * 2.0**-15 * S), (0, 0, 5.4))
+    assert len(rig.mapper.waiting) == 1
+    rig.tf("map", "lidar", S + round(540 * 2.0**-15 * S), (0, 0, 0.54))
     rig.mapper.advance(0.04)
-    assert np.allclose(rig.map.xyz[:, 2], np.arange(541) / 100, atol=1e-5)
+    assert np.allclose(rig.map.xyz[:, 2], np.arange(541) / 1000, atol=1e-6)
 
 
 def test_a_nodding_scanner_gives_a_flat_road():
@@ -101,9 +105,9 @@ def test_frames_without_a_pose_wait_in_a_bounded_queue_and_are_explained():
     for n in range(MOST_WAITING_FRAMES + 50):
         rig.mapper.add(read_frame(plain(cloud([[1, 2, 3]], stamp=n)), 1), 0)
     rig.mapper.advance(0)
-    assert (rig.mapper.waiting, len(rig.drops)) == (MOST_WAITING_FRAMES, 50)
+    assert (len(rig.mapper.waiting), len(rig.drops)) == (MOST_WAITING_FRAMES, 50)
     rig.mapper.advance(5)
-    assert rig.mapper.waiting == 0
+    assert len(rig.mapper.waiting) == 0
     assert "no transform links 'lidar' to 'map'" in rig.drops[-1]
 
 
@@ -111,7 +115,7 @@ def test_a_sensor_without_a_pose_does_not_hold_up_another():
     rig = Rig(map_frame="map")
     rig.frame(cloud(room(10), frame_id="lost"))
     rig.frame(cloud(room(10), frame_id="map"))
-    assert (rig.mapper.placed, rig.mapper.waiting) == (1, 1)
+    assert (rig.mapper.placed, len(rig.mapper.waiting)) == (1, 1)
 
 
 def test_a_topic_that_lags_another_is_no_jump_in_time():
@@ -135,7 +139,7 @@ def test_a_looping_bag_keeps_the_map_and_resumes():
         sizes.append(rig.mapper.size)
     assert (sizes, rig.mapper.placed) == ([1550, 1550], 62)
     assert len(rig.drops) == 1
-    assert "time jumped back" in rig.drops[0]
+    assert "time jumped back" in rig.told[-1]
 
 
 @pytest.mark.parametrize(
@@ -181,11 +185,13 @@ def test_odometry_that_starts_late_takes_over_the_frame():
     rig.frame(cloud(room(10), stamp=S))
     rig.mapper.advance(1.5)
     assert rig.mapper.frame == "base"
+    rig.tf("odom", "base", 8 * S, (99, 0, 0))
     rig.tf("odom", "base", 9 * S, (100, 0, 0))
     rig.frame(cloud(room(20), stamp=9 * S), 9)
     rig.mapper.advance(10.5)
     assert (rig.mapper.frame, len(rig.map.xyz)) == ("odom", 20)
     assert rig.map.xyz[:, 0].min() > 99
+    assert (rig.mapper.placed, len(rig.drops)) == (1, 1)
 
 
 def test_a_parked_robot_does_not_grow_the_map_but_still_sees_what_changes():
@@ -207,8 +213,9 @@ def test_a_parked_robot_does_not_grow_the_map_but_still_sees_what_changes():
 def test_a_parked_robot_does_not_wear_down_a_full_map():
     rig, route = Rig(map_frame=simulator.WORLD, map_points=10_000), simulator.driving(10)
     rig.drive(route, range(10), beams=16)
+    rig.drive(lambda _: route(9), range(10, 15), beams=16)  # These fill in distant walls.
     start = (rig.map.xyz[:, 0] < 50).sum()
-    rig.drive(lambda _: route(9), range(10, 110), beams=16)
+    rig.drive(lambda _: route(9), range(15, 115), beams=16)
     assert (rig.map.xyz[:, 0] < 50).sum() == pytest.approx(start, rel=0.02)
 
 
@@ -221,24 +228,47 @@ def test_a_long_drive_fills_the_budget_and_keeps_its_start():
     assert start == pytest.approx(end, rel=0.2)
 
 
-def test_thinning_in_parts_is_exact_and_about_as_good_as_at_once(monkeypatch):
-    xyz, hits, settings = room(60_000), np.ones(60_000, "f4"), Settings(map_points=12_001)
-    at_once = thinning.thin(xyz, hits, settings)
-    monkeypatch.setattr(thinning, "PART", 30_000)
-    in_parts = thinning.thin(xyz, hits, settings)
+def test_thinning_in_parts_is_exact_and_about_as_good_as_at_once():
+    xyz, settings = room(60_000), Settings(map_points=12_001)
+    in_parts = thinning.thin(StoredPoints(xyz, None, np.ones(60_000, "f4"), 0), settings)
+    at_once = simplify(xyz, points=12_001).indices
     assert len(set(in_parts)) == 12_001
     means = [cKDTree(xyz[rows]).query(xyz)[0].mean() for rows in (at_once, in_parts)]
     assert means[1] < 1.03 * means[0]
 
 
+def test_the_version_rises_when_only_the_hits_change():
+    rig = Rig(map_frame="odom")
+    versions = []
+    for second, x in enumerate([0, 1, 0], start=1):
+        rig.tf("odom", "lidar", second * S, (x, 0, 0))
+        rig.frame(cloud(room(50), stamp=second * S))
+        versions.append((rig.mapper.version, rig.mapper.size))
+    assert versions == [(1, 50), (2, 100), (3, 100)]
+
+
+@pytest.mark.parametrize("far", [9e3, 1e7, 1e14])
+def test_one_wild_point_costs_one_point(far):
+    rig = Rig(map_frame="lidar")
+    rig.frame(cloud([*room(100), [far, 0, 0]]))
+    assert (len(rig.map.xyz), rig.map.xyz.dtype) == (100, np.float32)
+
+
+def test_every_frame_that_is_left_out_is_counted():
+    rig = Rig(map_frame="lidar", max_range=5)
+    for xyz in [], [[np.nan, 0, 0]], [[9, 0, 0]], [[1, 0, 0]]:
+        rig.frame(cloud(xyz))
+    assert (rig.mapper.placed, len(rig.drops)) == (1, 3)
+
+
 def test_coarsening_equals_having_used_the_coarse_grid_all_along():
-    xyz, reservoir = room(200_000), Reservoir(5000)
+    xyz, store = room(200_000), PointStore(5000)
     for part in np.split(np.arange(len(xyz)), 40):
-        reservoir.add(xyz[part], np.stack([part, part], axis=1).astype(np.uint32))
-        assert 2500 <= reservoir.size <= 5000
-    direct = CellSet(FINEST, reservoir.coarseness, 5000).visit(xyz, claim=True)
+        store.add(xyz[part], np.stack([part, part], axis=1).astype(np.uint32))
+        assert 2500 <= store.size <= 5000
+    direct = CellSet(FINEST, store.coarseness, 5000).visit(xyz, claim=True)
     _, first, counts = np.unique(direct, return_index=True, return_counts=True)
-    kept, extra, hits = reservoir.view()
+    kept, extra, hits, _ = store.view()
     assert np.array_equal(kept, xyz[first])
     assert np.array_equal(extra[:, 0], first)
     assert np.array_equal(hits, counts)

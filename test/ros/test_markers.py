@@ -21,6 +21,7 @@ def test_nothing_goes_stale_as_the_tree_shrinks_to_nothing():
         assert len(named) == len(array)
         assert shown.keys() <= named.keys()
         assert all(marker["header"] == HEADER.values() for marker in array)
+        assert all(marker["frame_locked"] for marker in array if marker["action"] == 0)
         shown = {key: marker for key, marker in named.items() if marker["action"] == 0}
         assert sum(ns == "labels" for ns, _ in shown) == len(tree)
     assert shown == {}

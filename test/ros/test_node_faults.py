@@ -8,10 +8,10 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 
-from support.graph import stamps  # isort: skip
+from support.graph import BOTH_INPUTS, stamps  # isort: skip
 
 from pcsimp_ros.io.frame import SCAN, Header
-from pcsimp_ros.mapping.poses import TF
+from pcsimp_ros.poses.buffer import TF
 from pcsimp_ros.ros.qos import HAS_METADATA
 from support.clouds import room, street
 from support.messages import cloud, scan, transform
@@ -20,7 +20,7 @@ SMALL = room(500)
 
 
 def test_bad_messages_are_dropped_with_one_log_line_and_the_node_lives_on(graph):
-    graph.start(max_message_points=1000)
+    graph.start(max_message_points=1000, remaps=BOTH_INPUTS)
     send, send_scan, inbox = graph.sender(), graph.sender("scan", SCAN), graph.listen()
     for _ in range(5):
         send(cloud(SMALL, data=np.zeros(5999, "u1")))
@@ -74,6 +74,7 @@ def test_a_silent_publisher_is_diagnosed(graph):
     graph.start()
     graph.sender()
     assert graph.diagnosis(lambda s: "a publisher but no data" in s["message"])["level"] == b"\1"
+    assert graph.diagnosis(bool)["name"] == "pcsimp: status"
 
 
 @contextmanager

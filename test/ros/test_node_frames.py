@@ -1,16 +1,17 @@
 """Frames through the node, across two processes."""
 
+import signal
 import subprocess
 import sys
 
 import numpy as np
 import pytest
 
-from pcsimp_ros.io.frame import CLOUD, SCAN, Frame, Header, read_frame
+from pcsimp_ros.io.frame import CLOUD, MULTI_ECHO_SCAN, SCAN, Frame, Header, read_frame
 from pcsimp_ros.ros.markers import MARKERS
 from support import bags
 from support.clouds import room, street
-from support.graph import stamps
+from support.graph import BOTH_INPUTS, stamps
 from support.messages import DRIVERS, STAMP, cloud, driver_cloud, records, scan
 
 
@@ -88,7 +89,7 @@ def test_six_kitti_frames(graph, kitti):
 def test_every_driver_layout_on_one_topic_and_an_empty_scan(graph):
     from support.messages import plain
 
-    graph.start(lossless=True)
+    graph.start(lossless=True, remaps=BOTH_INPUTS)
     send, send_scan, inbox = graph.sender(), graph.sender("scan", SCAN), graph.listen()
     given = [
         driver_cloud(name) | {"header": Header(n, name).values()} for n, name in enumerate(DRIVERS)
@@ -152,3 +153,49 @@ def test_the_player_loops_with_a_clock_and_ends_cleanly(graph, tmp_path):
     times = {tick.clock.sec * 10**9 + tick.clock.nanosec for tick in ticks}
     assert len(times) > 10
     assert STAMP <= min(times) <= max(times) <= STAMP + 2 * 10**8
+
+
+@pytest.mark.parametrize(
+    ("remaps", "taken"),
+    [({"points": "lidar"}, "cloud"), ({"scan": "scan"}, "scan"), ({}, "cloud")],
+    ids=["clouds named", "scans named", "neither named"],
+)
+def test_only_one_input_is_taken_unless_both_are_named(graph, remaps, taken):
+    graph.start(remaps=remaps)
+    inbox = graph.listen()
+    send_cloud = graph.sender(remaps.get("points", "points"), is_heard=taken == "cloud")
+    send_scan = graph.sender("scan", SCAN, is_heard="points" not in remaps)
+    for n in range(1, 4):
+        send_scan(scan([1, 2], frame_id="scan"))
+        send_cloud(cloud(room(20), frame_id="cloud"))
+        graph.until(lambda n=n: len(inbox) >= n)
+    assert [message.header.frame_id for message in inbox] == [taken] * 3
+    assert ("only the clouds are taken" in graph.log) == (not remaps)
+
+
+def test_multi_echo_scans_are_taken_on_the_scan_input(graph):
+    graph.start()
+    inbox, send = graph.listen(), graph.sender("scan", MULTI_ECHO_SCAN)
+    beams = [{"echoes": np.array([1, 3], "f4")}] * 5
+    send(scan([]) | {"ranges": beams, "intensities": []})
+    graph.until(lambda: inbox)
+    assert inbox[0].width == 10
+
+
+def test_a_lossless_sender_waits_outside_rclpy_on_other_middleware(graph, monkeypatch):
+    from pcsimp_ros.ros import lossless
+    from pcsimp_ros.ros.messages import fill, message_class
+
+    monkeypatch.setattr(lossless, "is_fast_dds", lambda: False)
+    graph.start()
+    kind = message_class(CLOUD)
+    publisher = graph.probe.create_publisher(kind, "points", lossless.lossless_profile())
+    sender, message = lossless.Sender(publisher, lossless=True), fill(kind(), cloud(room(9)))
+    graph.diagnosis(lambda s: sender.try_to_send(message) and s["frames in"] != "0")
+    graph.process.send_signal(signal.SIGSTOP)
+    try:
+        accepted = sum(sender.try_to_send(message) for _ in range(3 * lossless.WINDOW))
+    finally:
+        graph.process.send_signal(signal.SIGCONT)
+    assert accepted < 2 * lossless.WINDOW
+    graph.until(lambda: sender.try_to_send(message))

@@ -8,7 +8,7 @@ from std_srvs.srv import Trigger
 
 from pcsimp_ros.io import files
 from pcsimp_ros.io.frame import read_frame
-from pcsimp_ros.mapping.poses import ODOMETRY, POSE, TF
+from pcsimp_ros.poses.buffer import ODOMETRY, POSE, TF
 from pcsimp_ros.ros.markers import MARKERS
 from support.clouds import room
 from support.messages import cloud, header, transform

@@ -22,6 +22,7 @@ from pcsimp_ros.ros.messages import fill, message_class  # noqa: E402
 from pcsimp_ros.ros.player import ros_node  # noqa: E402
 
 TRANSITIONS = {"configure": 1, "cleanup": 2, "activate": 3, "deactivate": 4}
+BOTH_INPUTS = {"points": "points", "scan": "scan"}
 _numbers = itertools.count()
 
 
@@ -39,8 +40,8 @@ class Graph(ExitStack):
         self.callback(self._executor.shutdown)
         self._clients = {}
 
-    def start(self, **parameters):
-        remaps = {
+    def start(self, remaps=None, **parameters):
+        remaps = (remaps or {}) | {
             name: self.namespace + name for name in ("/tf", "/tf_static", "/diagnostics", "/clock")
         }
         log = self.enter_context((self.folder / "node.log").open("w"))
@@ -81,12 +82,12 @@ class Graph(ExitStack):
         self.pause(0.3)
         return inbox
 
-    def sender(self, topic="points", kind=CLOUD, *, reliable=True, latched=False):
+    def sender(self, topic="points", kind=CLOUD, *, reliable=True, latched=False, is_heard=True):
         """Returns a function that publishes values or bytes, once the node has subscribed."""
         publisher = self.probe.create_publisher(
             message_class(kind), topic, self._profile(reliable, latched)
         )
-        self.until(lambda: publisher.get_subscription_count())
+        self.until(lambda: publisher.get_subscription_count() or not is_heard)
         self.pause(0.3)
 
         def send(values):
@@ -96,6 +97,15 @@ class Graph(ExitStack):
 
         send.close = lambda: self.probe.destroy_publisher(publisher)
         return send
+
+    def play(self, entries, rate):
+        """Sends a recording's entries at their own times."""
+        topics = {topic.lstrip("/"): kind for topic, kind, _, _ in entries}
+        senders = {t: self.sender(t, kind, latched=t == "tf_static") for t, kind in topics.items()}
+        start = time.monotonic()
+        for topic, _, recorded, values in entries:
+            time.sleep(max(start + (recorded - entries[0][2]) / 1e9 / rate - time.monotonic(), 0))
+            senders[topic.lstrip("/")](values)
 
     def request(self, service, kind, request=None):
         if service not in self._clients:
@@ -129,6 +139,7 @@ class Graph(ExitStack):
             status = inbox[-1].status[0]
             return {
                 "message": status.message,
+                "name": status.name,
                 "level": status.level,
                 **{v.key: v.value for v in status.values},
             }

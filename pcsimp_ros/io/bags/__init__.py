@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
-BAG_SUFFIXES = (".bag", ".mcap", ".db3", ".zstd")
+BAG_SUFFIXES = (".bag", ".mcap", ".db3", ".zstd", ".active")
+METADATA = "metadata.yaml"
 
 
 def is_bag(path: Path) -> bool:
-    """Whether the path is meant as a bag. This needs none of the optional packages."""
-    return path.is_dir() or path.suffix.lower() in BAG_SUFFIXES or path.name == "metadata.yaml"
+    """Returns whether the path is meant as a bag. This needs none of the optional packages."""
+    return path.is_dir() or path.suffix.lower() in BAG_SUFFIXES or path.name == METADATA

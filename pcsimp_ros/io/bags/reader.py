@@ -1,70 +1,98 @@
 """Opens any bag: a rosbag2 folder or bare file, split or compressed, or a ROS 1 file."""
 
 import dataclasses
-import re
-import shutil
+import errno
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
-
-import zstandard
-from ruamel.yaml import YAML
 
 from pcsimp_ros.errors import InputError
-from pcsimp_ros.io.bags import BAG_SUFFIXES, storage
+from pcsimp_ros.io.bags import METADATA
+from pcsimp_ros.io.bags.decompression import ZSTD_MAGIC, decompress, unpack_file
+from pcsimp_ros.io.bags.folder import list_contents
+from pcsimp_ros.io.bags.mcap_file import McapFile
 from pcsimp_ros.io.bags.ros1 import Converter, convert_topic
+from pcsimp_ros.io.bags.ros1_file import Ros1File
+from pcsimp_ros.io.bags.sqlite_file import SqliteFile
+from pcsimp_ros.io.bags.storage import Storage
 from pcsimp_ros.io.bags.topics import Message, Topic
-from pcsimp_ros.io.frame import CLOUD, SCAN
+from pcsimp_ros.io.frame import LIDAR_TYPES
+from pcsimp_ros.io.other_types import remedy_for
 
-_STORAGES: dict[str, tuple[Callable[[Path, ExitStack], storage.Storage], str]] = {
-    ".bag": (storage.Ros1Storage, "rosbag reindex"),
-    ".mcap": (storage.McapStorage, "mcap recover"),
-    ".db3": (storage.SqliteStorage, "sqlite3's .recover"),
-}
-_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+_STORAGES: dict[str, type[Storage]] = {".bag": Ros1File, ".mcap": McapFile, ".db3": SqliteFile}
+_REPAIR_TOOLS = {".bag": "rosbag reindex", ".mcap": "mcap recover", ".db3": "sqlite3's .recover"}
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_MOST_LISTED_TOPICS = 8
+
+
+class _DamageError(InputError):
+    """A file's bytes are not those of its format."""
+
+
+def _format_of(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".zstd").removesuffix(".active")).suffix
 
 
 @contextmanager
 def _reading(path: Path) -> Iterator[None]:
+    """Turns any failure to read the file into one sentence with its cause."""
     try:
         yield
-    except InputError:
+    except InputError as error:
+        raise InputError(f"cannot read {path}: {error}") from error
+    except MemoryError:
         raise
-    except (FileNotFoundError, PermissionError) as error:
-        raise InputError(f"cannot read {path}: {error.strerror}; check the path") from error
-    except Exception as error:  # each library has its own errors for damaged bytes
-        suffix = Path(path.name.lower().removesuffix(".zstd")).suffix
-        repair = f", or repair it with {_STORAGES[suffix][1]}" if suffix in _STORAGES else ""
-        raise InputError(
+    except Exception as error:  # Each library has its own errors for damaged bytes.
+        if isinstance(error, OSError) and error.errno in _NO_ROOM:
+            raise InputError(
+                f"there is no room to unpack {path} in {tempfile.gettempdir()}; free some there, "
+                "or set TMPDIR to another folder"
+            ) from error
+        if isinstance(error, OSError) and error.errno:
+            raise InputError(f"cannot read {path}: {error.strerror}; check the path") from error
+        tool = _REPAIR_TOOLS.get(_format_of(path))
+        repair = f", or repair it with {tool}" if tool else ""
+        raise _DamageError(
             f"{path} is truncated, damaged or of another type than its name says "
             f"({str(error)[:120] or type(error).__name__}); copy it again{repair}"
         ) from error
 
 
 class Bag:
-    """A context manager. `lost` counts, by topic and cause, what has no ROS 2 form."""
+    """A recording, to be used as a context manager."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path.parent if path.name == "metadata.yaml" else path
+        self.path = path.parent if path.name == METADATA else path
         self.topics: list[Topic] = []
         self.lost: Counter[tuple[str, str]] = Counter()
-        self._parts: list[tuple[Path, storage.Storage]] = []
+        """How many messages have no ROS 2 form, by topic and cause."""
+        self.uncopied: set[str] = set()
+        """What the bag holds besides messages."""
+        self._parts: list[tuple[Path, Storage]] = []
         self._routes: dict[Topic, tuple[Topic, Converter | None]] = {}
+        with _reading(self.path):
+            self.path.stat()
+            contents = list_contents(self.path)
+        self.warnings = contents.warnings
+        """What the user should know of the bag's state."""
         with ExitStack() as stack:
             with _reading(self.path):
-                self.path.stat()
-                files, offered = self._list()
-            for file in files:
-                with _reading(file):
-                    self._parts.append((file, _open(file, stack)))
-                for topic in self._parts[-1][1].topics.values():
-                    self._add(
-                        dataclasses.replace(topic, qos=offered.get(topic.name) or topic.qos), topic
-                    )
+                scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            for file in contents.files:
+                self._open(file, scratch, is_last_of_many=file in contents.files[1:][-1:])
             self._stack = stack.pop_all()
+        stored = [topic for _, part in self._parts for topic in part.topics.values()]
+        for topic in stored:
+            qos = contents.offered_qos.get(topic.name) or topic.qos
+            self._add(dataclasses.replace(topic, qos=qos), topic)
+        found = sum(topic.count for topic in stored)
+        if contents.message_count not in (None, found):
+            self.warnings.append(
+                f"{self.path} holds {found:,} messages, but its {METADATA} says "
+                f"{contents.message_count:,}; all that it holds are read"
+            )
 
     def __enter__(self) -> "Bag":
         return self
@@ -72,27 +100,22 @@ class Bag:
     def __exit__(self, *_: object) -> None:
         self._stack.close()
 
-    def _list(self) -> tuple[list[Path], dict[str, str]]:
-        """The storage files in order, and the QoS that the metadata give each topic."""
-        if not self.path.is_dir():
-            return [self.path], {}
-        files = [p for p in self.path.iterdir() if p.suffix.lower() in BAG_SUFFIXES]
-        # Playing a compressed bag leaves its unpacked twin beside it.
-        files = [p for p in files if not (p.suffix == ".zstd" and p.with_suffix("") in files)]
-        files.sort(key=lambda p: re.sub(r"\d+", lambda number: number[0].zfill(20), p.name))
-        metadata = self.path / "metadata.yaml"
-        if not metadata.exists() or not metadata.stat().st_size:
-            if len({re.sub(r"(_\d+)?\.[\w.]+$", "", p.name) for p in files}) != 1:
-                found = "several recordings; name one" if files else "no bag; name a bag or a file"
-                raise InputError(f"the folder {self.path} holds {found}")
-            return files, {}
-        with _reading(metadata):
-            info = YAML(typ="safe").load(metadata)["rosbag2_bagfile_information"]
-            topics: list[Any] = [t["topic_metadata"] for t in info["topics_with_message_count"]]
-            offered = {
-                t["name"]: storage.portable_qos(t.get("offered_qos_profiles")) for t in topics
-            }
-            return [self.path / Path(name).name for name in info["relative_file_paths"]], offered
+    def _open(self, file: Path, scratch: Path, *, is_last_of_many: bool) -> None:
+        try:
+            with _reading(file):
+                part = _open_storage(file, scratch)
+        except _DamageError:
+            if not is_last_of_many:
+                raise
+            self.warnings.append(f"{file}, the last part, is empty or unreadable, and is left out")
+            return
+        if part.is_cut:
+            count = sum(topic.count for topic in part.topics.values())
+            self.warnings.append(
+                f"{file} was cut off; the {count:,} messages before the cut are read"
+            )
+        self.uncopied.update(part.uncopied)
+        self._parts.append((file, part))
 
     def _add(self, topic: Topic, stored: Topic) -> None:
         convert = None
@@ -128,8 +151,8 @@ class Bag:
                         except Exception:  # as above, but only this message is affected
                             self.lost[topic.name, "its bytes do not match its definition"] += 1
                             continue
-                    elif data.startswith(_ZSTD_MAGIC):  # CDR starts with a zero byte
-                        data = zstandard.ZstdDecompressor().decompressobj().decompress(data)
+                    elif data.startswith(ZSTD_MAGIC):  # CDR starts with a zero byte.
+                        data = decompress("zstd", data)
                     yield Message(topic, time, data, sent)
 
     def find(self, name: str, types: Collection[str]) -> Topic:
@@ -138,19 +161,26 @@ class Bag:
         for topic in usable:
             if topic.name.lstrip("/") == name.lstrip("/"):
                 return topic
+        for topic in self.topics:
+            remedy = remedy_for(topic.type)
+            if remedy and topic.name.lstrip("/") == name.lstrip("/"):
+                raise InputError(f"{topic.name} carries {topic.type}; {remedy}, and record that")
         kinds = " or ".join(msgtype.rpartition("/")[2] for msgtype in types)
         others = f"use one of {', '.join(t.name for t in usable)}" if usable else "it has none"
         raise InputError(f"{self.path} has no {kinds} topic {name}; {others}")
 
     def lidar_topics(self, names: Sequence[str] = ()) -> list[Topic]:
         """The named topics, or every cloud and scan topic."""
-        found = list(dict.fromkeys(self.find(name, (CLOUD, SCAN)) for name in names))
-        found = found or [topic for topic in self.topics if topic.type in (CLOUD, SCAN)]
+        found = list(dict.fromkeys(self.find(name, LIDAR_TYPES) for name in names))
+        found = found or [topic for topic in self.topics if topic.type in LIDAR_TYPES]
         if not any(topic.count for topic in found):
-            held = ", ".join(f"{t.name} ({t.type})" for t in self.topics[:8] if t.count)
+            held = [topic for topic in self.topics if topic.count]
+            listed = ", ".join(f"{t.name} ({t.type})" for t in held[:_MOST_LISTED_TOPICS])
+            remedy = remedy_for(*(topic.type for topic in held))
+            advice = f"{remedy}, and record that" if remedy else "record the LiDAR driver's output"
             raise InputError(
-                f"{self.path} has no PointCloud2 or LaserScan messages, only {held or 'nothing'}; "
-                "raw packets must go through their driver first, with its points recorded"
+                f"{self.path} has no PointCloud2 or LaserScan messages, only "
+                f"{listed or 'nothing'}; {advice}"
             )
         return found
 
@@ -163,14 +193,17 @@ class Bag:
         return max(self.lidar_topics([name] if name else []), key=weight)
 
 
-def _open(file: Path, stack: ExitStack) -> storage.Storage:
+def _open_storage(file: Path, scratch: Path) -> Storage:
     if file.stat().st_size == 0:
-        raise InputError(f"{file} is empty; copy or record it again")
+        raise EOFError("it is empty")
+    storage = _STORAGES.get(_format_of(file))
+    if storage is None:
+        raise InputError("it is not a bag; name a rosbag2 folder, or a .mcap, .db3 or .bag")
     if file.suffix.lower() == ".zstd":
-        unpacked = Path(stack.enter_context(tempfile.TemporaryDirectory()), file.stem)
-        with zstandard.open(file, "rb") as source, unpacked.open("wb") as target:
-            shutil.copyfileobj(source, target)
+        unpacked = Path(tempfile.mkdtemp(dir=scratch), file.stem)
+        unpack_file(file, unpacked)
         file = unpacked
-    if file.suffix.lower() not in _STORAGES:
-        raise InputError(f"{file} is not a bag; name a rosbag2 folder, or a .mcap, .db3 or .bag")
-    return _STORAGES[file.suffix.lower()][0](file, stack)
+    part = storage(file, scratch)
+    if part.is_cut and not any(topic.count for topic in part.topics.values()):
+        raise EOFError("it ends before its first whole message")
+    return part

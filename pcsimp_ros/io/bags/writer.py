@@ -15,6 +15,7 @@ from mcap.writer import CompressionType, Writer
 from rosbags.rosbag2.storage_sqlite3 import Sqlite3Writer
 from ruamel.yaml import YAML
 
+from pcsimp_ros.io.bags.sqlite_file import defined_type
 from pcsimp_ros.io.bags.topics import Message, Topic, standard_types
 
 VERSION = 8
@@ -128,7 +129,7 @@ def _write_sqlite(tally: _Tally, messages: Iterable[Message]) -> None:
             db.executemany(
                 "INSERT INTO message_definitions VALUES (NULL, ?, ?, ?, ?)",
                 [
-                    (t.type, t.encoding, t.definition, t.type_hash)
+                    (defined_type(t.type), t.encoding, t.definition, t.type_hash)
                     for t in _definitions(tally.topics).values()
                     if t.encoding
                 ],

@@ -18,10 +18,10 @@ FORMATS = {
     ".npy": "npy",
     **dict.fromkeys((".xyz", ".csv", ".tsv", ".txt", ".pts", ".asc"), "text"),
     ".obj": "obj",
-    ".bin": "kitti",
+    ".bin": "raw",
     ".cdr": "cdr",
 }
-_READ_ONLY = ("obj", "kitti", "cdr")
+_READ_ONLY = ("obj", "raw", "cdr")
 
 
 def _module(path: Path) -> Any:
@@ -33,16 +33,20 @@ def _module(path: Path) -> Any:
         raise MissingPackageError(error) from error
 
 
-def read(path: Path) -> Table:
+def read(path: Path, columns: tuple[str, ...] = ()) -> Table:
+    """Reads a file. `columns` names those of a .bin or text file, in place of any header."""
     try:
         if path.stat().st_size == 0:
             raise InputError("it is empty; copy or export it again")
         if path.suffix.lower() not in FORMATS:
             raise InputError(f"its type is unknown; name a bag or one of {' '.join(FORMATS)}")
-        table: Table = _module(path).read(path)
+        if columns and FORMATS[path.suffix.lower()] not in ("raw", "text"):
+            raise InputError("only .bin and text files take --columns; leave it out")
+        module = _module(path)
+        table: Table = module.read(path, columns) if columns else module.read(path)
     except InputError as error:
         raise InputError(f"cannot read {path}: {error}") from error
-    except PcsimpError:
+    except (PcsimpError, MemoryError):
         raise
     except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
         raise InputError(f"cannot read {path}: {error.strerror}; check the path") from error
@@ -68,7 +72,21 @@ def write(
     """Returns a sentence for each thing that the format could not keep."""
     check_writable(path)
     with staged(path, replace=replace) as draft:
-        notes: list[str] = _module(path).write(draft, table, precision)
+        return write_in_place(draft, table, precision)
+
+
+def write_in_place(path: Path, table: Table, precision: float | None) -> list[str]:
+    """Does the work of `write`, for a caller that has staged the path itself."""
+    try:
+        notes: list[str] = _module(path).write(path, table, precision)
+    except (PcsimpError, OSError, MemoryError):
+        raise
+    except Exception as error:  # Each library has its own errors for what it cannot encode.
+        cause = str(error)[:120] or type(error).__name__
+        raise OutputError(
+            f"cannot write {path.name}: its format does not take this cloud ({cause}); "
+            "choose another format, such as .pcd"
+        ) from error
     if table.has_coordinate_system and FORMATS[path.suffix.lower()] != "las":
         notes.append("the coordinate system was not kept: only LAS and LAZ hold one")
     if table.viewpoint and path.suffix.lower() != ".pcd":

@@ -17,6 +17,9 @@ _TYPES = ("i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f4", "f8")
 _EXACT = "_exact"
 """Ends the name of an extra dimension with the values that a standard one cannot hold."""
 _CHUNK = 1_000_000
+_EMPTY_LAZ_BYTES = 256
+"""More than the chunk table of a LAZ file with no points takes."""
+_FIRST_WKT_FORMAT = 6
 
 
 def read(path: Path) -> Table:
@@ -26,6 +29,7 @@ def read(path: Path) -> Table:
         table.check_count(
             header.point_count, each, path.stat().st_size - header.offset_to_point_data
         )
+        _check_no_more_points(path, header)
         # In chunks, so that a false count in a compressed file fails before it takes memory.
         chunks = [chunk.array for chunk in reader.chunk_iterator(_CHUNK)]
     raw = np.concatenate([np.zeros(0, header.point_format.dtype()), *chunks])
@@ -41,6 +45,23 @@ def read(path: Path) -> Table:
     for name, source in sources.items():
         records[name] = las[source]
     return Table(records, las=las)
+
+
+def _check_no_more_points(path: Path, header: Any) -> None:
+    """A writer that was stopped leaves the count that it began with."""
+    count = header.point_count
+    if header.are_points_compressed:
+        has_more = count == 0 and _bytes_of_points(path, header) > _EMPTY_LAZ_BYTES
+    else:
+        has_more = _bytes_of_points(path, header) // header.point_format.size > count
+    if has_more:
+        raise table.more_than_claimed(count)
+
+
+def _bytes_of_points(path: Path, header: Any) -> int:
+    followers = header.start_of_first_evlr, header.start_of_waveform_data_packet_record
+    end = min((start for start in followers if start), default=path.stat().st_size)
+    return int(end - header.offset_to_point_data)
 
 
 def write(path: Path, points: Table, precision: float | None) -> list[str]:
@@ -59,11 +80,21 @@ def write(path: Path, points: Table, precision: float | None) -> list[str]:
     attributes = {name: values for name, values in columns.items() if name not in ("x", "y", "z")}
     for name, values in table.as_words(table.fit_types(attributes, _TYPES, notes)).items():
         _store(las, name, values)
+    _make_header_writable(las.header)
     # On one thread, to spare a robot's cores; and in memory, since lazrs hides why a write failed.
     encoded = BytesIO()
     las.write(encoded, path.suffix.lower() == ".laz", laspy.LazBackend.Lazrs)
     path.write_bytes(encoded.getvalue())
     return notes
+
+
+def _make_header_writable(header: Any) -> None:
+    # The index of a cloud-optimised file does not hold for other points.
+    for records in header.vlrs, header.evlrs or []:
+        records[:] = [record for record in records if record.user_id != "copc"]
+    # LAS 1.4 demands this bit of the newer point formats, and PDAL refuses them without it.
+    if header.point_format.id >= _FIRST_WKT_FORMAT:
+        header.global_encoding.wkt = True
 
 
 def _blank(xyz: Floats, precision: float | None, notes: list[str], *, coloured: bool) -> Any:

@@ -6,10 +6,11 @@ from typing import BinaryIO
 
 import numpy as np
 
-from pcsimp_ros.arrays import Records
+from pcsimp_ros.arrays import Floats, Records
 from pcsimp_ros.errors import InputError
 from pcsimp_ros.extras import need
 from pcsimp_ros.io.files import table
+from pcsimp_ros.io.files.narrowing import fits_float32
 from pcsimp_ros.io.files.table import Table
 
 _IDENTITY = "0 0 0 1 0 0 0"
@@ -37,15 +38,17 @@ def read(path: Path) -> Table:
             int(np.prod([int(n) for n in size], dtype=object)),
             path.stat().st_size - file.tell(),
         )
+        _check_shape(header, count)
         encoding = header["DATA"][0].lower()
         if encoding == "ascii":
             table.check_count(count, 2 * len(names) - 1, left)
-            records = _read_ascii(file, dtype) if count else np.zeros(0, dtype)
+            records = _read_ascii(file, dtype) if count or left > 2 else np.zeros(0, dtype)
             if len(records) != count:
                 raise InputError(f"its header claims {count:,} points, but it has {len(records):,}")
         elif encoding == "binary":
             table.check_count(count, dtype.itemsize, left)
             records = np.fromfile(file, dtype, count)
+            table.check_nothing_follows(file, count, dtype.itemsize)
         elif encoding == "binary_compressed":
             table.check_count(count, dtype.itemsize / _LZF_GAIN, left)
             records = _decompress(file, dtype, count, left)
@@ -74,6 +77,15 @@ def _header(file: BinaryIO) -> tuple[dict[str, list[str]], list[str]]:
     return header, comments
 
 
+def _check_shape(header: dict[str, list[str]], count: int) -> None:
+    """Refuses a header that contradicts itself. A width or height of 0 stands for "not given"."""
+    width, height = (int((header.get(key) or ["0"])[0]) for key in ("WIDTH", "HEIGHT"))
+    if width * height > count:
+        raise InputError(
+            f"its header claims {count:,} points, but also {width:,} by {height:,}; mend the header"
+        )
+
+
 def _read_ascii(file: BinaryIO, dtype: "np.dtype[np.void]") -> Records:
     """A colour declared as a float may be written as one, or as the integer of its opaque bits."""
     names = dtype.names or ()
@@ -100,7 +112,7 @@ def _decompress(file: BinaryIO, dtype: "np.dtype[np.void]", count: int, left: in
     return records
 
 
-def write(path: Path, points: Table, _: float | None) -> list[str]:
+def write(path: Path, points: Table, precision: float | None) -> list[str]:
     notes: list[str] = []
     columns = {name: points.records[name] for name in points.names}
     colour = table.packed_colour(points.records)
@@ -110,8 +122,16 @@ def write(path: Path, points: Table, _: float | None) -> list[str]:
             columns["rgba"] = colour | columns.pop("alpha").astype(np.uint32) << 24
         else:
             columns["rgb"] = colour.view(np.float32)
-    if all(table.holds("f4", columns[axis]) for axis in "xyz"):  # PCL reads only these
+    step = precision or (float(min(points.las.header.scales)) if points.las else None)
+    if all(fits_float32(columns[axis], step) for axis in "xyz"):
         columns |= {axis: columns[axis].astype(np.float32) for axis in "xyz"}
+    else:
+        columns |= {axis: columns[axis].astype(np.float64) for axis in "xyz"}
+        notes.append(
+            "float32 would round the coordinates, so they are float64, which PCL's tools do not "
+            "read; for those, give a --precision that float32 can keep, or a nearer origin"
+        )
+    columns |= {n: _for_pcl(n, values) for n, values in columns.items() if n not in ("x", "y", "z")}
     records = table.join(table.as_words(table.fit_types(columns, _TYPES, notes)))
     types = [records.dtype[name] for name in records.dtype.names or ()]
     lines = [
@@ -132,3 +152,13 @@ def write(path: Path, points: Table, _: float | None) -> list[str]:
         file.write("\n".join(lines).encode("ascii"))
         file.write(records.view(np.uint8).data)
     return notes
+
+
+def _for_pcl(name: str, values: Floats) -> Floats:
+    """Narrows the 64-bit columns that text gives, where that loses nothing. PCL reads no others."""
+    if values.dtype.itemsize == 8 and values.dtype.kind in "fiu":
+        if values.dtype.kind != "f" and name != "intensity":
+            return values.astype(np.int32) if table.holds("i4", values) else values
+        if table.holds("f4", values) or (values.dtype.kind == "f" and fits_float32(values)):
+            return values.astype(np.float32)
+    return values

@@ -3,6 +3,7 @@
 import re
 from io import BytesIO
 from pathlib import Path
+from typing import BinaryIO
 
 from plyfile import PlyData, PlyElement
 
@@ -19,13 +20,18 @@ def read(path: Path) -> Table:
         claimed = int(element.split()[1])
         table.check_count(claimed, max(element.count(b"property "), 1), path.stat().st_size)
 
-    source: Path | BytesIO = path
-    if b"format ascii" in header:  # plyfile insists on one line ending, and no spaces before it
-        with path.open(encoding="utf-8-sig", errors="replace") as text:
-            source = BytesIO(
-                b"".join(f"{line.strip()}\n".encode("ascii", "replace") for line in text)
-            )
-    ply = PlyData.read(source, mmap="r")
+    with path.open("rb") as file:
+        source: BinaryIO = file
+        if b"format ascii" in header:  # plyfile insists on one line ending, and no spaces before it
+            with path.open(encoding="utf-8-sig", errors="replace") as text:
+                lines = (f"{line.strip()}\n" for line in text if line.strip())
+                source = BytesIO("".join(lines).encode("ascii", "replace"))
+            rows = source.getvalue().partition(b"end_header\n")[2].count(b"\n")
+        ply = PlyData.read(source, mmap="r")
+        if source is file:
+            table.check_nothing_follows(file, ply["vertex"].count, ply["vertex"].data.itemsize)
+        elif rows > sum(element.count for element in ply.elements):
+            raise table.more_than_claimed(ply["vertex"].count)
     vertices = ply["vertex"].data
     kept = [name for name in vertices.dtype.names if not vertices.dtype[name].hasobject]
     left = [f"the list {name!r}" for name in vertices.dtype.names if name not in kept]

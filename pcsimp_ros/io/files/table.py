@@ -1,9 +1,11 @@
 """A file's points with all their attributes, and what formats share in converting them."""
 
+import copy
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, BinaryIO
 from urllib.parse import quote, unquote
 
 import numpy as np
@@ -14,6 +16,7 @@ from pcsimp_ros.errors import InputError
 from pcsimp_ros.settings import MOST_POINTS
 
 CHANNELS = ("red", "green", "blue")
+_LOOK_AHEAD = 1 << 20
 Columns = dict[str, Floats]
 
 
@@ -54,13 +57,17 @@ class Table:
         return any(record.user_id == "LASF_Projection" for record in records)
 
     def take(self, rows: Ints) -> "Table":
-        return replace(self, records=self.records[rows], las=self.las and self.las[rows])
+        return replace(self, records=self.records[rows], las=self.las and _take_las(self.las, rows))
 
     def with_columns(self, columns: Columns) -> "Table":
         own = {name: self.records[name] for name in self.names}
         names = field_names([*own, *columns])
         added = dict(zip(names[len(own) :], columns.values(), strict=True))
         return replace(self, records=join(own | added))
+
+
+def _take_las(las: Any, rows: Ints) -> Any:
+    return type(las)(copy.deepcopy(las.header), las.points[rows])
 
 
 def check_count(count: int, bytes_each: float, available: int) -> None:
@@ -72,6 +79,20 @@ def check_count(count: int, bytes_each: float, available: int) -> None:
         )
     if count > MOST_POINTS:
         raise InputError(f"it has {count:,} points, over the limit of {MOST_POINTS:,}; tile it")
+
+
+def check_nothing_follows(file: BinaryIO, count: int, bytes_each: int) -> None:
+    """Refuses a file that goes on after the points that its header claims. Padding may follow."""
+    if len(file.read(_LOOK_AHEAD).strip(b"\0").strip()) >= bytes_each / 2:
+        raise more_than_claimed(count)
+
+
+def more_than_claimed(count: int) -> InputError:
+    """Returns the error for a file whose writer did not update its header."""
+    return InputError(
+        f"its header claims {count:,} points, but more data follow them; it was not closed "
+        "properly, so mend its count or export it again"
+    )
 
 
 def field_names(names: list[str]) -> list[str]:
@@ -150,6 +171,7 @@ def fit_types(columns: Columns, types: tuple[str, ...], notes: list[str]) -> Col
     """Gives each column the first of the types that holds it exactly, and notes those left out."""
     fitted = {}
     for name, values in columns.items():
+        values = _as_numbers(values)
         own = values.dtype.str[1:]
         kind = own if own in types else next((t for t in types if holds(t, values)), None)
         if kind:
@@ -157,6 +179,17 @@ def fit_types(columns: Columns, types: tuple[str, ...], notes: list[str]) -> Col
         else:
             notes.append(f"the field {name!r} was not kept: the format has no type for its values")
     return fitted
+
+
+def _as_numbers(values: Floats) -> Floats:
+    """Text such as 007 is kept as typed, but is a number for a format that holds no text."""
+    if values.dtype.kind in "US":
+        with suppress(ValueError, OverflowError):
+            numbers = values.astype(np.int64)
+            return numbers.astype(np.int32) if holds("i4", numbers) else numbers
+        with suppress(ValueError):
+            return values.astype(np.float64)
+    return values
 
 
 def holds(kind: Any, values: Floats) -> bool:
@@ -170,7 +203,7 @@ def holds(kind: Any, values: Floats) -> bool:
 
 def as_words(columns: Columns) -> Columns:
     """For formats whose headers take a name only as one ASCII word."""
-    names = field_names([re.sub(r"[^!-~]+", "_", name) for name in columns])
+    names = field_names([re.sub(r"(?a)\W+", "_", re.sub(r"[)\]]$", "", name)) for name in columns])
     return dict(zip(names, columns.values(), strict=True))
 
 

@@ -9,6 +9,7 @@ from pcsimp_ros.arrays import Floats
 from pcsimp_ros.errors import InputError
 from pcsimp_ros.io.files.table import Columns
 
+_MEASUREMENTS = ("x", "y", "z", "intensity", "red", "green", "blue")
 _MISSING = {"", "na", "n/a", "#n/a", "null", "none", "-"}
 _PLAIN = str.maketrans({"\u2212": "-", "\u00a0": None, "\u202f": None, "'": None})
 _GROUPED = {
@@ -35,7 +36,7 @@ class Cells:
 
     def _convert(self, name: str, column: Sequence[str], lines: Sequence[int]) -> Floats:
         is_coordinate = name in ("x", "y", "z")
-        if not is_coordinate and re.search(r"(?m)^0\d|\d_\d", "\n".join(column)):
+        if name not in _MEASUREMENTS and re.search(r"(?m)^0\d|\d_\d", "\n".join(column)):
             return np.array(column)  # a code, such as 007
         for kind in [float] if is_coordinate else [int, float]:
             try:

@@ -4,11 +4,12 @@ import time
 
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
 from pcsimp_ros.errors import InputError, OutputError
 from pcsimp_ros.io import files
 from pcsimp_ros.mapping.mapper import Mapper
-from pcsimp_ros.mapping.store import MapStore
+from pcsimp_ros.mapping.saving import MapFile
 from pcsimp_ros.settings import Settings
 from support import require
 from support.clouds import room
@@ -16,15 +17,21 @@ from support.clouds import room
 
 def run(path, xyz=(), **changes):
     settings = Settings(map_file=str(path), **changes)
-    mapper, store = Mapper(settings, drop=print, tell=print), MapStore(settings)
+    mapper, store = Mapper(settings, on_drop=print, on_note=print), MapFile(settings)
     store.resume(mapper)
     add(mapper, xyz)
-    return mapper, store, lambda: store.save(mapper, settings)
+
+    def save():
+        snapshot = mapper.state().snapshot(settings)
+        store.save(snapshot, settings)
+        return len(snapshot.records)
+
+    return mapper, store, save
 
 
 def add(mapper, xyz):
     bits = np.full((len(xyz), 2), 0.25, "f4").view("u4")
-    mapper.insert(np.reshape(xyz, (-1, 3)), bits, frozenset({"intensity"}))
+    mapper._insert(np.reshape(xyz, (-1, 3)), bits, frozenset({"intensity"}), 0)
 
 
 @pytest.mark.parametrize("suffix", [".pcd", ".ply", ".laz", ".drc"])
@@ -51,8 +58,7 @@ def test_neither_a_later_run_nor_a_reset_replaces_a_map(tmp_path):
         save()
     add(mapper, room(3))
     save()
-    sizes = {path.name: len(files.read(path).records) for path in tmp_path.iterdir()}
-    assert sizes == {"map.pcd": 10, "map-2.pcd": 25, "map-3.pcd": 3}
+    assert sizes_in(tmp_path) == {"map.pcd": 10, "map-2.pcd": 25, "map-3.pcd": 3}
 
 
 @pytest.mark.parametrize("reset", [False, True], ids=["smaller budget", "reset"])
@@ -64,8 +70,58 @@ def test_resuming_keeps_a_copy_of_what_the_new_map_lacks(tmp_path, reset):
     for seed in 1, 2:
         add(mapper, room(5, seed))
         save()
-    sizes = {path.name: len(files.read(path).records) for path in tmp_path.iterdir()}
-    assert sizes == {"map.pcd": 10, "map-2.pcd": 100}
+    assert sizes_in(tmp_path) == {"map.pcd": 10, "map-2.pcd": 100}
+
+
+def sizes_in(folder):
+    return {path.name: len(files.read(path).records) for path in folder.iterdir()}
+
+
+@pytest.mark.parametrize("starts_with_a_file", [False, True])
+def test_two_resuming_runs_on_one_file_keep_each_others_work(tmp_path, starts_with_a_file):
+    if starts_with_a_file:
+        run(tmp_path / "map.pcd", room(100))[2]()
+    saves = [run(tmp_path / "map.pcd", room(n, n), resume=True)[2] for n in (10, 20)]
+    for save in saves * 2:
+        save()
+    base = 100 * starts_with_a_file
+    assert sizes_in(tmp_path) == {"map.pcd": base + 10, "map-2.pcd": base + 20}
+
+
+def test_a_file_that_took_the_name_of_a_moved_map_is_not_replaced(tmp_path):
+    save = run(tmp_path / "map.pcd", room(10))[2]
+    save()
+    (tmp_path / "map.pcd").rename(tmp_path / "kept.pcd")
+    run(tmp_path / "map.pcd", room(20))[2]()
+    save()
+    assert sizes_in(tmp_path) == {"kept.pcd": 10, "map.pcd": 20, "map-2.pcd": 10}
+
+
+def test_saving_goes_on_after_the_first_name_is_freed_and_the_map_is_reset(tmp_path):
+    run(tmp_path / "map.pcd", room(10))[2]()
+    mapper, _, save = run(tmp_path / "map.pcd", room(20))
+    save()
+    (tmp_path / "map.pcd").unlink()
+    mapper.reset()
+    add(mapper, room(5))
+    save()
+    assert sizes_in(tmp_path) == {"map.pcd": 5, "map-2.pcd": 20}
+
+
+@pytest.mark.parametrize("tilt", [0, 0.5])
+def test_resumed_runs_share_the_budget_as_one_run_does(tmp_path, tilt):
+    turn = Rotation.from_euler("xz", [tilt, tilt])
+    rooms = [
+        turn.apply(room(90_000, n, 0.01) * (2 - n / 4)) + np.array([20 * n, 0, 0]) for n in range(5)
+    ]
+    run(tmp_path / "one.pcd", np.vstack(rooms), map_points=40_000)[2]()
+    for xyz in rooms:
+        run(tmp_path / "resumed.pcd", xyz, map_points=40_000, resume=True)[2]()
+    at_once, resumed = (
+        np.bincount((files.read(tmp_path / name).xyz[:, 0] + 7).astype(int) // 20)
+        for name in ("one.pcd", "resumed.pcd")
+    )
+    assert resumed == pytest.approx(at_once, rel=0.1)
 
 
 def test_a_map_resumes_only_in_its_own_frame(tmp_path):
@@ -79,7 +135,10 @@ def test_a_map_resumes_only_in_its_own_frame(tmp_path):
 def test_fifty_kills_during_saves_always_leave_a_whole_map(tmp_path):
     _, _, save = run(tmp_path / "map.pcd", room(200_000))
     count, rng, caught_writing = save(), np.random.default_rng(0), 0
-    while caught_writing < 50:
+    for _ in range(1000):
+        save = run(tmp_path / "map.pcd", resume=True)[2]
+        if caught_writing == 50:
+            break
         if not (child := os.fork()):
             try:
                 while True:
@@ -91,5 +150,6 @@ def test_fifty_kills_during_saves_always_leave_a_whole_map(tmp_path):
         assert os.waitpid(child, 0)[1] == signal.SIGKILL
         caught_writing += any(tmp_path.glob(f".*.{child}"))
         assert len(files.read(tmp_path / "map.pcd").records) == count
+    assert caught_writing == 50
     save()
     assert [path.name for path in tmp_path.iterdir()] == ["map.pcd"]

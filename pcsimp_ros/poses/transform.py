@@ -1,25 +1,29 @@
-"""Rigid transforms, one or many at once. `T_a_b` takes points in frame b to frame a."""
+"""Transform transforms, one or many at once. `T_a_b` takes points in frame b to frame a."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from pcsimp_ros.arrays import Floats
 
+Pose = tuple[float, ...]
+"""x, y and z, then a unit quaternion as x, y, z and w."""
+
 
 @dataclass(frozen=True)
-class Rigid:
+class Transform:
     rotation: Floats
     """(n, 3, 3)"""
     translation: Floats
     """(n, 3)"""
 
     @classmethod
-    def identity(cls) -> "Rigid":
+    def identity(cls) -> "Transform":
         return cls(np.eye(3)[None], np.zeros((1, 3)))
 
     @classmethod
-    def from_poses(cls, poses: Floats) -> "Rigid":
+    def from_poses(cls, poses: Floats) -> "Transform":
         """From (n, 7): x, y, z and a quaternion x, y, z, w of any length."""
         x, y, z, w = poses[:, 3:].T / np.sqrt(np.square(poses[:, 3:]).sum(axis=1) / 2)
         rotation = np.array(
@@ -31,12 +35,12 @@ class Rigid:
         )
         return cls(rotation.transpose(2, 0, 1), poses[:, :3])
 
-    def __matmul__(self, other: "Rigid") -> "Rigid":
-        return Rigid(self.rotation @ other.rotation, self.apply(other.translation))
+    def __matmul__(self, other: "Transform") -> "Transform":
+        return Transform(self.rotation @ other.rotation, self.apply(other.translation))
 
-    def inverse(self) -> "Rigid":
+    def inverse(self) -> "Transform":
         back = self.rotation.transpose(0, 2, 1)
-        return Rigid(back, -(back @ self.translation[..., None])[..., 0])
+        return Transform(back, -(back @ self.translation[..., None])[..., 0])
 
     def apply(self, points: Floats) -> Floats:
         """Moves (n, 3) points, each by its own transform or all by the only one, in float64."""
@@ -58,3 +62,30 @@ def interpolate(times: Floats, poses: Floats, wanted: Floats) -> Floats:
     before, beyond = np.sin(np.stack([1 - share, share]) * angle) / np.sin(angle)
     turn = before * a[:, 3:] + beyond * towards
     return np.hstack([(1 - share) * a[:, :3] + share * b[:, :3], turn])
+
+
+def difference(a: Pose, b: Pose) -> tuple[float, float]:
+    """Returns the distance and the angle between two poses of one link.
+
+    Either frame of a link may be the one that moves. Seen from the other, a small turn looks like
+    a long way, so the distance is the shorter of the two views.
+    """
+    cosine = abs(a[3] * b[3] + a[4] * b[4] + a[5] * b[5] + a[6] * b[6])
+    angle = 2 * math.acos(min(cosine, 1.0))
+    distance = math.dist(a[:3], b[:3])
+    if distance > 0 and angle > 0:
+        distance = min(distance, math.dist(_position_in_child(a), _position_in_child(b)))
+    return distance, angle
+
+
+def _position_in_child(pose: Pose) -> tuple[float, float, float]:
+    """Returns the pose's translation, turned back by its rotation."""
+    x, y, z, qx, qy, qz, qw = pose
+    cx = 2 * (qz * y - qy * z)
+    cy = 2 * (qx * z - qz * x)
+    cz = 2 * (qy * x - qx * y)
+    return (
+        x + qw * cx + qz * cy - qy * cz,
+        y + qw * cy + qx * cz - qz * cx,
+        z + qw * cz + qy * cx - qx * cy,
+    )

@@ -1,0 +1,1 @@
+"""Where the sensor was: the tf tree, its history, and the choice of a fixed frame."""

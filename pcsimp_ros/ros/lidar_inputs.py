@@ -1,0 +1,64 @@
+"""The node's two inputs, `points` and `scan`, and which of them is in use."""
+
+import re
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
+
+from rclpy.node import Node
+
+from pcsimp_ros.io.frame import CLOUD, MULTI_ECHO_SCAN, SCAN
+from pcsimp_ros.ros import qos
+from pcsimp_ros.ros.transit import Losses
+
+DEPTHS = {"points": 100, "scan": 200}
+"""Fast DDS can take 3 s to resend a message, and then delivers all that queued behind it. A sensor
+that sends each of its 48 layers as a cloud does so in one burst."""
+TYPES = {"points": [CLOUD], "scan": [SCAN, MULTI_ECHO_SCAN]}
+
+
+class LidarInputs:
+    """Takes the inputs that the user has named. If there are none, clouds win over scans."""
+
+    def __init__(
+        self,
+        node: Node,
+        receive: Callable[[str, Any], None],
+        lose: Callable[[Losses], None],
+        undo: ExitStack,
+        *,
+        lossless: bool,
+    ) -> None:
+        self._log = node.get_logger()
+        self._receive = receive
+        named = [name for name in TYPES if _is_remapped(node, name)]
+        self._prefers_clouds = not named
+        self._has_said_so = False
+        self.inputs: list[qos.Input] = []
+        for name in named or TYPES:
+            profile = qos.profile(DEPTHS[name], keep_all=lossless)
+            take = self._take_scan if name == "scan" else receive
+            callback = partial(take, node.resolve_topic_name(name))
+            self.inputs.append(qos.Input(node, TYPES[name], name, profile, callback, lose))
+            undo.callback(self.inputs[-1].close)
+
+    def _take_scan(self, topic: str, message: Any) -> None:
+        clouds = self.inputs[0]
+        if not (self._prefers_clouds and clouds.count_publishers()):
+            self._receive(topic, message)
+        elif not self._has_said_so:
+            self._has_said_so = True
+            self._log.info(
+                f"{clouds.topic} and {topic} both have publishers, so only the clouds are taken; "
+                f"for the scans, add -r scan:={topic}"
+            )
+
+
+def _is_remapped(node: Node, name: str) -> bool:
+    """rclpy does not show a rule that leads to the default name, so the arguments are read too."""
+    if node.resolve_topic_name(name) != node.resolve_topic_name(name, only_expand=True):
+        return True
+    rule = re.compile(rf"({re.escape(node.get_name())}:)?(rostopic://)?/?{name}:=")
+    return any(rule.match(argument) for argument in sys.argv)

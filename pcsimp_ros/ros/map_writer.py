@@ -1,0 +1,129 @@
+"""Thins, publishes and saves the map on a thread of its own, so that frames keep entering it."""
+
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
+
+from rclpy.node import Node
+from sensor_msgs.msg import PointCloud2
+from visualization_msgs.msg import MarkerArray
+
+from pcsimp_ros.errors import PcsimpError
+from pcsimp_ros.io.frame import Frame
+from pcsimp_ros.mapping.mapper import Mapper
+from pcsimp_ros.mapping.saving import MapFile, ros_home
+from pcsimp_ros.mapping.snapshot import MapState, Snapshot
+from pcsimp_ros.process import release_memory
+from pcsimp_ros.ros import qos
+from pcsimp_ros.ros.health import Health
+from pcsimp_ros.ros.map_services import Answer
+from pcsimp_ros.ros.markers import TreeMarkers
+from pcsimp_ros.ros.messages import fill
+from pcsimp_ros.ros.parameters import Parameters
+from pcsimp_ros.settings import Settings
+
+RESCUE_FILE = "pcsimp_rescued_map.pcd"
+
+
+class MapWriter:
+    """Its thread only sees states of the map, which never change, and so it needs no lock."""
+
+    def __init__(self, node: Node, parameters: Parameters, health: Health, undo: ExitStack) -> None:
+        self._parameters = parameters
+        self._health = health
+        self._log = node.get_logger()
+        self._file = MapFile(parameters.settings)
+        self._markers = TreeMarkers()
+        self._cloud = qos.advertise(node, PointCloud2, "~/map", qos.profile(1, latched=True))
+        undo.callback(node.destroy_publisher, self._cloud)
+        profile = qos.profile(1, latched=True)
+        self._clusters = qos.advertise(node, MarkerArray, "~/map_clusters", profile)
+        undo.callback(node.destroy_publisher, self._clusters)
+        self._thread = undo.enter_context(ThreadPoolExecutor(1, "map writer"))
+        self._periodic_work: Future[None] | None = None
+        self._last_publication = self._last_autosave = time.monotonic()
+        self._published_version = self._drawn_version = 0
+        self._last_snapshot: tuple[Snapshot, Settings] | None = None
+
+    def resume(self, mapper: Mapper) -> None:
+        """Loads the saved map into a mapper that no thread owns yet."""
+        for note in self._file.resume(mapper):
+            self._log.info(note)
+
+    def start_due_work(self, mapper: Mapper, *, is_active: bool) -> None:
+        """Starts a publication or an autosave if one is due. The map's thread calls this."""
+        if self._periodic_work and not self._periodic_work.done():
+            return
+        settings, now = self._parameters.settings, time.monotonic()
+        if 0 < settings.autosave_period <= now - self._last_autosave:
+            self._last_autosave = now
+            self._periodic_work = self._thread.submit(self._autosave, mapper.state())
+        elif is_active and mapper.frame and now - self._last_publication >= settings.map_period:
+            self._last_publication = now
+            if mapper.version != self._published_version or self._should_draw(mapper.version):
+                self._periodic_work = self._thread.submit(self._publish, mapper.state())
+
+    def save(self, state: MapState, answer: Answer) -> None:
+        """Saves the map, and then gives `answer` the outcome."""
+        self._thread.submit(lambda: answer(*self._save(state)))
+
+    def save_if_behind(self, state: MapState, *, rescue: bool) -> "Future[bool]":
+        """Brings the file up to date. With `rescue`, the file is one in the ROS home folder."""
+
+        def work() -> bool:
+            if rescue:
+                path = str(ros_home() / RESCUE_FILE)
+                self._file = MapFile(self._parameters.settings.changed(map_file=path, resume=False))
+            if not self._file.is_behind(state):
+                return True
+            is_saved, text = self._save(state)
+            if not is_saved:
+                self._log.error(text)
+            return is_saved
+
+        return self._thread.submit(work)
+
+    def _snapshot(self, state: MapState) -> Snapshot:
+        settings = self._parameters.settings
+        last, used = self._last_snapshot or (None, None)
+        if last is None or last.version != state.version or used != settings:
+            last = state.snapshot(settings)
+            self._last_snapshot = last, settings
+        return last
+
+    def _should_draw(self, version: int) -> bool:
+        return version != self._drawn_version and self._clusters.get_subscription_count() > 0
+
+    def _publish(self, state: MapState) -> None:
+        with self._health.surviving("publishing the map"):
+            snapshot, settings = self._snapshot(state), self._parameters.settings
+            if snapshot.version != self._published_version:
+                frame = Frame.from_records(snapshot.header, snapshot.records)
+                self._cloud.publish(fill(PointCloud2(), frame.values()))
+                self._published_version = snapshot.version
+            if self._should_draw(snapshot.version):
+                tree = snapshot.tree(settings)
+                values = self._markers.values(tree, snapshot.header, labels=settings.cluster_labels)
+                self._clusters.publish(fill(MarkerArray(), values))
+                self._drawn_version = snapshot.version
+        release_memory()
+
+    def _autosave(self, state: MapState) -> None:
+        with self._health.surviving("saving the map"):
+            if self._file.is_behind(state):
+                self._save(state, quiet=self._file.written)
+
+    def _save(self, state: MapState, *, quiet: bool = False) -> tuple[bool, str]:
+        previous_path = self._file.path
+        try:
+            snapshot = self._snapshot(state)
+            self._file.save(snapshot, self._parameters.settings)
+        except Exception as error:  # The node must outlive a full disk or a lack of memory.
+            cause = str(error) if isinstance(error, PcsimpError) else repr(error)
+            text = f"the map was not saved: {cause}"
+            self._health.warn("saving", text)
+            return False, text
+        text = f"saved {len(snapshot.records)} points to {self._file.path}"
+        if not quiet or self._file.path != previous_path:
+            self._log.info(text)
+        return True, text
