@@ -22,6 +22,7 @@ with contextlib.suppress(ImportError):  # rosdep's pybind11-dev has the headers 
 
 
 def kernels(name: str, *flags: str) -> Extension:
+    """Returns one build of the C++ loops, with these further compiler flags."""
     return Extension(
         name,
         sorted(glob(f"{NAME}/kernels/*.cpp")),
@@ -37,6 +38,7 @@ class BuildKernels(build_ext):
     """Compiles the same sources into a folder for each build, side by side."""
 
     def build_extensions(self) -> None:
+        """Builds the extensions at the same time."""
         compile_sources = self.compiler.compile
 
         def compile_apart(sources, output_dir, macros, **options):  # type: ignore[no-untyped-def]
@@ -78,7 +80,13 @@ setup(
         (f"share/{NAME}/launch", glob("launch/*.py")),
         (f"share/{NAME}/config", glob("config/*")),
     ],
-    install_requires=["numpy>=1.21", "scipy>=1.8", "scikit-learn>=0.23", "threadpoolctl>=3"],
+    install_requires=[
+        "numpy>=1.21",
+        "scipy>=1.8",
+        "pandas>=1.3",
+        "scikit-learn>=0.23",
+        "threadpoolctl>=3",
+    ],
     extras_require={**EXTRAS, "test": ["pytest"]},
     entry_points={
         "console_scripts": [

@@ -9,8 +9,7 @@ from benchmarks.common import LIDAR_SET, MODELS, geometric_mean, reference, rela
 from pcsimp_ros.evaluation.comparison import sampler
 from pcsimp_ros.evaluation.measures import MEASURES, Reference
 from pcsimp_ros.io.bags.reader import Bag
-from pcsimp_ros.io.frame import read_frame
-from pcsimp_ros.settings import MOST_POINTS, Settings
+from pcsimp_ros.settings import Settings
 
 OTHER_FILES = [
     common.KITTI[5],
@@ -40,7 +39,7 @@ def others() -> Iterator[list[Any]]:
     for name, topic in OTHER_BAGS:
         with Bag(common.data(name)) as bag:
             messages = itertools.islice(bag.messages(bag.lidar_topics([topic])), 0, 400, 20)
-            clouds = [read_frame(message.decode(), MOST_POINTS).xyz for message in messages]
+            clouds = [message.read_cloud().xyz for message in messages]
         found = [measure(Reference(xyz, skip_origin=True), "adaptive", 0.1) for xyz in clouds]
         yield [name, *geometric_mean(found)]
 

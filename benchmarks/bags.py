@@ -10,11 +10,12 @@ from typing import Any
 from benchmarks import common
 from benchmarks.node import kitti_frames
 from benchmarks.scaling import tiled
+from pcsimp_ros.cloud.point_cloud import PointCloud
+from pcsimp_ros.cloud.records import join
 from pcsimp_ros.io import files
 from pcsimp_ros.io.bags.topics import Message, Topic
 from pcsimp_ros.io.bags.writer import write_bag
-from pcsimp_ros.io.files.table import Table, join
-from pcsimp_ros.io.frame import CLOUD
+from pcsimp_ros.io.messages import CLOUD
 
 RUN = """
 from benchmarks.common import memory
@@ -41,7 +42,7 @@ def main() -> None:
             )
             rows.append(measure(f"{count:,} KITTI frames, MCAP", source, Path(name, "out")))
         xyz = tiled(10_000_000)
-        table = Table(
+        table = PointCloud(
             join(dict(zip(("x", "y", "z", "intensity"), (*xyz.T, xyz[:, 2]), strict=True)))
         )
         for suffix in ".pcd", ".ply", ".laz", ".csv":

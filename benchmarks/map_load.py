@@ -16,7 +16,7 @@ from benchmarks.rig import paced, rig
 from pcsimp_ros.evaluation import simulator
 from pcsimp_ros.io import files
 from pcsimp_ros.io.bags.topics import Message, Topic, encode
-from pcsimp_ros.io.frame import CLOUD, read_frame
+from pcsimp_ros.io.messages import CLOUD, message_values, read_message
 from pcsimp_ros.mapping.mapper import Mapper
 from pcsimp_ros.poses.buffer import ODOMETRY
 from pcsimp_ros.poses.transform import Transform
@@ -33,7 +33,7 @@ def route(seconds: float) -> np.ndarray:
 
 def simulate(folder: Path, step: int) -> None:
     (folder / str(step)).write_bytes(
-        encode(CLOUD, simulator.spinning_frame(route, step / 10).values())
+        encode(CLOUD, message_values(simulator.spinning_frame(route, step / 10)))
     )
 
 
@@ -49,7 +49,7 @@ def costs(frame: Callable[[int], bytes]) -> None:
     )
     for step in range(2 * PHASE):
         mapper.poses.add_pose(Message(Topic("", ODOMETRY), 0, pose(step)).decode())
-        cloud = read_frame(Message(Topic("", CLOUD), 0, frame(step)).decode(), MOST_POINTS)
+        cloud = read_message(Message(Topic("", CLOUD), 0, frame(step)).decode(), MOST_POINTS)
         started = time.perf_counter()
         mapper.add(cloud, step / 10)
         mapper.advance(step / 10)

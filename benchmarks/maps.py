@@ -12,14 +12,15 @@ from std_srvs.srv import Trigger
 from benchmarks import common, recordings
 from benchmarks.rig import rig
 from pcsimp_ros.arrays import Floats
-from pcsimp_ros.cli.map import feed
+from pcsimp_ros.cloud.point_cloud import PointCloud
+from pcsimp_ros.cloud.records import join
 from pcsimp_ros.evaluation import peers, pictures, simulator
 from pcsimp_ros.evaluation.measures import MEASURES, Reference
 from pcsimp_ros.io import files
 from pcsimp_ros.io.bags.reader import Bag
-from pcsimp_ros.io.files.table import Table, join
-from pcsimp_ros.io.frame import CLOUD
+from pcsimp_ros.io.messages import CLOUD
 from pcsimp_ros.kernels import CellSet
+from pcsimp_ros.mapping.from_bag import feed
 from pcsimp_ros.mapping.mapper import Mapper
 from pcsimp_ros.poses.link import Query
 from pcsimp_ros.ros.launcher import wait_for
@@ -36,13 +37,17 @@ class Witness(Mapper):
 
     def _place(self, waiting: Any) -> None:
         super()._place(waiting)
-        query = Query(waiting.sweep.stamps, last_chance=True)
-        xyz = self.poses.lookup(self.frame, waiting.sensor[1], query).apply(waiting.sweep.xyz)
+        query = Query(
+            waiting.cloud.header.stamp
+            + np.atleast_1d(0 if waiting.cloud.times is None else waiting.cloud.times),
+            last_chance=True,
+        )
+        xyz = self.poses.lookup(self.frame, waiting.sensor[1], query).apply(waiting.cloud.xyz)
         numbers, first = np.unique(self._grid.visit(xyz, claim=True), return_index=True)
         self.posed.append(xyz[first[numbers >= sum(map(len, self.posed))]])
 
     def points(self, budget: int) -> Floats:
-        return Table(self.state().snapshot(Settings(map_points=budget)).records).xyz
+        return PointCloud(self.state().snapshot(Settings(map_points=budget)).records).xyz
 
 
 def offline(path: Path, budget: int, grid: float) -> Witness:
@@ -74,7 +79,7 @@ def sizes(mapper: Witness, of: Reference, folder: Path) -> Iterator[list[Any]]:
 
     def saved(title: str, xyz: Floats, suffix: str, precision: float | None) -> list[Any]:
         path = folder / f"map{suffix}"
-        table = Table(join(dict(zip("xyz", xyz.astype(np.float32).T, strict=True))))
+        table = PointCloud(join(dict(zip("xyz", xyz.astype(np.float32).T, strict=True))))
         files.write(path, table, precision=precision, replace=True)
         back = np.unique(files.read(path).xyz, axis=0)
         errors = of.errors(back)

@@ -12,10 +12,12 @@ import numpy as np
 
 from benchmarks import common
 from benchmarks.rig import paced, rig
+from pcsimp_ros.cloud.header import Header
+from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.evaluation import simulator
 from pcsimp_ros.io import files
 from pcsimp_ros.io.bags.topics import encode
-from pcsimp_ros.io.frame import CLOUD, SCAN, Frame, Header
+from pcsimp_ros.io.messages import CLOUD, SCAN, message_values
 from pcsimp_ros.ros.launcher import node_process
 
 SECONDS = 30
@@ -46,14 +48,16 @@ def pass_through() -> Iterator[Any]:
 def kitti_frames() -> list[bytes]:
     tables = [files.read(common.data(name)) for name in common.KITTI]
     return [
-        encode(CLOUD, Frame.from_records(Header(0, "lidar"), t.records).values()) for t in tables
+        encode(CLOUD, message_values(PointCloud(t.records, Header(0, "lidar")))) for t in tables
     ]
 
 
 def wide_frame(seconds: float) -> bytes:
     frame = simulator.spinning_frame(simulator.driving(8), seconds, beams=128, columns=2048)
-    rows = np.pad(frame.rows, ((0, 0), (0, 32)))
-    return encode(CLOUD, Frame(frame.header, frame.fields, rows).values())
+    padded = PointCloud(frame.records, frame.header).with_columns(
+        {f"pad{n}": np.zeros(len(frame), np.float64) for n in range(4)}
+    )
+    return encode(CLOUD, message_values(padded))
 
 
 def stream(msgtype: str, messages: list[bytes], rate: int, launch: Any) -> list[Any]:

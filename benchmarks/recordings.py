@@ -2,20 +2,19 @@
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from benchmarks import common
+from pcsimp_ros.cloud.header import Header
+from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.evaluation import simulator
 from pcsimp_ros.io import files
-from pcsimp_ros.io.bags.topics import Message, Topic, encode
-from pcsimp_ros.io.bags.writer import write_bag
-from pcsimp_ros.io.frame import CLOUD, Frame, Header
+from pcsimp_ros.io.bags.writer import write_values
+from pcsimp_ros.io.messages import CLOUD, Entry, message_values
 from pcsimp_ros.poses.buffer import ODOMETRY
 
-Entry = tuple[str, str, int, dict[str, Any]]
 T_CAMERA_LIDAR = np.array(
     [
         [4.276802e-04, -9.999673e-01, -8.084491e-03, -1.198459e-02],
@@ -28,12 +27,7 @@ T_CAMERA_LIDAR = np.array(
 
 
 def record(path: Path, entries: Iterable[Entry]) -> Path:
-    topics: dict[str, Topic] = {}
-    messages = []
-    for name, msgtype, time, values in entries:
-        topics[name] = topics.get(name) or Topic.standard(name, msgtype)
-        messages.append(Message(topics[name], time, encode(msgtype, values)))
-    write_bag(path, list(topics.values()), messages)
+    write_values(path, entries)
     return path
 
 
@@ -46,8 +40,8 @@ def kitti() -> Iterator[Entry]:
         odometry = simulator.odometry(lambda _, values=values: values, step / 10)
         odometry |= {"header": Header(header.stamp, "odom").values(), "child_frame_id": "velodyne"}
         yield "/odom", ODOMETRY, header.stamp, odometry
-        frame = Frame.from_records(header, files.read(common.data(name)).records)
-        yield "/points", CLOUD, header.stamp, frame.values()
+        frame = PointCloud(files.read(common.data(name)).records, header)
+        yield "/points", CLOUD, header.stamp, message_values(frame)
 
 
 def long_drive() -> Iterator[Entry]:
@@ -56,4 +50,4 @@ def long_drive() -> Iterator[Entry]:
     for seconds in np.arange(200) / 5:
         frame = simulator.spinning_frame(route, seconds)
         yield "/odom", ODOMETRY, frame.header.stamp, simulator.odometry(route, seconds)
-        yield "/points", CLOUD, frame.header.stamp, frame.values()
+        yield "/points", CLOUD, frame.header.stamp, message_values(frame)

@@ -13,7 +13,7 @@ from unittest.mock import patch
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray
 
-from pcsimp_ros.io.frame import CLOUD
+from pcsimp_ros.io.messages import CLOUD
 from pcsimp_ros.ros import qos
 from pcsimp_ros.ros.launcher import keep_local, node_process, wait_for
 from pcsimp_ros.ros.messages import message_class

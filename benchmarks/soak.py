@@ -8,12 +8,12 @@ import time
 from benchmarks import common
 from benchmarks.node import kitti_frames
 from benchmarks.rig import Rig, paced, rig
+from pcsimp_ros.cloud.header import Header
 from pcsimp_ros.io.bags.topics import encode
-from pcsimp_ros.io.frame import CLOUD, Header
+from pcsimp_ros.io.messages import CLOUD
 from pcsimp_ros.poses.buffer import TF
 
 SECONDS = int(os.environ.get("PCSIMP_SOAK_SECONDS", "1200"))
-PROFILE = os.environ.get("PCSIMP_SOAK_PROFILE") == "1"
 SPEED = 1.0
 """Metres a second, so that the map keeps growing coarser."""
 
@@ -39,7 +39,7 @@ def drive(r: Rig) -> None:
 
 def main() -> None:
     frames, rows, tenth = kitti_frames(), [], SECONDS
-    with rig(profile=PROFILE, mode="both", use_sim_time=True) as r:
+    with rig(profile=True, mode="both", use_sim_time=True) as r:
         publisher, driver = r.publisher(CLOUD, "points"), threading.Thread(target=drive, args=(r,))
         driver.start()
         time.sleep(1.5)

@@ -16,8 +16,8 @@ from benchmarks.common import KITTI, table, timings
 from pcsimp_ros import simplify
 from pcsimp_ros.evaluation import peers, simulator
 from pcsimp_ros.io.bags.topics import Message, Topic, encode
-from pcsimp_ros.io.frame import SCAN, read_frame
-from pcsimp_ros.pipeline import reduce_frame
+from pcsimp_ros.io.messages import SCAN, read_message
+from pcsimp_ros.pipeline import reduce
 from pcsimp_ros.settings import Settings
 
 FPS, OPEN3D = "bucket farthest point (fpsample)", "voxel grid (Open3D)"
@@ -104,7 +104,7 @@ def scan() -> None:
 
     def run() -> None:
         for _ in range(100):
-            reduce_frame(read_frame(message, 541), settings)
+            reduce(read_message(message, 541), settings)
 
     each = timings({"scan": run}, 11)["scan"] / 100
     print(

@@ -10,6 +10,7 @@ from sensor_msgs_py import point_cloud2
 
 
 def describe(cloud: PointCloud2) -> str:
+    """Returns a line about the cloud's size and reach."""
     # read_points, since Humble's read_points_numpy refuses a cloud with mixed field types.
     points = point_cloud2.read_points(cloud, field_names=["x", "y", "z"])
     ranges = np.sqrt(points["x"] ** 2 + points["y"] ** 2 + points["z"] ** 2)
@@ -17,6 +18,7 @@ def describe(cloud: PointCloud2) -> str:
 
 
 def main() -> None:
+    """Logs a line for each reduced cloud, until Ctrl-C."""
     rclpy.init()
     node = rclpy.create_node("pcsimp_example")
     node.create_subscription(

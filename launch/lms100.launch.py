@@ -10,6 +10,7 @@ HERE = Path(__file__).parent
 
 
 def generate_launch_description() -> LaunchDescription:
+    """Returns what ros2 launch is to start."""
     preset = str(HERE.parent / "config" / "lms100.yaml")
     return LaunchDescription(
         [

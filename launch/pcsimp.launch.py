@@ -20,7 +20,7 @@ ARGUMENTS = {
 
 
 def parameter_file(typed: str) -> str:
-    """The shell leaves a ~ after `:=` alone, and launch_ros would start without a missing file."""
+    """Expands ~, which the shell leaves alone after `:=`, and refuses a missing file."""
     path = Path(typed).expanduser()
     if not path.is_file():
         raise FileNotFoundError(f"params_file: there is no file {path.absolute()}")
@@ -28,6 +28,7 @@ def parameter_file(typed: str) -> str:
 
 
 def node(context: LaunchContext) -> list[Node]:
+    """Returns the node, with the launch arguments laid over its parameter file."""
     given = context.launch_configurations
     switches = [name for name in ("use_sim_time", "lossless") if given[name]]
     overrides = {name: IfCondition(given[name]).evaluate(context) for name in switches}
@@ -52,6 +53,7 @@ def node(context: LaunchContext) -> list[Node]:
 
 
 def generate_launch_description() -> LaunchDescription:
+    """Returns what ros2 launch is to start."""
     declared = [
         DeclareLaunchArgument(name, default_value=default, description=text)
         for name, (default, text) in ARGUMENTS.items()

@@ -13,12 +13,14 @@ HERE = Path(__file__).parent
 
 
 def player(context: LaunchContext) -> list[Node]:
+    """Returns the process that plays the bag."""
     bag = Path(context.launch_configurations["bag"]).expanduser()  # the shell leaves bag:=~ alone
     arguments = ["play", str(bag), "--rate", Value("rate"), "--clock", "--wait"]
     return [Node(package="pcsimp_ros", executable="pcsimp", arguments=arguments, output="screen")]
 
 
 def generate_launch_description() -> LaunchDescription:
+    """Returns what ros2 launch is to start."""
     layout = str(HERE.parent / "config" / "pcsimp.rviz")
     return LaunchDescription(
         [

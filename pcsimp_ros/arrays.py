@@ -1,12 +1,15 @@
-"""Names for the kinds of array that pass between modules."""
+"""Names for the kinds of array that pass between modules. mypy tells them apart."""
 
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
-# NumPy's own stubs lose the element type in most arithmetic, so only the reader is told it.
-Floats = NDArray[Any]
-Ints = NDArray[Any]
-Bools = NDArray[Any]
-Records = NDArray[Any]
-"""One structured record a point, with the fields x, y and z among others."""
+Floats = NDArray["np.floating[Any]"]
+Ints = NDArray["np.integer[Any]"]
+Bools = NDArray[np.bool_]
+Bytes = NDArray[np.uint8]
+Records = NDArray[np.void]
+"""One structured record for each point, with the fields x, y and z among others."""
+Column = NDArray[Any]
+"""One field of such records. Its type is whatever the sensor or the file gave it."""

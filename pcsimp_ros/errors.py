@@ -1,5 +1,7 @@
 """Errors whose messages are written for users: one line with the cause and the remedy."""
 
+_LONGEST_QUOTE = 120
+
 
 class PcsimpError(Exception):
     """Base of every error that pcsimp_ros raises on purpose."""
@@ -15,3 +17,13 @@ class InputError(PcsimpError, ValueError):
 
 class OutputError(PcsimpError):
     """A result cannot be written."""
+
+
+def brief(error: Exception) -> str:
+    """Returns the start of another library's error message, or else the name of its type."""
+    return str(error)[:_LONGEST_QUOTE] or type(error).__name__
+
+
+def describe(error: Exception) -> str:
+    """Returns the message of an error that we raised, or all that is known of any other."""
+    return str(error) if isinstance(error, PcsimpError) else repr(error)

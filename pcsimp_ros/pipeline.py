@@ -1,30 +1,70 @@
-"""The per-frame step that the node and the offline commands share."""
+"""The stages that a cloud passes through, in the node and in every command alike.
 
-from dataclasses import dataclass
+Reading comes before these stages, in `io`, and gives a PointCloud. Encoding comes after them.
+"""
+
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pcsimp_ros.arrays import Floats
+from pcsimp_ros.cloud import filters
+from pcsimp_ros.cloud.attributes import standard_attributes
+from pcsimp_ros.cloud.point_cloud import PointCloud
+from pcsimp_ros.cloud.records import Columns
 from pcsimp_ros.core.api import Result, simplify_with
-from pcsimp_ros.io.frame import Frame
+from pcsimp_ros.poses.transform import Transform
 from pcsimp_ros.settings import Settings
 
 
 @dataclass(frozen=True)
 class Reduced:
-    frame: Frame
+    """The kept points, and the simplifier's result, from which the cluster tree can be had."""
+
+    cloud: PointCloud
     result: Result
 
 
-def reduce_frame(frame: Frame, settings: Settings) -> Reduced:
-    result = simplify_with(frame.xyz, settings, skip_origin=True)
-    kept = frame.take(result.indices)
-    if settings.cluster_fields and frame.fields:
-        kept = kept.with_columns(cluster_columns(result))
+def reduce(cloud: PointCloud, settings: Settings) -> Reduced:
+    """Reduces one frame, or one file, to its budget of points."""
+    # Filter: a filter from cloud/filters.py goes here. The simplifier skips invalid points itself.
+    skip_origin = cloud.is_from_sensor
+
+    # Simplify: choose the points to keep.
+    result = simplify_with(cloud.xyz, settings, skip_origin=skip_origin)
+
+    # Select: copy their records, byte for byte.
+    kept = cloud.take(result.indices)
+
+    # Annotate: say which cluster each point is in. An empty message may have no fields to extend.
+    if settings.cluster_fields and (cloud.layout is None or cloud.layout.fields):
+        kept = kept.with_columns(_cluster_columns(result))
     return Reduced(kept, result)
 
 
-def cluster_columns(result: Result) -> dict[str, Floats]:
+def prepare_for_map(cloud: PointCloud) -> PointCloud:
+    """Cuts a frame, or a saved map, down to what the map needs of it."""
+    # Filter: no-returns must go before the cloud is moved, or they would trace the robot's path.
+    cloud = filters.valid_points(cloud)
+
+    # Strip: the map keeps only the coordinates, the intensity and the colour.
+    details = {"header": cloud.header, "times": cloud.times, "scan": cloud.scan}
+    return PointCloud.from_xyz(cloud.xyz, standard_attributes(cloud), **details)
+
+
+def place(
+    cloud: PointCloud, pose: Transform, sensor_pose: Transform | None, settings: Settings
+) -> PointCloud:
+    """Moves a prepared frame into the map's frame, by one pose or by one for each point."""
+    # Transform: the sensor's position goes with the points, since ranges are measured from it.
+    origin = sensor_pose.translation.squeeze() if sensor_pose else None
+    placed = PointCloud.from_xyz(pose.apply(cloud.xyz), standard_attributes(cloud))
+    placed = replace(cloud, records=placed.records, origin=origin)
+
+    # Filter: drop what is too near, too far, or wild.
+    return filters.within_range(placed, settings.min_range, settings.max_range)
+
+
+def _cluster_columns(result: Result) -> Columns:
     return {
         "cluster": result.cluster.astype(np.uint32),
         "membership": result.membership,

@@ -1,20 +1,25 @@
-"""Process-wide tuning. The executables call it; importing the library never does."""
+"""Process-wide tuning. The executables call it, and importing the library never does."""
 
 import ctypes
 import os
 
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+"""The numbers of two options of glibc's mallopt."""
+LARGE_ARRAY = 4 << 20
+"""Bytes. Memory for an array this large comes straight from the system, and goes straight back."""
+MOST_KEPT_FREE = 16 << 20
+
 
 def prepare_process() -> None:
-    """Call before NumPy loads: idle BLAS and OpenMP workers would spin on every core."""
+    """Keeps idle BLAS and OpenMP workers from spinning. Call it before NumPy loads."""
     for name in "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS":
         os.environ[name] = "1"
 
 
 def prepare_for_maps() -> None:
-    """Has glibc map large arrays singly, where it would come to keep up to 32 MB ones for reuse."""
-    trim_threshold, mmap_threshold = -1, -3
-    ctypes.CDLL(None).mallopt(mmap_threshold, 4 << 20)
-    ctypes.CDLL(None).mallopt(trim_threshold, 16 << 20)
+    """Stops glibc from keeping freed arrays of up to 32 MB for reuse, as it would learn to."""
+    ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, LARGE_ARRAY)
+    ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, MOST_KEPT_FREE)
 
 
 def release_memory() -> None:

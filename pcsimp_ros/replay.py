@@ -5,63 +5,71 @@ from collections.abc import Collection, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 
+from pcsimp_ros import pipeline
+from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.errors import InputError
 from pcsimp_ros.io.bags.topics import Message, Topic
-from pcsimp_ros.io.frame import CLOUD, Frame, read_frame
-from pcsimp_ros.pipeline import Reduced, reduce_frame
+from pcsimp_ros.io.messages import CLOUD
 from pcsimp_ros.settings import Settings, cores
 
-_MOST_HELD = 256
+MOST_QUEUED_MESSAGES = 256
+QUEUED_FRAMES_A_WORKER = 2
 
 
 @dataclass(frozen=True)
 class Replayed:
+    """A message of the bag, and what became of it if it was a frame to be reduced."""
+
     message: Message
-    frame: Frame | None = None
-    reduced: Reduced | None = None
+    cloud: PointCloud | None = None
+    reduced: pipeline.Reduced | None = None
     problem: str = ""
     """Why a LiDAR message could not be read."""
 
 
 def output_name(topic: Topic) -> str:
-    """A cloud is replaced on its own topic, and a scan gains a cloud beneath its name."""
-    return f"{topic.name}/points" if topic.type != CLOUD else topic.name
+    """Returns the topic of the reduced clouds: a cloud's own, or one beneath a scan's name."""
+    return topic.name if topic.type == CLOUD else f"{topic.name}/points"
 
 
 def replay(
     messages: Iterable[Message], topics: Collection[Topic], settings: Settings
 ) -> Iterator[Replayed]:
-    """Reduces the messages of `topics`, and passes on the rest."""
-    workers, each = settings.threads or cores(), settings.changed(threads=1)
+    """Reduces the messages of `topics` and passes on the rest, all in their original order."""
+    workers = settings.threads or cores()
+    on_one_thread = settings.changed(threads=1)
+    queued: deque[Future[Replayed] | Replayed] = deque()
+    queued_frames = 0
 
-    def reduce(message: Message) -> Replayed:
-        try:
-            frame = read_frame(message.decode(), settings.max_message_points)
-        except InputError as error:
-            return Replayed(message, problem=str(error))
-        return Replayed(message, frame, reduce_frame(frame, each))
-
-    held: deque[Future[Replayed] | Replayed] = deque()
-    busy = 0
-
-    def release() -> Replayed:
-        nonlocal busy
-        entry = held.popleft()
+    def take_oldest() -> Replayed:
+        nonlocal queued_frames
+        entry = queued.popleft()
         if isinstance(entry, Replayed):
             return entry
-        busy -= 1
+        queued_frames -= 1
         return entry.result()
+
+    def is_full() -> bool:
+        return (
+            queued_frames > QUEUED_FRAMES_A_WORKER * workers or len(queued) > MOST_QUEUED_MESSAGES
+        )
 
     with ThreadPoolExecutor(workers) as pool:
         for message in messages:
             if message.topic in topics:
-                held.append(pool.submit(reduce, message))
-                busy += 1
+                queued.append(pool.submit(_reduce, message, on_one_thread))
+                queued_frames += 1
             else:
-                held.append(Replayed(message))
-            while held and (
-                busy > 2 * workers or len(held) > _MOST_HELD or isinstance(held[0], Replayed)
-            ):
-                yield release()
-        while held:
-            yield release()
+                queued.append(Replayed(message))
+            while queued and (is_full() or isinstance(queued[0], Replayed)):
+                yield take_oldest()
+        while queued:
+            yield take_oldest()
+
+
+def _reduce(message: Message, settings: Settings) -> Replayed:
+    try:
+        cloud = message.read_cloud(settings.max_message_points)
+    except InputError as error:
+        return Replayed(message, problem=str(error))
+    return Replayed(message, cloud, pipeline.reduce(cloud, settings))

@@ -11,12 +11,13 @@ from pcsimp_ros.settings import RULES
 ROOT = Path(__file__).parents[1]
 LAYERS = [
     {"arrays", "errors", "process"},
-    {"extras", "settings"},
-    {"kernels"},
+    {"extras", "setting_rules"},
+    {"settings", "kernels"},
     {"core"},
-    {"io", "__init__"},
-    {"poses"},
-    {"pipeline", "mapping"},
+    {"cloud", "__init__"},
+    {"io", "poses"},
+    {"pipeline"},
+    {"mapping"},
     {"replay", "evaluation"},
     {"ros"},
     {"cli"},

@@ -12,6 +12,7 @@ import numpy as np
 
 
 def main() -> None:
+    """Builds and installs the message package."""
     prefix = Path(sys.prefix)
     if sys.prefix == sys.base_prefix:
         sys.exit("run this with the Python of the virtual environment that has the ROS wheels")

@@ -15,15 +15,17 @@ def printable(text: str) -> str:
 
 
 def show(text: str) -> None:
+    """Prints a line of the results."""
     print(printable(text), flush=True)
 
 
 def say(text: str) -> None:
-    """For notes and errors, which stay out of the results."""
+    """Prints a note or an error, apart from the results."""
     print(f"pcsimp: {printable(text)}", file=sys.stderr)
 
 
 def show_table(rows: Sequence[Sequence[str]]) -> None:
+    """Prints rows of cells in aligned columns."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for first, *rest in rows:
         cells = [cell.rjust(width) for cell, width in zip(rest, widths[1:], strict=True)]
@@ -31,7 +33,7 @@ def show_table(rows: Sequence[Sequence[str]]) -> None:
 
 
 def progress(items: Iterable[Item], total: int) -> Iterable[Item]:
-    """Shows a bar if stderr is a terminal."""
+    """Passes on the items, and shows a bar for them if stderr is a terminal."""
     bar: Iterable[Item] = need("tqdm").tqdm(
         items, total=total, unit=" msg", disable=None, leave=False
     )

@@ -14,14 +14,17 @@ from pcsimp_ros.extras import MissingPackageError
 from pcsimp_ros.process import prepare_process
 
 COMMANDS = {
-    "demo": "send a simulated LiDAR, or a bag, through the real node",
-    "play": "publish a bag's clouds, scans, tf, poses and clock",
-    "simplify": "reduce a file or a bag",
-    "map": "build a bounded map from a bag",
-    "compare": "measure errors beside a voxel grid, random and farthest-point sampling",
-    "check": "replay a bag and compare the result with a reference",
-    "info": "list a bag's or a file's topics, fields, counts and frames",
+    "demo": "Send a simulated LiDAR, or a bag, through the real node.",
+    "info": "List the topics, fields, counts and tf frames of a bag or a file.",
+    "simplify": "Reduce a file or a bag.",
+    "map": "Build a map of bounded size from a recording.",
+    "compare": "Measure errors beside a voxel grid, random and farthest-point sampling.",
+    "check": "Replay a bag and compare the result with a reference.",
+    "play": "Publish a bag's clouds, scans, tf, poses and clock.",
 }
+ERROR = 2
+KILLED = 128
+"""By the shell's convention, a process that a signal ends exits with this plus its number."""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -30,6 +33,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Runs the `pcsimp` executable and returns its exit code."""
     prepare_process()
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, signal.default_int_handler)
@@ -37,20 +41,20 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return run(sys.argv[1:] if arguments is None else arguments)
     except KeyboardInterrupt:
         say("interrupted")
-        return 130
+        return KILLED + signal.SIGINT
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
+        return KILLED + signal.SIGPIPE
 
 
 def run(arguments: Sequence[str]) -> int:
-    """Returns 0, 1 for a check that failed, or 2 for an error."""
+    """Runs one command. Returns 0, or 1 for a check that failed, or 2 for an error."""
     try:
         parser = _Parser(prog="pcsimp", description="Reduce LiDAR data to real points.")
         choices = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
         for name, summary in COMMANDS.items():
             sub = choices.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-            if arguments and arguments[0] == name:  # each command loads only what it needs
+            if arguments and arguments[0] == name:  # Each command loads only what it needs.
                 module = import_module(f"pcsimp_ros.cli.{name}")
                 module.configure(sub)
                 sub.set_defaults(run=module.run)
@@ -62,7 +66,7 @@ def run(arguments: Sequence[str]) -> int:
         say(f"error: {error}")
     except MemoryError:
         say("error: there is not enough memory for this input; split it or free some")
-    return 2
+    return ERROR
 
 
 if __name__ == "__main__":

@@ -1,114 +1,102 @@
-"""Flags and checks that commands share."""
+"""The flags that commands share."""
 
 import argparse
 import math
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-from pcsimp_ros.errors import OutputError
-from pcsimp_ros.io.bags import BAG_SUFFIXES, METADATA
-from pcsimp_ros.settings import DEFAULTS, RULES, Settings
+from pcsimp_ros.cloud.records import AXES
+from pcsimp_ros.setting_rules import Group, Rule
+from pcsimp_ros.settings import DEFAULTS, RULES, Settings, names_in
 
-REDUCTION = ("count", "method", "hu", "zhang", "output")
-MOST_LINKS = 40
-"""Linux follows no more symbolic links than this."""
+METHOD = names_in(Group.METHOD, Group.HU, Group.ZHANG)
+REDUCTION = METHOD | names_in(Group.COUNT, Group.MESSAGES)
 
 
-def add_settings(parser: argparse.ArgumentParser, wanted: Collection[str], **aliases: str) -> None:
-    """Adds a flag for each setting whose name or group is wanted."""
-    group = parser.add_argument_group("settings")
-    for name, rule in RULES.items():
-        if name not in wanted and rule.group not in wanted:
-            continue
-        flags = [*([aliases[name]] if name in aliases else []), f"--{name.replace('_', '-')}"]
-        default = "" if DEFAULTS[name] in (None, "") else f" (default: {DEFAULTS[name]})"
-        style: dict[str, Any] = {"type": rule.kind, "metavar": "|".join(rule.choices) or "VALUE"}
-        if rule.kind is bool:
-            style, default = {"action": argparse.BooleanOptionalAction}, ""
-        elif rule.kind is not str:
-            style = {"type": number, "metavar": "N"}
-        text = rule.help + default
-        group.add_argument(*flags, dest=name, default=argparse.SUPPRESS, help=text, **style)
+def add_settings(
+    parser: argparse.ArgumentParser,
+    names: Collection[str],
+    aliases: Mapping[str, str] | None = None,
+) -> None:
+    """Adds a flag for each of these settings, under its group's heading. Some get a second name."""
+    for group in Group:
+        wanted = [name for name, rule in RULES.items() if name in names and rule.group is group]
+        section = parser.add_argument_group(group.value)
+        for name in wanted:
+            flags = [f"--{name.replace('_', '-')}"]
+            if aliases and name in aliases:
+                flags.insert(0, aliases[name])
+            details = _flag_details(RULES[name], DEFAULTS[name])
+            section.add_argument(*flags, dest=name, default=argparse.SUPPRESS, **details)
+
+
+def _flag_details(rule: Rule, default: Any) -> dict[str, Any]:
+    if rule.kind is bool:
+        text = f"{rule.help} It is {'on' if default else 'off'} by default."
+        return {"action": argparse.BooleanOptionalAction, "help": text}
+    text = rule.help if default in (None, "") else f"{rule.help} The default is {default}."
+    if rule.kind is str:
+        return {"metavar": "|".join(rule.choices) or "NAME", "help": text}
+    return {"type": number, "metavar": "N", "help": text}
 
 
 def given_settings(options: argparse.Namespace) -> dict[str, Any]:
+    """Returns the settings that the command line names."""
     return {name: value for name, value in vars(options).items() if name in RULES}
 
 
 def settings_from(options: argparse.Namespace) -> Settings:
+    """Returns the checked settings, with defaults for those that the command line leaves out."""
     return Settings(**given_settings(options))
 
 
+def add_input(parser: argparse.ArgumentParser) -> None:
+    """Adds the input of a command that takes a bag or a file, and the flag for a file's columns."""
+    parser.add_argument("input", type=Path, metavar="IN", help="Read this bag or point cloud file.")
+    text = "Name the columns of a .bin or text file in order, as in x,y,z,intensity."
+    parser.add_argument("--columns", type=column_names, default=(), metavar="NAMES", help=text)
+
+
+def add_bag(parser: argparse.ArgumentParser) -> None:
+    """Adds the input of a command that takes a bag."""
+    parser.add_argument("input", type=Path, metavar="BAG", help="Read this recording.")
+
+
+def add_topics(parser: argparse.ArgumentParser) -> None:
+    """Adds the flag that chooses any number of a bag's LiDAR topics."""
+    text = "Take this cloud or scan topic. The flag may be repeated. By default all are taken."
+    parser.add_argument("--topic", action="append", default=[], metavar="T", help=text)
+
+
+def add_one_topic(parser: argparse.ArgumentParser) -> None:
+    """Adds the flag that chooses one of a bag's LiDAR topics."""
+    text = "Take this topic of the bag. By default it is the one with the most data."
+    parser.add_argument("--topic", metavar="T", help=text)
+
+
+def add_force(parser: argparse.ArgumentParser) -> None:
+    """Adds the flag that allows output to be replaced."""
+    parser.add_argument("--force", action="store_true", help="Replace output that exists already.")
+
+
 def number(text: str) -> float:
+    """Parses a number. A whole one becomes an int, so that 1e5 may be a count."""
     value = float(text)
     return int(value) if value.is_integer() else value
 
 
 def positive(text: str) -> float:
+    """Parses a finite number above 0."""
     if not 0 < float(text) < math.inf:
         raise argparse.ArgumentTypeError(f"must be a number above 0, not {text}")
     return float(text)
 
 
-def add_topics(parser: argparse.ArgumentParser) -> None:
-    text = "a cloud or scan topic; may be repeated (default: all of them)"
-    parser.add_argument("--topic", action="append", default=[], metavar="T", help=text)
-
-
-def add_columns(parser: argparse.ArgumentParser) -> None:
-    """Adds the flag that names the columns of a .bin or text file."""
-    text = "the columns of a .bin or text file, in order, such as x,y,z,intensity"
-    parser.add_argument("--columns", type=column_names, default=(), metavar="NAMES", help=text)
-
-
 def column_names(text: str) -> tuple[str, ...]:
     """Parses the value of --columns."""
     names = tuple(re.split(r"\s*,\s*|\s+", text.strip()))
-    if any([name.lower() for name in names].count(axis) != 1 for axis in "xyz"):
+    if any([name.lower() for name in names].count(axis) != 1 for axis in AXES):
         raise argparse.ArgumentTypeError(f"must name each of x, y and z once, not {text}")
     return names
-
-
-def add_force(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--force", action="store_true", help="replace output that exists")
-
-
-def check_output(output: Path, inputs: Collection[Path], *, force: bool) -> None:
-    """Refuses, before any work, an output that would cost the user a file."""
-    target = output.resolve()
-    for path in inputs:
-        if _would_replace(target, path.parent if path.name == METADATA else path):
-            raise OutputError(f"{output} would overwrite the input {path}; choose another name")
-    if target.exists() and not force:
-        raise OutputError(f"{output} exists; choose another name, or add --force to replace it")
-    if target.is_dir():
-        files = [p.name for p in target.iterdir()]
-        parts = [name for name in files if name.endswith((*BAG_SUFFIXES, "-wal", "-shm"))]
-        if files and set(files) - set(parts) != {"metadata.yaml"}:
-            raise OutputError(
-                f"{output} is a folder with more than a bag in it; it is not replaced"
-            )
-    elif target.exists() and not target.is_file():
-        raise OutputError(f"{output} is not an ordinary file; choose another name")
-
-
-def _would_replace(target: Path, source: Path) -> bool:
-    """Returns whether replacing `target` would take away any file that `source` leads to."""
-    if not (target.exists() and source.exists()):
-        return target in source.resolve().parents
-    if target.samefile(source) or source.resolve() in target.parents:
-        return True
-    files = [source, *(source.iterdir() if source.is_dir() else [Path(f"{source}-wal")])]
-    return any(target in (place, *place.parents) for file in files for place in _link_chain(file))
-
-
-def _link_chain(path: Path) -> Iterator[Path]:
-    """Yields where the path is, and then each place that its symbolic links lead to."""
-    for _ in range(MOST_LINKS):
-        path = path.parent.resolve() / path.name if path.name != ".." else path.resolve()
-        yield path
-        if not path.is_symlink():
-            return
-        path = path.parent / path.readlink()

@@ -1,25 +1,39 @@
 """The bag-to-bag half of `pcsimp simplify`."""
 
 import argparse
-from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 
 from pcsimp_ros.cli.bags import open_bag
 from pcsimp_ros.cli.console import progress, say, show
 from pcsimp_ros.errors import InputError, OutputError
 from pcsimp_ros.io.atomic import staged
 from pcsimp_ros.io.bags import BAG_SUFFIXES
-from pcsimp_ros.io.bags.reader import Bag
 from pcsimp_ros.io.bags.topics import Message, Topic, encode
 from pcsimp_ros.io.bags.writer import write_bag
-from pcsimp_ros.io.files import FORMATS
-from pcsimp_ros.io.frame import CLOUD
+from pcsimp_ros.io.files.formats import FORMATS
+from pcsimp_ros.io.messages import CLOUD, message_values
 from pcsimp_ros.replay import Replayed, output_name, replay
 from pcsimp_ros.ros.markers import MARKERS, TreeMarkers
 from pcsimp_ros.settings import Settings
 
 
+@dataclass
+class _Output:
+    """Where one LiDAR topic's results go, and how many there have been."""
+
+    clouds: Topic
+    markers: Topic | None = None
+    drawer: TreeMarkers = field(default_factory=TreeMarkers)
+    frames: int = 0
+    points_in: int = 0
+    points_out: int = 0
+    unread: int = 0
+    first_problem: str = ""
+
+
 def simplify_bag(options: argparse.Namespace, settings: Settings) -> None:
+    """Writes a copy of the bag in which the LiDAR topics are reduced."""
     if options.output.suffix.lower() in (*FORMATS, *BAG_SUFFIXES):
         raise OutputError(
             f"a bag is written as a rosbag2 folder, so {options.output} needs a name without "
@@ -27,63 +41,72 @@ def simplify_bag(options: argparse.Namespace, settings: Settings) -> None:
         )
     with open_bag(options.input) as bag:
         lidar = bag.lidar_topics(options.topic)
-        rewrite = _Rewrite(bag, lidar, settings, markers=options.markers)
+        topics = list(bag.topics)
+        outputs = _plan_outputs(lidar, topics, with_markers=options.markers)
         messages = progress(bag.messages(), sum(topic.count for topic in bag.topics))
         with staged(options.output, replace=options.force) as draft:
-            written = rewrite.messages(replay(messages, lidar, settings))
-            write_bag(draft, rewrite.topics, written, options.storage or "mcap")
+            written = _output_messages(replay(messages, lidar, settings), outputs, settings)
+            write_bag(draft, topics, written, options.storage or "mcap")
     for what in sorted(bag.uncopied):
         say(f"warning: the {what} of {bag.path} were not copied")
-    for (name, problem), count in rewrite.unread.items():
-        say(f"warning: {count:,} of {name} were copied unreduced; for the first, {problem}")
-    for topic, tally in rewrite.tallies.items():
+    for topic, output in outputs.items():
+        if output.unread:
+            say(
+                f"warning: {output.unread:,} of {topic.name} were copied unreduced; "
+                f"for the first, {output.first_problem}"
+            )
         show(
-            f"{topic.name} -> {output_name(topic)}: {tally['frames']:,} frames, "
-            f"{tally['in']:,} points to {tally['out']:,}"
+            f"{topic.name} -> {output.clouds.name}: {output.frames:,} frames, "
+            f"{output.points_in:,} points to {output.points_out:,}"
         )
     show(f"wrote {options.output}")
 
 
-class _Rewrite:
-    def __init__(self, bag: Bag, lidar: list[Topic], settings: Settings, *, markers: bool) -> None:
-        self._settings = settings
-        self.topics = list(bag.topics)
-        self.tallies: dict[Topic, Counter[str]] = defaultdict(Counter)
-        self.unread: Counter[tuple[str, str]] = Counter()
-        self._first_problems: dict[Topic, str] = {}
-        self._clouds = {
-            t: self._new(output_name(t), CLOUD, t.qos) if t.type != CLOUD else t for t in lidar
-        }
-        self._markers = {
-            t: (self._new(f"{t.name}/clusters", MARKERS, ""), TreeMarkers())
-            for t in lidar
-            if markers
-        }
+def _plan_outputs(
+    lidar: list[Topic], topics: list[Topic], *, with_markers: bool
+) -> dict[Topic, _Output]:
+    """Returns each LiDAR topic's output, and appends the new topics to `topics`."""
 
-    def _new(self, name: str, msgtype: str, qos: str) -> Topic:
-        if any(topic.name == name for topic in self.topics):
+    def add_topic(name: str, msgtype: str, qos: str = "") -> Topic:
+        if any(topic.name == name for topic in topics):
             raise InputError(
                 f"the bag has a topic {name} already; choose the topics to reduce with --topic"
             )
-        self.topics.append(Topic.standard(name, msgtype, qos))
-        return self.topics[-1]
+        topics.append(Topic.standard(name, msgtype, qos))
+        return topics[-1]
 
-    def messages(self, replayed: Iterable[Replayed]) -> Iterator[Message]:
-        for step in replayed:
-            message, topic = step.message, step.message.topic
-            if step.problem:
-                self.unread[topic.name, self._first_problems.setdefault(topic, step.problem)] += 1
-            if not step.reduced or topic.type != CLOUD:
-                yield message
-            if not (step.reduced and step.frame):
-                continue
-            kept = step.reduced.frame
-            self.tallies[topic].update(
-                {"frames": 1, "in": len(step.frame.rows), "out": len(kept.rows)}
-            )
-            yield message._replace(topic=self._clouds[topic], data=encode(CLOUD, kept.values()))
-            if topic in self._markers:
-                target, markers = self._markers[topic]
-                tree, labels = step.reduced.result.tree, self._settings.cluster_labels
-                values = markers.values(tree, kept.header, labels=labels)
-                yield message._replace(topic=target, data=encode(MARKERS, values))
+    outputs = {
+        topic: _Output(
+            topic if topic.type == CLOUD else add_topic(output_name(topic), CLOUD, topic.qos)
+        )
+        for topic in lidar
+    }
+    if with_markers:
+        for topic, output in outputs.items():
+            output.markers = add_topic(f"{topic.name}/clusters", MARKERS)
+    return outputs
+
+
+def _output_messages(
+    steps: Iterable[Replayed], outputs: dict[Topic, _Output], settings: Settings
+) -> Iterator[Message]:
+    for step in steps:
+        message = step.message
+        if step.reduced is None or message.topic.type != CLOUD:
+            yield message  # Only a cloud is replaced by its reduction.
+        output = outputs.get(message.topic)
+        if output is None:
+            continue
+        if step.cloud is None or step.reduced is None:
+            output.unread += 1
+            output.first_problem = output.first_problem or step.problem
+            continue
+        kept = step.reduced.cloud
+        output.frames += 1
+        output.points_in += len(step.cloud)
+        output.points_out += len(kept)
+        yield message._replace(topic=output.clouds, data=encode(CLOUD, message_values(kept)))
+        if output.markers:
+            tree = step.reduced.result.tree
+            values = output.drawer.values(tree, kept.header, labels=settings.cluster_labels)
+            yield message._replace(topic=output.markers, data=encode(MARKERS, values))

@@ -13,14 +13,13 @@ from pcsimp_ros.core.selection import Selection
 from pcsimp_ros.core.tree import ClusterTree
 from pcsimp_ros.errors import SettingError
 from pcsimp_ros.kernels import Cloud
-from pcsimp_ros.settings import MOST_POINTS, RULES, Rule, Settings
+from pcsimp_ros.setting_rules import Group, Rule
+from pcsimp_ros.settings import MOST_POINTS, Settings, names_in
 
 _DEFAULTS = Settings()
-_SIMPLIFY_SETTINGS = {
-    n for n, rule in RULES.items() if rule.group in ("count", "method", "hu", "zhang")
-}
-_KMEANS_SETTINGS = {n for n, rule in RULES.items() if rule.group == "zhang"} | {"threads", "seed"}
-_K = Rule("zhang", int, "Number of clusters", 1, MOST_POINTS)
+_SIMPLIFY_SETTINGS = names_in(Group.COUNT, Group.METHOD, Group.HU, Group.ZHANG)
+_KMEANS_SETTINGS = names_in(Group.ZHANG) | {"threads", "seed"}
+_K = Rule(Group.ZHANG, int, "The number of clusters.", 1, MOST_POINTS)
 
 
 def _settings_for(function: str, given: dict[str, Any], used: set[str]) -> Settings:
@@ -131,6 +130,7 @@ class Clusters:
 
     @cached_property
     def tree(self) -> ClusterTree:
+        """The cluster tree of the partition that was used."""
         return ClusterTree(self._cloud, self._xyz, self._labels, self._settings)
 
 

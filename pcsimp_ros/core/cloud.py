@@ -26,6 +26,15 @@ def order(
 
     With `borrow`, coordinates that are packed already stand for their own copy.
     """
+    return kernels.order(_as_floats(xyz), LARGEST_COORDINATE, skip_origin, borrow, threads)
+
+
+def is_valid(xyz: Floats, *, skip_origin: bool = False) -> Bools:
+    """Returns which rows `order` takes: finite, of a sane size, and if so asked not all zero."""
+    return kernels.find_valid(_as_floats(xyz), LARGEST_COORDINATE, skip_origin)
+
+
+def _as_floats(xyz: Any) -> Floats:
     array = np.asarray(xyz)
     if array.ndim != 2 or array.shape[1] != 3 or array.dtype.kind not in "fiu":
         raise InputError(f"xyz must be (N, 3) numbers, not {array.shape} of {array.dtype}")
@@ -34,15 +43,7 @@ def order(
     if array.dtype not in (np.float32, np.float64):
         with np.errstate(invalid="ignore"):
             array = array.astype(np.float64)
-    return kernels.order(array, LARGEST_COORDINATE, skip_origin, borrow, threads)
-
-
-def is_valid(xyz: Floats, *, skip_origin: bool = False) -> Bools:
-    x, y, z = xyz.T
-    with np.errstate(invalid="ignore"):
-        largest = np.maximum(np.maximum(np.abs(x), np.abs(y)), np.abs(z))
-        valid: Bools = largest.astype(np.float64) <= LARGEST_COORDINATE
-        return valid & (largest > 0) if skip_origin else valid
+    return array
 
 
 def spacing(cloud: Cloud, count: float) -> float:
@@ -67,6 +68,7 @@ def cells(cloud: Cloud, count: int) -> tuple[Cloud, Ints]:
 
 
 def to_input_frame(cloud: Cloud, local: Floats) -> Floats:
+    """Returns points of the cloud's local frame in the input's frame and unit."""
     return np.add(local.astype(np.float64) * cloud.unit, cloud.origin)
 
 

@@ -27,6 +27,8 @@ class Scales:
 
     @classmethod
     def of(cls, cloud: Cloud, k: int, settings: Settings) -> "Scales":
+        """Returns the thresholds that are set, and derives the others from the cloud's spacing."""
+
         def local(length: float | None, derived: float) -> float:
             return derived if length is None else length / cloud.unit
 
@@ -50,6 +52,8 @@ class Scales:
 
 @dataclass(frozen=True)
 class Clustering:
+    """Each point's cluster, the clusters' contours, and how many iterations it took."""
+
     labels: Ints
     contours: Contours
     iterations: int
@@ -62,7 +66,7 @@ def cluster(
     scales: Scales,
     *,
     weights: Floats | None = None,
-    counts: Floats | None = None,
+    counts: Ints | None = None,
     most_iterations: float = math.inf,
 ) -> Clustering:
     """Clusters with k at most the cloud's size. Every point gets its nearest centre.

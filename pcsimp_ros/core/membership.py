@@ -37,6 +37,7 @@ class Prototypes:
         return labels
 
     def exponents(self, points: Floats, labels: Ints) -> Floats:
+        """Returns d² / eta for each point in its own cluster. Membership falls with it."""
         return np.divide(_distance2(points, self.centres[labels]), self.eta[labels])
 
 

@@ -26,6 +26,7 @@ _ONE_AT_A_TIME = threading.Lock()
 
 
 def select(cloud: Cloud, count: int, settings: Settings) -> Selection:
+    """Keeps a share of the features, and reduces all other points to the rest of the budget."""
     features = find_features(cloud, settings)
     feature_points = np.flatnonzero(features.is_feature)
     feature_count = min(

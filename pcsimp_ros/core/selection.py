@@ -9,6 +9,8 @@ from pcsimp_ros.core.membership import Prototypes
 
 @dataclass(frozen=True)
 class Selection:
+    """The kept points, with the features and the partition that led to them."""
+
     kept: Ints
     """Places in the ordered cloud."""
     features: Features

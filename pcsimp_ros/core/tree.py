@@ -21,6 +21,8 @@ INTERSECTING, ADJACENT, ISOLATED = "intersecting", "adjacent", "isolated"
 
 @dataclass(frozen=True)
 class Relation:
+    """How two clusters lie to each other."""
+
     kind: str
     degree: int
     """The number of directions along which the two contours overlap."""
@@ -65,7 +67,7 @@ class ClusterTree:
         centers: (k, 3) mean of each cluster.
         sizes: (k,) distinct positions in each.
         lo, hi: (k, 3, d) contours in the planes xy, yz and zx, as offsets from the centre.
-        densities: (k,) volume a point; smaller is denser.
+        densities: (k,) volume per point; smaller is denser.
         root: the cluster with the most relations, or None if no two are related.
         children: for each cluster in the tree, its children from left to right.
         isolated: the isolation table, clusters with no relation.
@@ -109,6 +111,7 @@ class ClusterTree:
         return list(self._related[cluster])
 
     def relation(self, a: int, b: int) -> Relation:
+        """Returns whether two clusters intersect, are adjacent or are isolated, and by how much."""
         gap, degree = compare(self._low[a], self._high[a], self._low[b], self._high[b])
         kind = INTERSECTING if gap <= 0 else ADJACENT if gap <= self.adjacency else ISOLATED
         return Relation(kind, int(degree), float(gap))
@@ -149,6 +152,7 @@ class ClusterTree:
         return self._regions.find(reaches)
 
     def to_json(self) -> str:
+        """Returns the tree, its clusters and their relations as JSON text."""
         clusters = [
             {
                 "id": c,

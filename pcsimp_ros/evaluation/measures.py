@@ -7,7 +7,11 @@ from pcsimp_ros.arrays import Floats
 from pcsimp_ros.core.cloud import is_valid
 
 MEASURES = ("mean", "rms", "plane", "feature", "p99", "worst")
-_NEIGHBOURS = 15
+NEIGHBOURS = 15
+POINTS_AT_ONCE = 100_000
+PLANAR_CURVATURE = 1e-6
+"""A cloud with no curvature above this lies in one plane."""
+_TINY = 1e-300
 
 
 class Reference:
@@ -18,35 +22,30 @@ class Reference:
 
     def __init__(self, xyz: Floats, *, skip_origin: bool = False) -> None:
         valid = np.flatnonzero(is_valid(xyz, skip_origin=skip_origin))
-        points = xyz[valid].astype(np.float64) + 0.0  # adding zero makes -0.0 equal 0.0
+        points = xyz[valid].astype(np.float64) + 0.0  # Adding zero makes -0.0 equal to 0.0.
         self.valid = len(valid)
         self.points, first = np.unique(points, axis=0, return_index=True)
         self.rows = valid[first]
         """The input row of each point."""
-        tree, ranks = cKDTree(self.points), range(1, min(_NEIGHBOURS, len(first)) + 1)
-        shares, vectors = np.empty((len(first), 2)), np.empty((len(first), 3, 2))
-        for start in range(0, len(first), 100_000):
-            part = slice(start, start + 100_000)
-            near = self.points[tree.query(self.points[part], list(ranks), workers=-1)[1]]
-            near -= near.mean(axis=1, keepdims=True)
-            values, axes = np.linalg.eigh(near.transpose(0, 2, 1) @ near)
-            shares[part] = values[:, :2] / np.maximum(values.sum(axis=1, keepdims=True), 1e-300)
-            vectors[part] = axes[..., :2]
-        axis = int(len(first) > 0 and shares[:, 0].max() < 1e-6)
-        if axis:  # along a straight wall the first two axes are arbitrary, so rebuild the second
+        shares, axes = _principal_axes(self.points)
+        curvature, self.normals = shares[:, 0], axes[..., 0]
+        if len(first) and curvature.max() < PLANAR_CURVATURE:
+            # Along a straight wall the two minor axes are arbitrary, so the normal is rebuilt.
             centred = self.points - self.points.mean(axis=0)
             up = np.linalg.eigh(centred.T @ centred)[1][:, 0]
-            vectors[..., 1] = np.cross(np.cross(vectors[..., 0], vectors[..., 1]), up)
-        self.normals = vectors[..., axis]
-        self.sharpest = np.argsort(shares[:, axis], kind="stable")[len(first) * 9 // 10 :]
+            curvature = shares[:, 1]
+            self.normals = np.cross(np.cross(axes[..., 0], axes[..., 1]), up)
+        self.sharpest = np.argsort(curvature, kind="stable")[len(first) * 9 // 10 :]
+        """The tenth of the points that has the highest curvature."""
 
     def offsets(self, kept: Floats) -> Floats:
-        """From each point's nearest kept point to it."""
+        """Returns the vector to each point from its nearest kept point."""
         kept = kept.astype(np.float64)
         offsets: Floats = self.points - kept[cKDTree(kept).query(self.points, workers=-1)[1]]
         return offsets
 
     def errors(self, kept: Floats) -> dict[str, float]:
+        """Returns each of the MEASURES for these kept points."""
         offsets = self.offsets(kept)
         distances = np.linalg.norm(offsets, axis=1)
         values = (
@@ -58,3 +57,19 @@ class Reference:
             distances.max(),
         )
         return dict(zip(MEASURES, map(float, values), strict=True))
+
+
+def _principal_axes(points: Floats) -> tuple[Floats, Floats]:
+    """Returns the two minor axes of each point's neighbourhood, and their shares of variance."""
+    tree = cKDTree(points)
+    ranks = list(range(1, min(NEIGHBOURS, len(points)) + 1))
+    shares = np.empty((len(points), 2))
+    axes = np.empty((len(points), 3, 2))
+    for start in range(0, len(points), POINTS_AT_ONCE):
+        part = slice(start, start + POINTS_AT_ONCE)
+        near = points[tree.query(points[part], ranks, workers=-1)[1]]
+        near -= near.mean(axis=1, keepdims=True)
+        variances, vectors = np.linalg.eigh(near.transpose(0, 2, 1) @ near)
+        shares[part] = variances[:, :2] / np.maximum(variances.sum(axis=1, keepdims=True), _TINY)
+        axes[part] = vectors[..., :2]
+    return shares, axes

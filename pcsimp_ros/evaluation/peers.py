@@ -7,32 +7,43 @@ import numpy as np
 from pcsimp_ros.arrays import Floats, Ints
 from pcsimp_ros.extras import need
 
+KEY_BITS = 21
+"""Three cell numbers of this many bits fit in one 64-bit key."""
+COUNT_TOLERANCE = 0.005
+SEARCH_STEPS = 40
+SMALLEST_VOXEL = 1e-12
+"""As a share of the cloud's size."""
+TREE_HEIGHT = 7
+"""fpsample divides the cloud into 2 to the power of this many buckets."""
+FEWEST_FOR_BUCKETS = 1024
+
 
 def _voxels(points: Floats, size: float) -> Ints:
     """A key for each point's voxel."""
     cells = np.floor((points - points.min(axis=0)) / size).astype(np.int64)
-    if cells.max() >= 1 << 21:
+    if cells.max() >= 1 << KEY_BITS:
         return np.unique(cells, axis=0, return_inverse=True)[1].reshape(-1)
-    keys: Ints = cells[:, 0] << 42 | cells[:, 1] << 21 | cells[:, 2]
+    keys: Ints = cells[:, 0] << 2 * KEY_BITS | cells[:, 1] << KEY_BITS | cells[:, 2]
     return keys
 
 
 def voxel_size(points: Floats, count: int) -> float:
-    """The size at which the occupied voxels number `count`, within 0.5% if any size does."""
+    """Returns the size at which the occupied voxels number `count`, as nearly as possible."""
     high = 2 * float(np.ptp(points, axis=0).max()) or 1.0
-    low, best = high * 1e-12, (math.inf, high)
-    for _ in range(40):
+    low = high * SMALLEST_VOXEL
+    best = (math.inf, high)
+    for _ in range(SEARCH_STEPS):
         size = math.sqrt(low * high)
         found = np.count_nonzero(np.diff(np.sort(_voxels(points, size)))) + 1
         best = min(best, (abs(int(found) - count), size))
-        if best[0] <= 0.005 * count:
+        if best[0] <= COUNT_TOLERANCE * count:
             break
         low, high = (size, high) if found > count else (low, size)
     return best[1]
 
 
 def voxel_grid(points: Floats, size: float) -> Ints:
-    """The real point nearest each voxel's centroid."""
+    """Keeps the real point nearest to each voxel's centroid."""
     points = points - points.min(axis=0)
     labels = np.unique(_voxels(points, size), return_inverse=True)[1]
     sums = np.stack([np.bincount(labels, axis) for axis in points.T], axis=1)
@@ -42,13 +53,14 @@ def voxel_grid(points: Floats, size: float) -> Ints:
 
 
 def random_sample(points: Floats, count: int, seed: int = 0) -> Ints:
+    """Keeps so many points, chosen at random."""
     return np.random.default_rng(seed).choice(len(points), count, replace=False)
 
 
 def farthest_points(points: Floats, count: int) -> Ints:
-    """fpsample's bucket farthest-point sampling."""
+    """Keeps so many points by fpsample's bucket farthest-point sampling."""
     fpsample = need("fpsample")
     centred = np.ascontiguousarray(points - points[len(points) // 2], np.float32)
-    if len(points) < 1024:
+    if len(points) < FEWEST_FOR_BUCKETS:
         return np.asarray(fpsample.fps_sampling(centred, count, start_idx=0), np.int64)
-    return np.asarray(fpsample.bucket_fps_kdline_sampling(centred, count, 7, 0), np.int64)
+    return np.asarray(fpsample.bucket_fps_kdline_sampling(centred, count, TREE_HEIGHT, 0), np.int64)

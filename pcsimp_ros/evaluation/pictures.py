@@ -6,33 +6,50 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from pcsimp_ros.arrays import Floats
-from pcsimp_ros.core.contours import PLANES, polygons
+from pcsimp_ros.arrays import Column, Floats
+from pcsimp_ros.core.contours import NORMALS, PLANES, polygons
 from pcsimp_ros.core.tree import ADJACENT, INTERSECTING, ClusterTree
 
-_MOST_DRAWN = 400_000
+DPI = 110
+MOST_DRAWN = 400_000
+WHOLE_VIEW, CLOSE_VIEW = 0.998, 0.9
+"""The share of a large cloud's points that a view takes in."""
+SMALL_CLOUD = 5000
+"""A cloud with up to this many points is always shown whole."""
+PLAN_PREFERENCE = 0.6
+"""The height counts for this much when the thinnest axis is chosen, so that plans are preferred."""
+MARGIN = 0.08
+ASPECT_LIMITS = 0.25, 1.3
+# The sizes of figures are in inches.
+WIDEST_FIGURE, WIDEST_PANEL, TALLEST_PANEL = 16, 12, 10
+AXIS_WIDTH, TITLES_HEIGHT = 0.6, 1.3
+DOT_SCALE = 200
+DOT_AREAS = 0.6, 10
+"""A dot's area is the scale over the root of the number of dots, within these limits."""
+CLUSTER_COLOURS = 20
 
 
 class View:
     """Looks along the axis in which the cloud is thinnest, at all but its few outermost points."""
 
-    def __init__(self, points: Floats, share: float = 0.998) -> None:
-        """The view takes in about `share` of a large cloud's points."""
-        edge = 50 * (1 - share) if len(points) > 5000 else 0
-        low, high = np.percentile(points, [edge, 100 - edge], axis=0)
-        self.plane = int(np.argmin(((high - low) * (1, 1, 0.6))[[2, 0, 1]]))
-        self.axes, self.depth = sorted(PLANES[self.plane]), (self.plane + 2) % 3
-        margin = 0.08 * float((high - low).max()) or 1.0
+    def __init__(self, points: Floats, share: float = WHOLE_VIEW) -> None:
+        outer_percent = 50 * (1 - share) if len(points) > SMALL_CLOUD else 0
+        low, high = np.percentile(points, [outer_percent, 100 - outer_percent], axis=0)
+        thickness = (high - low) * (1, 1, PLAN_PREFERENCE)
+        self.plane = int(np.argmin(thickness[NORMALS]))
+        self.axes = sorted(PLANES[self.plane])
+        self.depth = NORMALS[self.plane]
+        margin = MARGIN * float((high - low).max()) or 1.0
         self._limits = np.stack([low - margin, high + margin], axis=1)[self.axes]
         self._depths = np.percentile(points[:, self.depth], [1, 99])
-        spans = np.ptp(self._limits, axis=1)
-        self._aspect = float(np.clip(spans[1] / spans[0], 0.25, 1.3))
+        width, height = np.ptp(self._limits, axis=1)
+        self._aspect = float(np.clip(height / width, *ASPECT_LIMITS))
 
     def panels(self, titles: Sequence[str]) -> tuple[Figure, list[Any]]:
-        width = min(16 / len(titles), 10 / self._aspect, 12)
-        figure = Figure(
-            (width * len(titles), (width - 0.6) * self._aspect + 1.3), constrained_layout=True
-        )
+        """Returns a figure with an empty panel of this view for each title."""
+        width = min(WIDEST_FIGURE / len(titles), TALLEST_PANEL / self._aspect, WIDEST_PANEL)
+        height = (width - AXIS_WIDTH) * self._aspect + TITLES_HEIGHT
+        figure = Figure((width * len(titles), height), constrained_layout=True)
         panels = list(figure.subplots(1, len(titles), sharey=True, squeeze=False)[0])
         for panel, title in zip(panels, titles, strict=True):
             panel.set(xlim=self._limits[0], ylim=self._limits[1], aspect="equal", title=title)
@@ -40,20 +57,25 @@ class View:
         panels[0].set_ylabel("xyz"[self.axes[1]])
         return figure, panels
 
-    def draw(self, panel: Any, points: Floats, values: Floats | None = None, **style: Any) -> Any:
-        """Coloured by `values`, or else by depth."""
-        order = np.argsort(points[:, self.depth])[:: len(points) // _MOST_DRAWN + 1]
+    def draw(self, panel: Any, points: Floats, values: Column | None = None, **style: Any) -> Any:
+        """Draws the points, coloured by `values` or else by depth, and returns the plot."""
+        order = np.argsort(points[:, self.depth])[:: len(points) // MOST_DRAWN + 1]
         if values is None:
-            values, (low, high) = points[:, self.depth], self._depths
-            style = {"vmin": low, "vmax": max(high, low + 1e-9), "cmap": "viridis"} | style
-        style = {"s": float(np.clip(200 / np.sqrt(len(order) + 1), 0.6, 10))} | style
+            values = points[:, self.depth]
+            low, high = self._depths
+            style = {
+                "vmin": low,
+                "vmax": max(high, np.nextafter(low, np.inf)),
+                "cmap": "viridis",
+            } | style
+        dot_area = float(np.clip(DOT_SCALE / np.sqrt(len(order) + 1), *DOT_AREAS))
         x, y = points[order][:, self.axes].T
-        return panel.scatter(x, y, c=values[order], linewidths=0, **style)
+        return panel.scatter(x, y, c=values[order], s=dot_area, linewidths=0, **style)
 
 
 def side_by_side(clouds: Mapping[str, Floats], heading: str = "") -> Figure:
-    """Several clouds are shown from close by, since from afar any reduction looks the same."""
-    view = View(max(clouds.values(), key=len), 0.9 if len(clouds) > 1 else 0.998)
+    """Draws each cloud in a panel. Several are shown from close by, where they differ."""
+    view = View(max(clouds.values(), key=len), CLOSE_VIEW if len(clouds) > 1 else WHOLE_VIEW)
     titles = [f"{title}: {len(points):,} points" for title, points in clouds.items()]
     figure, panels = view.panels(titles)
     for panel, points in zip(panels, clouds.values(), strict=True):
@@ -64,6 +86,7 @@ def side_by_side(clouds: Mapping[str, Floats], heading: str = "") -> Figure:
 
 
 def heat_maps(points: Floats, distances: Mapping[str, Floats]) -> Figure:
+    """Draws the cloud once for each method, coloured by the distance to the nearest kept point."""
     view = View(points)
     figure, panels = view.panels(list(distances))
     top = max(float(np.percentile(d, 99)) for d in distances.values()) or 1.0
@@ -74,9 +97,12 @@ def heat_maps(points: Floats, distances: Mapping[str, Floats]) -> Figure:
 
 
 def clusters(points: Floats, tree: ClusterTree) -> Figure:
+    """Draws the clusters, their contours and the tree's edges."""
     view = View(points)
     figure, (panel,) = view.panels([f"{len(tree)} clusters"])
-    view.draw(panel, points, tree.labels % 20, cmap="tab20", vmin=0, vmax=19)
+    view.draw(
+        panel, points, tree.labels % CLUSTER_COLOURS, cmap="tab20", vmin=0, vmax=CLUSTER_COLOURS - 1
+    )
     centres = tree.centers[:, view.axes]
     corners = polygons(tree.lo[:, view.plane], tree.hi[:, view.plane])
     corners = corners if list(PLANES[view.plane]) == view.axes else corners[..., ::-1]
@@ -99,6 +125,7 @@ def clusters(points: Floats, tree: ClusterTree) -> Figure:
 def error_curves(
     ratios: Sequence[float], curves: Mapping[str, Sequence[dict[str, float]]]
 ) -> Figure:
+    """Plots each method's errors against the share of the points kept."""
     figure = Figure((12, 3.8), constrained_layout=True)
     for panel, measure in zip(figure.subplots(1, 3), ("mean", "plane", "feature"), strict=True):
         for method, errors in curves.items():

@@ -8,7 +8,8 @@ from io import BytesIO
 import numpy as np
 from matplotlib.figure import Figure
 
-from pcsimp_ros.core.api import simplify_with
+from pcsimp_ros import pipeline
+from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.evaluation import pictures
 from pcsimp_ros.evaluation.comparison import METHODS, VOXEL, Outcome, compare
 from pcsimp_ros.evaluation.measures import Reference
@@ -33,11 +34,12 @@ def page(
     outcomes: dict[str, Outcome],
     settings: Settings,
 ) -> str:
-    """`rows` is the table of errors, headings first."""
+    """Returns the page's HTML. `rows` is the table of errors, with its headings first."""
     ours, points = settings.method, reference.points
     kept = {name: outcomes[name].kept for name in (ours, VOXEL)}
     distances = {name: np.linalg.norm(reference.offsets(k), axis=1) for name, k in kept.items()}
-    tree = simplify_with(points, settings.changed(points=len(kept[ours]))).tree
+    same_count = settings.changed(points=len(kept[ours]))
+    tree = pipeline.reduce(PointCloud.from_xyz(points), same_count).result.tree
     sweep = [compare(reference, max(round(r * reference.valid), 1), settings) for r in RATIOS]
     curves = {method: [step[method].errors for step in sweep] for method in METHODS}
     figures = {
@@ -69,6 +71,6 @@ of the input with the highest curvature. The voxel grid is timed in NumPy; compi
 
 def _image(name: str, figure: Figure) -> str:
     png = BytesIO()
-    figure.savefig(png, format="png", dpi=110)
+    figure.savefig(png, format="png", dpi=pictures.DPI)
     encoded = base64.b64encode(png.getvalue()).decode()
     return f'<img alt="{name}" src="data:image/png;base64,{encoded}">'

@@ -1,4 +1,4 @@
-"""Simulated sensors in the simulated street. They give the values of ROS messages."""
+"""Simulated sensors in the simulated street. They give clouds and the values of ROS messages."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -7,80 +7,114 @@ from typing import Any
 import numpy as np
 
 from pcsimp_ros.arrays import Floats
+from pcsimp_ros.cloud.header import SECOND, Header
+from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.evaluation.scene import cast
-from pcsimp_ros.io.frame import CLOUD, SCAN, Frame, Header
+from pcsimp_ros.io.messages import CLOUD, SCAN, Entry, message_values
 from pcsimp_ros.poses.buffer import ODOMETRY
 from pcsimp_ros.poses.transform import Transform
 
 FRAME = "simulated_lidar"
 WORLD = "simulated_world"
-START = 1_700_000_000 * 10**9
+START = 1_700_000_000 * SECOND
+START_X = 12
 Route = Callable[[float], Floats]
-"""From seconds to the sensor's x, y, z and quaternion."""
+"""Gives the sensor's x, y, z and quaternion at a time in seconds."""
+
+WEAVE_AMPLITUDE = 1.5
+WEAVE_LENGTH = 15
+"""The car's sideways position is the amplitude times the sine of x over this length."""
+DEMO_SPEED = 8
+TRIPOD_HEIGHT = 1.2
+NOD_ANGLE = math.radians(40)
+NOD_PERIOD = 4
+
+SPINNING_ELEVATIONS = -25, 5
+SPINNING_REACH = 80
+SPINNING_NOISE = 0.02
+SPINNING_RATE = 10
+
+LMS100_BEAMS = 541
+LMS100_HALF_FIELD = 135
+LMS100_STEP = 0.5
+LMS100_RANGES = 0.5, 20.0
+LMS100_NOISE = 0.012
+LMS100_RATE = 50
+"""Odometry is recorded at this rate too."""
 
 
 def driving(speed: float, height: float = 1.8) -> Route:
-    """Down the street, weaving a little."""
+    """Returns the route of a car that drives down the street, weaving a little."""
 
     def pose(seconds: float) -> Floats:
-        x = 12 + speed * seconds
-        yaw = math.atan(0.1 * math.cos(x / 15))
-        y = 1.5 * math.sin(x / 15)
+        x = START_X + speed * seconds
+        y = WEAVE_AMPLITUDE * math.sin(x / WEAVE_LENGTH)
+        yaw = math.atan(WEAVE_AMPLITUDE / WEAVE_LENGTH * math.cos(x / WEAVE_LENGTH))
         return np.array([x, y, height, 0, 0, math.sin(yaw / 2), math.cos(yaw / 2)])
 
     return pose
 
 
 def nodding(seconds: float) -> Floats:
-    """On a tripod, tilting 40 degrees up and down every four seconds."""
-    pitch = math.radians(40) * math.sin(seconds * math.pi / 2)
-    return np.array([12, 0, 1.2, 0, math.sin(pitch / 2), 0, math.cos(pitch / 2)])
+    """Returns the pose of a scanner that tilts up and down on a tripod."""
+    pitch = NOD_ANGLE * math.sin(2 * math.pi * seconds / NOD_PERIOD)
+    return np.array([START_X, 0, TRIPOD_HEIGHT, 0, math.sin(pitch / 2), 0, math.cos(pitch / 2)])
 
 
 def _header(seconds: float, frame_id: str) -> Header:
-    return Header(START + round(seconds * 1e9), frame_id)
+    return Header(START + round(seconds * SECOND), frame_id)
 
 
-def spinning_frame(route: Route, seconds: float, beams: int = 64, columns: int = 1920) -> Frame:
-    """Beams from 25 degrees down to 5 up, reaching 80 m with 2 cm of noise, at one instant."""
-    rng = np.random.default_rng(round(seconds * 1000))
+def _random_at(seconds: float) -> np.random.Generator:
+    """Returns a generator that is seeded with the millisecond, so that a frame can be repeated."""
+    return np.random.default_rng(round(seconds * 1000))
+
+
+def spinning_frame(
+    route: Route, seconds: float, beams: int = 64, columns: int = 1920
+) -> PointCloud:
+    """Returns a whole sweep of a spinning LiDAR, measured at one instant."""
+    rng = _random_at(seconds)
     azimuth = (np.arange(columns)[:, None] + rng.random()) * 2 * np.pi / columns
-    elevation = np.radians(np.linspace(-25, 5, beams))
+    elevation = np.radians(np.linspace(*SPINNING_ELEVATIONS, beams))
     level = np.cos(elevation)
-    parts = level * np.cos(azimuth), level * np.sin(azimuth), np.sin(elevation)
-    directions = np.stack(np.broadcast_arrays(*parts), axis=2)
+    components = level * np.cos(azimuth), level * np.sin(azimuth), np.sin(elevation)
+    directions = np.stack(np.broadcast_arrays(*components), axis=2)
     pose = Transform.from_poses(route(seconds)[None])
-    ranges, brightness = cast(pose.translation[0], directions @ pose.rotation[0].T, 80)
-    ranges = np.where(np.isfinite(ranges), ranges + rng.normal(0, 0.02, ranges.shape), np.nan)
-    records = np.empty(ranges.size, [(name, "<f4") for name in ("x", "y", "z", "intensity")])
-    records["x"], records["y"], records["z"] = (directions * ranges[..., None]).reshape(-1, 3).T
-    records["intensity"] = brightness.reshape(-1)
-    return Frame.from_records(_header(seconds, FRAME), records)
+    ranges, brightness = cast(pose.translation[0], directions @ pose.rotation[0].T, SPINNING_REACH)
+    noise = rng.normal(0, SPINNING_NOISE, ranges.shape)
+    ranges = np.where(np.isfinite(ranges), ranges + noise, np.nan)
+    xyz = (directions * ranges[..., None]).reshape(-1, 3).astype(np.float32)
+    intensity = brightness.reshape(-1).astype(np.float32)
+    return PointCloud.from_xyz(xyz, {"intensity": intensity}, header=_header(seconds, FRAME))
 
 
 def lms100_scan(route: Route, seconds: float) -> dict[str, Any]:
-    """270 degrees in steps of 0.5 at 50 Hz, to 20 m, with 12 mm of noise. It turns beam by beam."""
-    angles, period = np.radians(np.linspace(-135, 135, 541)), 0.02 / 720
-    poses = Transform.from_poses(np.array([route(seconds + beam * period) for beam in range(541)]))
-    level = np.stack([np.cos(angles), np.sin(angles), np.zeros(541)], axis=1)
-    directions = (poses.rotation @ level[..., None]).reshape(541, 1, 3)
-    ranges, brightness = cast(poses.translation[270], directions, 20)
-    noise = np.random.default_rng(round(seconds * 1000)).normal(0, 0.012, 541)
+    """Returns the values of a SICK LMS100's LaserScan. The scanner turns from beam to beam."""
+    angles = np.radians(np.linspace(-LMS100_HALF_FIELD, LMS100_HALF_FIELD, LMS100_BEAMS))
+    beam_period = LMS100_STEP / 360 / LMS100_RATE
+    times = seconds + beam_period * np.arange(LMS100_BEAMS)
+    poses = Transform.from_poses(np.array([route(time) for time in times]))
+    level = np.stack([np.cos(angles), np.sin(angles), np.zeros_like(angles)], axis=1)
+    directions = (poses.rotation @ level[..., None]).reshape(-1, 1, 3)
+    ranges, brightness = cast(poses.translation[LMS100_BEAMS // 2], directions, LMS100_RANGES[1])
+    noise = _random_at(seconds).normal(0, LMS100_NOISE, LMS100_BEAMS)
     return {
         "header": _header(seconds, FRAME).values(),
         "angle_min": float(angles[0]),
         "angle_max": float(angles[-1]),
-        "angle_increment": math.radians(0.5),
-        "time_increment": period,
-        "scan_time": 0.02,
-        "range_min": 0.5,
-        "range_max": 20.0,
+        "angle_increment": math.radians(LMS100_STEP),
+        "time_increment": beam_period,
+        "scan_time": 1 / LMS100_RATE,
+        "range_min": LMS100_RANGES[0],
+        "range_max": LMS100_RANGES[1],
         "ranges": np.where(np.isfinite(ranges[:, 0]), ranges[:, 0] + noise, 0).astype(np.float32),
         "intensities": brightness[:, 0].astype(np.float32),
     }
 
 
 def odometry(route: Route, seconds: float) -> dict[str, Any]:
+    """Returns the values of an Odometry message with the sensor's pose on this route."""
     values = route(seconds).tolist()
     pose = {
         "position": dict(zip("xyz", values[:3], strict=True)),
@@ -90,15 +124,16 @@ def odometry(route: Route, seconds: float) -> dict[str, Any]:
     return {"header": header, "child_frame_id": FRAME, "pose": {"pose": pose}}
 
 
-def recording(sensor: str, duration: float) -> Iterator[tuple[str, str, int, dict[str, Any]]]:
-    """Topic, type, time and values: `spinning` on a drive, or `lms100` on its nodding tripod."""
-    route = driving(8) if sensor == "spinning" else nodding
-    steps = round(duration * 50)
+def recording(sensor: str, duration: float) -> Iterator[Entry]:
+    """Yields the messages of the `spinning` LiDAR on a drive, or of the `lms100` on its tripod."""
+    route = driving(DEMO_SPEED) if sensor == "spinning" else nodding
+    steps = round(duration * LMS100_RATE)
     for step in range(steps + 1):
-        seconds, time = step / 50, _header(step / 50, "").stamp
+        seconds = step / LMS100_RATE
+        time = _header(seconds, "").stamp
         yield "/simulated/odom", ODOMETRY, time, odometry(route, seconds)
         if step < steps and sensor == "lms100":
             yield "/simulated/scan", SCAN, time, lms100_scan(route, seconds)
-        elif step < steps and step % 5 == 0:
-            cloud = spinning_frame(route, seconds).values() | {"is_dense": False}
-            yield "/simulated/points", CLOUD, time, cloud
+        elif step < steps and step % (LMS100_RATE // SPINNING_RATE) == 0:
+            values = message_values(spinning_frame(route, seconds)) | {"is_dense": False}
+            yield "/simulated/points", CLOUD, time, values

@@ -12,6 +12,9 @@ from typing import NamedTuple
 
 from pcsimp_ros.errors import OutputError
 
+_LONGEST_STEM = 100
+"""Temporary names take this much of the target's, so that they stay within the system's limit."""
+
 
 class FileIdentity(NamedTuple):
     """Tells a file from any other that has had, or will have, its name. Renaming keeps it."""
@@ -43,7 +46,7 @@ def staged(target: Path, *, replace: bool | FileIdentity) -> Iterator[Path]:
     target = target.resolve()
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        prefix = f".{target.name[:100]}.partial-"
+        prefix = f".{target.name[:_LONGEST_STEM]}.partial-"
         _remove_abandoned(target.parent, prefix)
         with tempfile.TemporaryDirectory(f".{os.getpid()}", prefix, target.parent) as folder:
             draft = Path(folder, target.name)
@@ -55,7 +58,7 @@ def staged(target: Path, *, replace: bool | FileIdentity) -> Iterator[Path]:
                     raise TargetTakenError(f"{target} exists already; it was left as it is")
                 _move_into_place(draft, target)
         _sync(target.parent)
-    except BrokenPipeError:  # from printing, which is no fault of the target's
+    except BrokenPipeError:  # This comes from printing, and is no fault of the target's.
         raise
     except OSError as error:
         cause = error.strerror or str(error)
@@ -65,7 +68,7 @@ def staged(target: Path, *, replace: bool | FileIdentity) -> Iterator[Path]:
 
 
 def _move_into_place(draft: Path, target: Path) -> None:
-    aside = draft.with_name(f"{target.name[:100]}.replaced")
+    aside = draft.with_name(f"{target.name[:_LONGEST_STEM]}.replaced")
     try:
         if target.exists() and (target.is_dir() or draft.is_dir()):
             target.rename(aside)  # A folder cannot be replaced in one step.

@@ -10,32 +10,43 @@
 
 namespace pcsimp {
 
-// Cells are cubes of `side` at coarseness 0. Each whole step doubles them along x, y and z in turn, and a
-// fraction of a step doubles that share of them, so every cell lies inside one cell of any coarser grid.
+// Cells are cubes of `side` at coarseness 0. Each whole step doubles them along x, y and z in turn,
+// and a fraction of a step doubles that share of them, so every cell lies inside one cell of any
+// coarser grid.
 class CellSet {
  public:
   CellSet(double side, double coarseness, size_t capacity)
-      : scale_(1 / side), step_(int(coarseness)), doubled_(uint32_t((coarseness - step_) * 4294967296.)),
-        capacity_(capacity), length_(capacity + capacity / 2 + 1), slots_(length_) {
+      : scale_(1 / side),
+        step_(int(coarseness)),
+        doubled_(uint32_t((coarseness - step_) * 4294967296.)),
+        capacity_(capacity),
+        length_(capacity + capacity / 2 + 1),
+        slots_(length_) {
     std::fill_n(slots_.data(), length_, 0);
   }
 
-  // Gives each point its cell's number, counted in the order in which cells were claimed. An empty cell
-  // is claimed if `claim`, and is -1 otherwise. Stops when the set is full, and returns how many points
-  // it has dealt with.
+  // Gives each point its cell's number, counted in the order in which cells were claimed. An empty
+  // cell is claimed if `claim`, and is -1 otherwise. Stops when the set is full, and returns how
+  // many points it has dealt with.
   size_t visit(const double* xyz, size_t n, bool claim, int32_t* numbers) {
     constexpr size_t kAhead = 32;
     uint64_t keys[kAhead];
     for (size_t begin = 0; begin < n; begin += kAhead) {
       const size_t batch = n - begin < kAhead ? n - begin : kAhead;
-      for (size_t i = 0; i < batch; ++i) __builtin_prefetch(&slots_[home(keys[i] = key(xyz + 3 * (begin + i)))]);
+      for (size_t i = 0; i < batch; ++i) {
+        __builtin_prefetch(&slots_[home(keys[i] = key(xyz + 3 * (begin + i)))]);
+      }
       for (size_t i = 0; i < batch; ++i) {
         // The top of a key chooses the slot, and the slot holds the rest above the number plus one.
         const uint64_t tag = keys[i] << kNumberBits;
         size_t slot = home(keys[i]);
-        while (slots_[slot] && (slots_[slot] ^ tag) >> kNumberBits) slot = slot + 1 == length_ ? 0 : slot + 1;
+        while (slots_[slot] && (slots_[slot] ^ tag) >> kNumberBits) {
+          slot = slot + 1 == length_ ? 0 : slot + 1;
+        }
         if (!slots_[slot] && claim) {
-          if (size_ == capacity_) return begin + i;
+          if (size_ == capacity_) {
+            return begin + i;
+          }
           slots_[slot] = tag | ++size_;
         }
         numbers[begin + i] = int32_t(slots_[slot] & kMostCells) - 1;
@@ -44,6 +55,8 @@ class CellSet {
     return n;
   }
 
+  // A cell number has 62 bits to shift away along each of the three axes.
+  static constexpr int kCoarsest = 3 * 62;
   static constexpr int kNumberBits = 27;
   static constexpr size_t kMostCells = (size_t(1) << kNumberBits) - 1;
 
@@ -66,7 +79,9 @@ class CellSet {
     int64_t cell[3];
     for (int a = 0; a < 3; ++a) {
       const double scaled = p[a] * scale_;
-      if (!(std::abs(scaled) < 4e18)) throw std::domain_error("a coordinate is too large for the grid");
+      if (!(std::abs(scaled) < 4e18)) {
+        throw std::domain_error("a coordinate is too large for the grid");
+      }
       // Moving the grid off zero keeps a floor at z = 0 inside one layer of cells.
       cell[a] = int64_t(std::floor(scaled + 0.5)) + 0x155555555555555;
     }
@@ -82,14 +97,20 @@ class CellSet {
   Buffer<uint64_t> slots_;
 };
 
-// Adds each point's hits, or one, to its cell's total. Cells numbered `known` and up are new, so their
-// totals start from zero. Returns the first point of each of those.
-inline std::vector<int32_t> tally(const int32_t* numbers, const float* hits, size_t n, float* totals, size_t cells, size_t known) {
+// Adds each point's hits, or one, to its cell's total. Cells numbered `known` and up are new, so
+// their totals start from zero. Returns the first point of each of those.
+inline std::vector<int32_t> tally(const int32_t* numbers, const float* hits, size_t n,
+                                  float* totals, size_t cells, size_t known) {
   std::vector<int32_t> firsts;
   for (size_t i = 0; i < n; ++i) {
     const size_t cell = size_t(numbers[i]);
-    if (cell >= cells) throw std::out_of_range("a number names no cell");
-    if (cell == known + firsts.size()) firsts.push_back(int32_t(i)), totals[cell] = 0;
+    if (cell >= cells) {
+      throw std::out_of_range("a number names no cell");
+    }
+    if (cell == known + firsts.size()) {
+      firsts.push_back(int32_t(i));
+      totals[cell] = 0;
+    }
     totals[cell] += hits ? hits[i] : 1;
   }
   return firsts;

@@ -18,7 +18,19 @@ struct Rows {
   const char* data;
   int size;
   ptrdiff_t row_stride, column_stride;
+  template <class T>
+  T at(int row, int axis) const {
+    return load_as<T>(data + row * row_stride + axis * column_stride);
+  }
 };
+
+// A point is valid if it is finite and within the limit. With `skip_origin`, (0, 0, 0) is not.
+template <class T>
+bool is_valid(const T* p, T limit, bool skip_origin) {
+  const bool is_sane =
+      std::abs(p[0]) <= limit && std::abs(p[1]) <= limit && std::abs(p[2]) <= limit;
+  return is_sane && !(skip_origin && p[0] == 0 && p[1] == 0 && p[2] == 0);
+}
 
 struct Cloud {
   int size = 0;
@@ -32,7 +44,7 @@ struct Cloud {
   // How many Morton bits a point shares with the one before it, three to an octree level.
   // The first point has -1.
   Buffer<int16_t> shared_bits;
-  std::vector<int32_t> parted;  // parted[b]: how many points have b shared bits
+  std::vector<int32_t> parted;                  // parted[b]: how many points have b shared bits
   std::vector<std::array<int32_t, 2>> repeats;  // (input row, point) of each repeated position
   std::vector<Box> boxes;
 
@@ -44,8 +56,9 @@ struct Cloud {
   std::vector<int> boxes_within(int limit) const;
 };
 
-// Orders the rows whose coordinates are all at most `limit` in magnitude, and copies every row to `copy`,
-// which may be the rows themselves.
-template <class T> Cloud order(Rows rows, T* copy, double limit, bool skip_origin, int threads);
+// Orders the rows whose coordinates are all at most `limit` in magnitude, and copies every row to
+// `copy`, which may be the rows themselves.
+template <class T>
+Cloud order(Rows rows, T* copy, double limit, bool skip_origin, int threads);
 
 }  // namespace pcsimp

@@ -8,19 +8,22 @@ constexpr int kMostNeighbours = 64;
 
 inline int probe_count(int size, int stride) { return (size - stride / 2 + stride - 1) / stride; }
 
-// Each probe's k nearest points, itself included. A probe with fewer than k within `reach` gets -1s.
-void find_neighbours(const Cloud& cloud, int stride, int k, float reach, int32_t* neighbours, int threads);
+// Each probe's k nearest points, itself included. A probe with fewer than k within `reach` gets
+// -1s.
+void find_neighbours(const Cloud& cloud, int stride, int k, float reach, int32_t* neighbours,
+                     int threads);
 
-// Each neighbourhood's smallest covariance eigenvalue over their sum (the middle one if `planar`), its
-// eigenvector, and the share of the second moment about the probe that is due to lying off centre.
-void fit_shapes(const Cloud& cloud, int stride, int k, const int32_t* neighbours, bool planar, float* curvature,
-                float* normals, float* off_centre, int threads);
+// Each neighbourhood's smallest covariance eigenvalue over their sum (the middle one if `planar`),
+// its eigenvector, and the share of the second moment about the probe that is due to lying off
+// centre.
+void fit_shapes(const Cloud& cloud, int stride, int k, const int32_t* neighbours, bool planar,
+                float* curvature, float* normals, float* off_centre, int threads);
 
 // For each point, the nearest of the three probes around it in Morton order.
 void nearest_probes(const Cloud& cloud, int stride, int32_t* probe_of, int threads);
 
 // Each probe's curvature, in standard deviations from the mean over its neighbours.
-void score_curvature(int probes, int k, const int32_t* neighbours, const int32_t* probe_of, const float* curvature,
-                     float* z, int threads);
+void score_curvature(int probes, int k, const int32_t* neighbours, const int32_t* probe_of,
+                     const float* curvature, float* z, int threads);
 
 }  // namespace pcsimp

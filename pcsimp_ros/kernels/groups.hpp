@@ -6,11 +6,11 @@ namespace pcsimp {
 
 // What splitting a group is worth. Lengths are in the cloud's units.
 struct Gain {
-  bool squared;       // the fall in summed squared distance; otherwise in summed distance
-  float thickness;    // plus this for each unit of the members' distance from the group's plane
-  float tail;         // plus this for each unit by which a member lies past `tail_start`
+  bool squared;     // the fall in summed squared distance; otherwise in summed distance
+  float thickness;  // plus this for each unit of the members' distance from the group's plane
+  float tail;       // plus this for each unit by which a member lies past `tail_start`
   float tail_start;
-  float gap;          // a group with a member farther than this from its central point goes first
+  float gap;  // a group with a member farther than this from its central point goes first
 };
 
 // How groups are settled and their points chosen.
@@ -19,13 +19,14 @@ struct Choice {
   int steps;                // of Lloyd's algorithm
   const float* normals;     // by probe; without them a group gives the member nearest its centre
   const int32_t* probe_of;  // by point
-  float plane;              // cost of a member's distance along its normal, beside weight * distance
-  float gap;                // a candidate that leaves a member farther than this comes last
+  float plane;  // cost of a member's distance along its normal, beside weight * distance
+  float gap;    // a candidate that leaves a member farther than this comes last
 };
 
 class Groups {
  public:
-  Groups(const Cloud& cloud, const float* weights, const int32_t* labels, int clusters, Gain gain, int threads);
+  Groups(const Cloud& cloud, const float* weights, const int32_t* labels, int clusters, Gain gain,
+         int threads);
 
   // Splits each cluster's best group until it has limits[c] groups or no gain reaches `threshold`.
   // Returns the number of groups in all.
@@ -68,7 +69,8 @@ struct Nearest {
     for (int i = begin; i < end; i += kLanes) {
       const Floats d = (points.eight(i) - centre).norm2();
       const Ints nearer = (d < distance) & first(end - i);
-      member = select(nearer, lane_numbers() + splat(i), member), distance = select(nearer, d, distance);
+      member = select(nearer, lane_numbers() + splat(i), member);
+      distance = select(nearer, d, distance);
     }
   }
   int best() const { return member[least_lane(distance)]; }

@@ -1,51 +1,63 @@
-// Python bindings: check shapes, allocate results, release the GIL. `__init__.pyi` gives the types.
-#include <pybind11/numpy.h>
-#include <pybind11/pybind11.h>
-#include <pybind11/stl.h>
-
-#include "cells.hpp"
+// The Python module, with the bindings of the simplifier's loops.
+#include "bindings.hpp"
 #include "clusters.hpp"
 #include "features.hpp"
 #include "groups.hpp"
 
-namespace py = pybind11;
 using namespace pybind11::literals;
 using namespace pcsimp;
 
 namespace {
 
-template <class T> using Array = py::array_t<T, py::array::c_style>;
-using Shape = std::vector<py::ssize_t>;
-using NoGil = py::gil_scoped_release;
+constexpr py::ssize_t kMostRows = 1 << 30;
 
-void require(bool holds, const char* message) {
-  if (!holds) throw std::invalid_argument(message);
-}
-
-template <class T> const T* sized(const Array<T>& array, py::ssize_t size) {
-  require(array.size() == size, "an array has the wrong size");
-  return array.data();
-}
-template <class T> const T* sized(const std::optional<Array<T>>& array, py::ssize_t size) {
-  return array ? sized(*array, size) : nullptr;
-}
-template <class T> T* writable(py::handle owner, const char* name, py::ssize_t size) {
+// Returns the values of the array that is this attribute of `owner`, for the loop to fill.
+template <class T>
+T* writable(py::handle owner, const char* name, py::ssize_t size) {
   const py::object value = owner.attr(name);
   require(py::isinstance<Array<T>>(value), "an output array has the wrong type");
-  return sized(value.cast<Array<T>>(), size), value.cast<Array<T>>().mutable_data();
+  sized(value.cast<Array<T>>(), size);
+  return value.cast<Array<T>>().mutable_data();
 }
 
-template <class T> auto view(const T* (*data)(const Cloud&), Shape (*shape)(const Cloud&)) {
-  return [=](const py::object& self) { return Array<T>(shape(self.cast<Cloud&>()), data(self.cast<Cloud&>()), self); };
+template <class T>
+auto view(const T* (*data)(const Cloud&), Shape (*shape)(const Cloud&)) {
+  return [=](const py::object& self) {
+    return Array<T>(shape(self.cast<Cloud&>()), data(self.cast<Cloud&>()), self);
+  };
 }
 Shape per_point(const Cloud& cloud) { return {cloud.size}; }
 
-template <class T> py::tuple order_rows(const py::array& xyz, double limit, bool skip_origin, bool borrow, int threads) {
-  const bool packed = py::isinstance<Array<T>>(xyz) && reinterpret_cast<uintptr_t>(xyz.data()) % sizeof(T) == 0;
+Rows rows_of(const py::array& xyz) {
+  require(xyz.ndim() == 2 && xyz.shape(1) == 3 && xyz.shape(0) <= kMostRows,
+          "xyz must have the shape (N, 3)");
+  require(py::isinstance<py::array_t<float>>(xyz) || py::isinstance<py::array_t<double>>(xyz),
+          "xyz must be float32 or float64");
+  return {static_cast<const char*>(xyz.data()), int(xyz.shape(0)), xyz.strides(0), xyz.strides(1)};
+}
+
+template <class T>
+Array<bool> find_valid(Rows rows, double limit, bool skip_origin) {
+  Array<bool> valid(rows.size);
+  bool* const out = valid.mutable_data();
+  without_gil([&] {
+    for (int i = 0; i < rows.size; ++i) {
+      const T point[3] = {rows.at<T>(i, 0), rows.at<T>(i, 1), rows.at<T>(i, 2)};
+      out[i] = is_valid(point, T(limit), skip_origin);
+    }
+  });
+  return valid;
+}
+
+template <class T>
+py::tuple order_rows(const py::array& xyz, double limit, bool skip_origin, bool borrow,
+                     int threads) {
+  const Rows rows = rows_of(xyz);
+  const bool packed =
+      py::isinstance<Array<T>>(xyz) && reinterpret_cast<uintptr_t>(xyz.data()) % sizeof(T) == 0;
   Array<T> copy = borrow && packed ? Array<T>(xyz) : Array<T>(Shape{xyz.shape(0), 3});
-  const Rows rows{static_cast<const char*>(xyz.data()), int(xyz.shape(0)), xyz.strides(0), xyz.strides(1)};
   T* const out = copy.mutable_data();
-  Cloud cloud = [&] { return NoGil(), order(rows, out, limit, skip_origin, threads); }();
+  Cloud cloud = without_gil([&] { return order(rows, out, limit, skip_origin, threads); });
   return py::make_tuple(std::move(cloud), copy);
 }
 
@@ -57,28 +69,51 @@ void bind_cloud(py::module_& m) {
       .def_readonly("unit", &Cloud::unit)
       .def_readonly("side", &Cloud::side)
       .def_readonly("parted", &Cloud::parted)
-      .def_property_readonly("index", view<int32_t>([](const Cloud& c) -> const int32_t* { return c.index.data(); }, per_point))
-      .def_property_readonly("shared_bits", view<int16_t>([](const Cloud& c) -> const int16_t* { return c.shared_bits.data(); }, per_point))
-      .def_property_readonly("repeats", view<int32_t>([](const Cloud& c) { return reinterpret_cast<const int32_t*>(c.repeats.data()); },
-                                                      [](const Cloud& c) { return Shape{py::ssize_t(c.repeats.size()), 2}; }))
-      .def("points", [](const Cloud& cloud) {
-        Array<float> xyz(Shape{cloud.size, 3});
-        float* const out = xyz.mutable_data();
-        for (int i = 0; i < cloud.size; ++i)
-          for (int a = 0; a < 3; ++a) out[3 * size_t(i) + a] = cloud.points.view().at(i)[a];
-        return xyz;
-      })
-      .def("take", [](const Cloud& cloud, const py::array_t<int32_t, py::array::c_style | py::array::forcecast>& places) {
-        const int32_t *begin = places.data(), *end = begin + places.size();
-        require(begin == end || (*begin >= 0 && end[-1] < cloud.size && std::adjacent_find(begin, end, std::greater_equal<>()) == end),
-                "places must ascend within the cloud");
-        return NoGil(), cloud.take(begin, int(end - begin));
-      });
-  m.def("order", [](const py::array& xyz, double limit, bool skip_origin, bool borrow, int threads) {
-    require(xyz.ndim() == 2 && xyz.shape(1) == 3 && xyz.shape(0) <= 1 << 30, "xyz must have the shape (N, 3)");
-    if (py::isinstance<py::array_t<float>>(xyz)) return order_rows<float>(xyz, limit, skip_origin, borrow, threads);
-    require(py::isinstance<py::array_t<double>>(xyz), "xyz must be float32 or float64");
-    return order_rows<double>(xyz, limit, skip_origin, borrow, threads);
+      .def_property_readonly(
+          "index",
+          view<int32_t>([](const Cloud& c) -> const int32_t* { return c.index.data(); }, per_point))
+      .def_property_readonly(
+          "shared_bits",
+          view<int16_t>([](const Cloud& c) -> const int16_t* { return c.shared_bits.data(); },
+                        per_point))
+      .def_property_readonly(
+          "repeats",
+          view<int32_t>(
+              [](const Cloud& c) { return reinterpret_cast<const int32_t*>(c.repeats.data()); },
+              [](const Cloud& c) { return Shape{py::ssize_t(c.repeats.size()), 2}; }))
+      .def("points",
+           [](const Cloud& cloud) {
+             Array<float> xyz(Shape{cloud.size, 3});
+             float* const out = xyz.mutable_data();
+             for (int i = 0; i < cloud.size; ++i) {
+               for (int a = 0; a < 3; ++a) {
+                 out[3 * size_t(i) + a] = cloud.points.view().at(i)[a];
+               }
+             }
+             return xyz;
+           })
+      .def("take",
+           [](const Cloud& cloud,
+              const py::array_t<int32_t, py::array::c_style | py::array::forcecast>& places) {
+             const int32_t *begin = places.data(), *end = begin + places.size();
+             require(
+                 begin == end || (*begin >= 0 && end[-1] < cloud.size &&
+                                  std::adjacent_find(begin, end, std::greater_equal<>()) == end),
+                 "places must ascend within the cloud");
+             return without_gil([&] { return cloud.take(begin, int(end - begin)); });
+           });
+  m.def("order",
+        [](const py::array& xyz, double limit, bool skip_origin, bool borrow, int threads) {
+          if (py::isinstance<py::array_t<float>>(xyz)) {
+            return order_rows<float>(xyz, limit, skip_origin, borrow, threads);
+          }
+          return order_rows<double>(xyz, limit, skip_origin, borrow, threads);
+        });
+  m.def("find_valid", [](const py::array& xyz, double limit, bool skip_origin) {
+    if (py::isinstance<py::array_t<float>>(xyz)) {
+      return find_valid<float>(rows_of(xyz), limit, skip_origin);
+    }
+    return find_valid<double>(rows_of(xyz), limit, skip_origin);
   });
 }
 
@@ -89,115 +124,134 @@ void bind_features(py::module_& m) {
     return probe_count(cloud.size, stride);
   };
   m.def("find_neighbours", [=](const Cloud& cloud, int stride, int k, float reach, int threads) {
-    require(k >= 1 && k <= min(kMostNeighbours, cloud.size) && reach > 0, "k or the reach is out of range");
+    require(k >= 1 && k <= min(kMostNeighbours, cloud.size) && reach > 0,
+            "k or the reach is out of range");
     Array<int32_t> neighbours(Shape{probes_of(cloud, stride), k});
     int32_t* const out = neighbours.mutable_data();
-    NoGil(), find_neighbours(cloud, stride, k, reach, out, threads);
+    without_gil([&] { find_neighbours(cloud, stride, k, reach, out, threads); });
     return neighbours;
   });
-  m.def("fit_shapes", [=](const Cloud& cloud, int stride, const Array<int32_t>& neighbours, bool planar, int threads) {
+  m.def("fit_shapes", [=](const Cloud& cloud, int stride, const Array<int32_t>& neighbours,
+                          bool planar, int threads) {
     const py::ssize_t probes = probes_of(cloud, stride), k = neighbours.shape(1);
     Array<float> curvature(probes), normals(Shape{probes, 3}), off_centre(probes);
-    float *c = curvature.mutable_data(), *n = normals.mutable_data(), *o = off_centre.mutable_data();
+    float *c = curvature.mutable_data(), *n = normals.mutable_data(),
+          *o = off_centre.mutable_data();
     const int32_t* const near = sized(neighbours, probes * k);
-    NoGil(), fit_shapes(cloud, stride, int(k), near, planar, c, n, o, threads);
+    without_gil([&] { fit_shapes(cloud, stride, int(k), near, planar, c, n, o, threads); });
     return py::make_tuple(curvature, normals, off_centre);
   });
   m.def("nearest_probes", [=](const Cloud& cloud, int stride, int threads) {
     probes_of(cloud, stride);
     Array<int32_t> probe_of(cloud.size);
     int32_t* const out = probe_of.mutable_data();
-    NoGil(), nearest_probes(cloud, stride, out, threads);
+    without_gil([&] { nearest_probes(cloud, stride, out, threads); });
     return probe_of;
   });
-  m.def("score_curvature", [](const Array<int32_t>& neighbours, const Array<int32_t>& probe_of, const Array<float>& curvature, int threads) {
+  m.def("score_curvature", [](const Array<int32_t>& neighbours, const Array<int32_t>& probe_of,
+                              const Array<float>& curvature, int threads) {
     const int probes = int(neighbours.shape(0)), k = int(neighbours.shape(1));
     Array<float> z(probes);
     float* const out = z.mutable_data();
     const float* const values = sized(curvature, probes);
-    NoGil(), score_curvature(probes, k, neighbours.data(), probe_of.data(), values, out, threads);
+    without_gil([&] {
+      score_curvature(probes, k, neighbours.data(), probe_of.data(), values, out, threads);
+    });
     return z;
   });
 }
 
 void bind_clusters(py::module_& m) {
-  m.def("assign", [](const Cloud& cloud, const Array<float>& centres, const Array<float>& scales, const Array<bool>& moving,
-                     Array<int32_t> labels, int threads) {
-    const int k = int(centres.size() / 3);
-    require(k > 0, "there must be a centre");
-    sized(scales, k), sized(moving, k), sized(labels, cloud.size);
-    int32_t* const out = labels.mutable_data();
-    NoGil(), assign(cloud, k, centres.data(), scales.data(), moving.data(), out, threads);
-  }, "cloud"_a, "centres"_a, "scales"_a, "moving"_a, "labels"_a.noconvert(), "threads"_a);
-  m.def("describe", [](const Cloud& cloud, const std::optional<Array<float>>& weights, const Array<int32_t>& labels,
-                       const Array<bool>& wanted, float bandwidth, const Array<float>& vectors, const py::object& into, int threads) {
+  m.def(
+      "assign",
+      [](const Cloud& cloud, const Array<float>& centres, const Array<float>& scales,
+         const Array<bool>& moving, Array<int32_t> labels, int threads) {
+        const int k = int(centres.size() / 3);
+        require(k > 0, "there must be a centre");
+        sized(scales, k);
+        sized(moving, k);
+        sized(labels, cloud.size);
+        int32_t* const out = labels.mutable_data();
+        without_gil(
+            [&] { assign(cloud, k, centres.data(), scales.data(), moving.data(), out, threads); });
+      },
+      "cloud"_a, "centres"_a, "scales"_a, "moving"_a, "labels"_a.noconvert(), "threads"_a);
+  m.def("describe", [](const Cloud& cloud, const OptionalArray<float>& weights,
+                       const Array<int32_t>& labels, const Array<bool>& wanted, float bandwidth,
+                       const Array<float>& vectors, const py::object& into, int threads) {
     const py::ssize_t k = wanted.size(), d = vectors.size() / 3;
-    const Description out{writable<int32_t>(into, "sizes", k),     writable<float>(into, "weights", k),
-                          writable<float>(into, "centres", 3 * k), writable<float>(into, "heights", 3 * k),
-                          writable<float>(into, "lo", d * k),      writable<float>(into, "hi", d * k)};
+    const Description out{
+        writable<int32_t>(into, "sizes", k),     writable<float>(into, "weights", k),
+        writable<float>(into, "centres", 3 * k), writable<float>(into, "heights", 3 * k),
+        writable<float>(into, "lo", d * k),      writable<float>(into, "hi", d * k)};
     const float* const w = sized(weights, cloud.size);
     sized(labels, cloud.size);
-    NoGil(), describe(cloud, w, labels.data(), int(k), wanted.data(), bandwidth, int(d), vectors.data(), out, threads);
+    without_gil([&] {
+      describe(cloud, w, labels.data(), int(k), wanted.data(), bandwidth, int(d), vectors.data(),
+               out, threads);
+    });
   });
 }
 
 void bind_groups(py::module_& m) {
   py::class_<Groups>(m, "Groups", py::module_local())
-      .def(py::init([](const Cloud& cloud, const std::optional<Array<float>>& weights, const Array<int32_t>& labels, int clusters,
-                       int threads, bool squared, float thickness, float tail, float tail_start, float gap) {
+      .def(py::init([](const Cloud& cloud, const OptionalArray<float>& weights,
+                       const Array<int32_t>& labels, int clusters, int threads, bool squared,
+                       float thickness, float tail, float tail_start, float gap) {
              const float* const w = sized(weights, cloud.size);
-             sized(labels, cloud.size), require(clusters >= 0, "the number of clusters is negative");
-             return NoGil(), std::make_unique<Groups>(cloud, w, labels.data(), clusters, Gain{squared, thickness, tail, tail_start, gap}, threads);
+             sized(labels, cloud.size);
+             require(clusters >= 0, "the number of clusters is negative");
+             return without_gil([&] {
+               return std::make_unique<Groups>(cloud, w, labels.data(), clusters,
+                                               Gain{squared, thickness, tail, tail_start, gap},
+                                               threads);
+             });
            }),
-           "cloud"_a, "weights"_a, "labels"_a, "clusters"_a, "threads"_a, "squared"_a = true, "thickness"_a = 0, "tail"_a = 0,
-           "tail_start"_a = 0, "gap"_a = kInfinity)
-      .def("split", [](Groups& groups, float threshold, const Array<int32_t>& limits) {
-        sized(limits, py::ssize_t(groups.clusters.size()));
-        return NoGil(), groups.split(threshold, limits.data());
-      })
-      .def("gains", [](const Groups& groups) {
-        std::vector<float> gains;
-        std::vector<int32_t> counts;
-        for (const auto& cluster : groups.clusters)
-          gains.insert(gains.end(), cluster.gains.begin(), cluster.gains.end()), counts.push_back(cluster.count());
-        return py::make_tuple(Array<float>(py::ssize_t(gains.size()), gains.data()), Array<int32_t>(py::ssize_t(counts.size()), counts.data()));
-      })
-      .def("choose", [](const Groups& groups, const Array<int32_t>& quotas, int batch, int steps, const std::optional<Array<float>>& normals,
-                        const std::optional<Array<int32_t>>& probe_of, float plane, float gap) {
-             const int32_t* const q = sized(quotas, py::ssize_t(groups.clusters.size()));
-             py::ssize_t total = 0;
-             for (size_t c = 0; c < groups.clusters.size(); total += q[c++])
-               require(q[c] >= 0 && q[c] <= groups.clusters[c].count(), "a quota exceeds the cluster's groups");
-             require(batch >= 1 && normals.has_value() == probe_of.has_value(), "the choice is incomplete");
-             const Choice choice{batch, steps, normals ? normals->data() : nullptr, sized(probe_of, groups.cloud_size), plane, gap};
-             Array<int32_t> places(total);
-             Array<float> centres(Shape{total, 3});
-             int32_t* const p = places.mutable_data();
-             float* const c = centres.mutable_data();
-             NoGil(), groups.choose(q, choice, p, c);
-             return py::make_tuple(places, centres);
-           },
-           "quotas"_a, "batch"_a, "steps"_a, "normals"_a = py::none(), "probe_of"_a = py::none(), "plane"_a = 0, "gap"_a = kInfinity);
-}
-
-void bind_cells(py::module_& m) {
-  py::class_<CellSet>(m, "CellSet", py::module_local())
-      .def(py::init([](double side, double coarseness, size_t capacity) {
-        require(side > 0 && coarseness >= 0 && coarseness < 186 && capacity <= CellSet::kMostCells, "the grid is out of range");
-        return NoGil(), std::make_unique<CellSet>(side, coarseness, capacity);
-      }))
-      .def("visit", [](CellSet& cells, const Array<double>& xyz, bool claim) {
-        Array<int32_t> numbers(xyz.size() / 3);
-        int32_t* const out = numbers.mutable_data();
-        const size_t n = size_t(xyz.size() / 3), done = (NoGil(), cells.visit(xyz.data(), n, claim, out));
-        return py::object(numbers[py::slice(0, py::ssize_t(done), 1)]);
-      }, "xyz"_a, "claim"_a);
-  m.def("tally", [](const Array<int32_t>& numbers, const std::optional<Array<float>>& hits, Array<float> totals, size_t known) {
-    const float* const each = sized(hits, numbers.size());
-    float* const out = totals.mutable_data();
-    const auto firsts = (NoGil(), tally(numbers.data(), each, size_t(numbers.size()), out, size_t(totals.size()), known));
-    return Array<int32_t>(py::ssize_t(firsts.size()), firsts.data());
-  }, "numbers"_a, "hits"_a, "totals"_a.noconvert(), "known"_a);
+           "cloud"_a, "weights"_a, "labels"_a, "clusters"_a, "threads"_a, "squared"_a = true,
+           "thickness"_a = 0, "tail"_a = 0, "tail_start"_a = 0, "gap"_a = kInfinity)
+      .def("split",
+           [](Groups& groups, float threshold, const Array<int32_t>& limits) {
+             sized(limits, py::ssize_t(groups.clusters.size()));
+             return without_gil([&] { return groups.split(threshold, limits.data()); });
+           })
+      .def("gains",
+           [](const Groups& groups) {
+             std::vector<float> gains;
+             std::vector<int32_t> counts;
+             for (const auto& cluster : groups.clusters) {
+               gains.insert(gains.end(), cluster.gains.begin(), cluster.gains.end());
+               counts.push_back(cluster.count());
+             }
+             return py::make_tuple(to_array(gains), to_array(counts));
+           })
+      .def(
+          "choose",
+          [](const Groups& groups, const Array<int32_t>& quotas, int batch, int steps,
+             const OptionalArray<float>& normals, const OptionalArray<int32_t>& probe_of,
+             float plane, float gap) {
+            const int32_t* const q = sized(quotas, py::ssize_t(groups.clusters.size()));
+            py::ssize_t total = 0;
+            for (size_t c = 0; c < groups.clusters.size(); total += q[c++]) {
+              require(q[c] >= 0 && q[c] <= groups.clusters[c].count(),
+                      "a quota exceeds the cluster's groups");
+            }
+            require(batch >= 1 && normals.has_value() == probe_of.has_value(),
+                    "the choice is incomplete");
+            const Choice choice{batch,
+                                steps,
+                                normals ? normals->data() : nullptr,
+                                sized(probe_of, groups.cloud_size),
+                                plane,
+                                gap};
+            Array<int32_t> places(total);
+            Array<float> centres(Shape{total, 3});
+            int32_t* const p = places.mutable_data();
+            float* const c = centres.mutable_data();
+            without_gil([&] { groups.choose(q, choice, p, c); });
+            return py::make_tuple(places, centres);
+          },
+          "quotas"_a, "batch"_a, "steps"_a, "normals"_a = py::none(), "probe_of"_a = py::none(),
+          "plane"_a = 0, "gap"_a = kInfinity);
 }
 
 }  // namespace
@@ -211,5 +265,9 @@ PCSIMP_MODULE(PCSIMP_NAME, m) {
     return false;
 #endif
   });
-  bind_cloud(m), bind_features(m), bind_clusters(m), bind_groups(m), bind_cells(m);
+  bind_cloud(m);
+  bind_features(m);
+  bind_clusters(m);
+  bind_groups(m);
+  bind_map(m);
 }

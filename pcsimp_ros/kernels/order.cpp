@@ -16,38 +16,59 @@ constexpr double kFarthest = 1e12;  // in units: keeps float32 sums of squares f
 
 constexpr auto kSpread = [] {
   std::array<uint32_t, 256> table{};
-  for (unsigned v = 0; v < 256; ++v)
-    for (unsigned bit = 0; bit < 8; ++bit) table[v] |= (v >> bit & 1) << 3 * bit;
+  for (unsigned v = 0; v < 256; ++v) {
+    for (unsigned bit = 0; bit < 8; ++bit) {
+      table[v] |= (v >> bit & 1) << 3 * bit;
+    }
+  }
   return table;
 }();
 
 int bit_width(uint64_t v) { return v ? 64 - __builtin_clzll(v) : 0; }
 
-template <class T> struct Bounds {
-  T lo[3] = {T(kInfinity), T(kInfinity), T(kInfinity)}, hi[3] = {-T(kInfinity), -T(kInfinity), -T(kInfinity)};
+template <class T>
+struct Bounds {
+  T lo[3] = {T(kInfinity), T(kInfinity), T(kInfinity)},
+    hi[3] = {-T(kInfinity), -T(kInfinity), -T(kInfinity)};
   void add(const T* p) {
-    for (int a = 0; a < 3; ++a) lo[a] = min(lo[a], p[a]), hi[a] = max(hi[a], p[a]);
+    for (int a = 0; a < 3; ++a) {
+      lo[a] = min(lo[a], p[a]);
+      hi[a] = max(hi[a], p[a]);
+    }
   }
-  double extent() const { return std::max({double(hi[0]) - lo[0], double(hi[1]) - lo[1], double(hi[2]) - lo[2], 0.}); }
+  double extent() const {
+    return std::max({double(hi[0]) - lo[0], double(hi[1]) - lo[1], double(hi[2]) - lo[2], 0.});
+  }
 };
 
 // Sorts by bits [low, high), keeping equal keys in row order.
 void sort_items(Item* items, Item* spare, int n, int low, int high) {
-  if (n <= 48) return std::sort(items, items + n);
+  if (n <= 48) {
+    return std::sort(items, items + n);
+  }
   const int passes = blocks(high - low, std::clamp(bit_width(n) - 1, 6, 11));
   const int width = blocks(high - low, passes), digits = 1 << width;
   Item *from = items, *to = spare;
   for (int shift = low; shift < high; shift += width, std::swap(from, to)) {
     int places[2048];
     std::fill_n(places, digits, 0);
-    for (int i = 0; i < n; ++i) ++places[from[i] >> shift & (digits - 1)];
-    for (int d = 0, total = 0; d < digits; ++d) total += std::exchange(places[d], total);
-    for (int i = 0; i < n; ++i) to[places[from[i] >> shift & (digits - 1)]++] = from[i];
+    for (int i = 0; i < n; ++i) {
+      ++places[from[i] >> shift & (digits - 1)];
+    }
+    for (int d = 0, total = 0; d < digits; ++d) {
+      total += std::exchange(places[d], total);
+    }
+    for (int i = 0; i < n; ++i) {
+      to[places[from[i] >> shift & (digits - 1)]++] = from[i];
+    }
   }
-  if (from != items) std::copy_n(from, n, items);
+  if (from != items) {
+    std::copy_n(from, n, items);
+  }
 }
 
-template <class T> struct Keys {
+template <class T>
+struct Keys {
   const T* xyz;
   int row_bits, levels;
   double root_side;
@@ -66,46 +87,70 @@ template <class T> struct Keys {
   Item make(int row, const Cube& cube) const {
     Item key = 0;
     for (int a = 0; a < 3; ++a) {
-      const int cell = min(int((xyz[3 * size_t(row) + a] - cube.lo[a]) * cube.boost * cube.scale), (1 << levels) - 1);
+      const int cell = min(int((xyz[3 * size_t(row) + a] - cube.lo[a]) * cube.boost * cube.scale),
+                           (1 << levels) - 1);
       key |= (kSpread[cell & 255] | Item(kSpread[cell >> 8]) << 24) << a;
     }
     return key << row_bits | Item(row);
   }
-  int16_t shared(Item a, Item b, int level) const { return int16_t(3 * (level + levels) - bit_width((a ^ b) >> row_bits)); }
+  int16_t shared(Item a, Item b, int level) const {
+    return int16_t(3 * (level + levels) - bit_width((a ^ b) >> row_bits));
+  }
 
   // Fills shared_bits[1..n) for sorted items keyed in a cube of octree level `level`.
   void part(Item* items, Item* spare, int16_t* shared_bits, int n, int level) const {
     for (int begin = 0, end; begin < n; begin = end) {
-      for (end = begin + 1; end < n && !((items[end] ^ items[begin]) >> row_bits);) ++end;
-      if (end < n) shared_bits[end] = shared(items[begin], items[end], level);
-      if (end - begin > 1) refine(items + begin, spare + begin, shared_bits + begin, end - begin, level + levels);
+      for (end = begin + 1; end < n && !((items[end] ^ items[begin]) >> row_bits);) {
+        ++end;
+      }
+      if (end < n) {
+        shared_bits[end] = shared(items[begin], items[end], level);
+      }
+      if (end - begin > 1) {
+        refine(items + begin, spare + begin, shared_bits + begin, end - begin, level + levels);
+      }
     }
   }
   void refine(Item* items, Item* spare, int16_t* shared_bits, int n, int level) const {
     Bounds<T> bounds;
-    for (int i = 0; i < n; ++i) bounds.add(at(items[i]));
+    for (int i = 0; i < n; ++i) {
+      bounds.add(at(items[i]));
+    }
     const double extent = bounds.extent();
-    if (extent == 0) return std::fill(shared_bits + 1, shared_bits + n, kRepeat);
+    if (extent == 0) {
+      return std::fill(shared_bits + 1, shared_bits + n, kRepeat);
+    }
     double side = std::ldexp(root_side, -level);
-    for (; side / 2 >= extent; side /= 2) ++level;
+    for (; side / 2 >= extent; side /= 2) {
+      ++level;
+    }
     const Cube own = cube(bounds, max(side, extent));
-    for (int i = 0; i < n; ++i) items[i] = make(row(items[i]), own);
+    for (int i = 0; i < n; ++i) {
+      items[i] = make(row(items[i]), own);
+    }
     sort_items(items, spare, n, row_bits, row_bits + 3 * levels);
     part(items, spare, shared_bits, n, level);
   }
 };
 
 // Fills `cloud` from the sorted items, leaving out repeats.
-template <class T> void gather(Cloud& cloud, const Keys<T>& keys, const Item* items, const int16_t* shared, int threads) {
+template <class T>
+void gather(Cloud& cloud, const Keys<T>& keys, const Item* items, const int16_t* shared,
+            int threads) {
   const int n = cloud.valid, block = 16384;
   std::vector<int> starts(blocks(n, block) + 1, 0);  // the repeats before each block
   std::vector<int32_t> parted(64, 0);
   for (int begin = 0; begin < n; begin += block) {
     int repeats = starts[begin / block];
     for (int i = max(begin, 1), end = min(begin + block, n); i < end; ++i) {
-      if (size_t(shared[i]) < parted.size()) ++parted[shared[i]];
-      else if (shared[i] == kRepeat) ++repeats;
-      else parted.resize(shared[i] + 1), ++parted.back();
+      if (size_t(shared[i]) < parted.size()) {
+        ++parted[shared[i]];
+      } else if (shared[i] == kRepeat) {
+        ++repeats;
+      } else {
+        parted.resize(shared[i] + 1);
+        ++parted.back();
+      }
     }
     starts[begin / block + 1] = repeats;
   }
@@ -113,25 +158,33 @@ template <class T> void gather(Cloud& cloud, const Keys<T>& keys, const Item* it
   cloud.allocate(n - starts.back());
 
   int median = 0;  // the unit is a power of two near the typical spacing
-  for (int seen = 1 + parted[0]; 2 * seen < cloud.size;) seen += parted[++median];
+  for (int seen = 1 + parted[0]; 2 * seen < cloud.size;) {
+    seen += parted[++median];
+  }
   cloud.unit = std::ldexp(1., max(std::ilogb(keys.root_side) - median / 3, -1000));
   cloud.side = keys.root_side / cloud.unit;
   cloud.parted = std::move(parted);
   int middle = (cloud.size - 1) / 2;  // and the origin is the middle one of the distinct points
-  for (int i = 0; starts.back() && i <= middle; ++i) middle += shared[i] == kRepeat;
+  for (int i = 0; starts.back() && i <= middle; ++i) {
+    middle += shared[i] == kRepeat;
+  }
   std::copy_n(keys.at(items[middle]), 3, cloud.origin.begin());
 
   for_blocks(n, block, threads, [&](int begin, int end) {
     const auto [own, origin, scale] = std::tuple(keys, cloud.origin, 1 / cloud.unit);
     float* const axes[3] = {cloud.points.x.data(), cloud.points.y.data(), cloud.points.z.data()};
     for (int i = begin, out = begin - starts[begin / block]; i < end; ++i) {
-      if (i + 16 < end) __builtin_prefetch(own.at(items[i + 16]));
+      if (i + 16 < end) {
+        __builtin_prefetch(own.at(items[i + 16]));
+      }
       if (shared[i] == kRepeat) {
         cloud.repeats[i - out] = {own.row(items[i]), out - 1};
         continue;
       }
-      for (int a = 0; a < 3; ++a)
-        axes[a][out] = float(min(max((own.at(items[i])[a] - origin[a]) * scale, -kFarthest), kFarthest));
+      for (int a = 0; a < 3; ++a) {
+        axes[a][out] =
+            float(min(max((own.at(items[i])[a] - origin[a]) * scale, -kFarthest), kFarthest));
+      }
       cloud.index[out] = own.row(items[i]);
       cloud.shared_bits[out++] = shared[i];
     }
@@ -140,7 +193,8 @@ template <class T> void gather(Cloud& cloud, const Keys<T>& keys, const Item* it
 
 }  // namespace
 
-template <class T> Cloud order(Rows rows, T* copy, double limit, bool skip_origin, int threads) {
+template <class T>
+Cloud order(Rows rows, T* copy, double limit, bool skip_origin, int threads) {
   threads = threads_for(rows.size, threads);
   const int chunks = threads == 1 ? 1 : kChunks, chunk = max(blocks(rows.size, chunks), 1);
   Buffer<Item> unsorted(rows.size);
@@ -151,20 +205,31 @@ template <class T> Cloud order(Rows rows, T* copy, double limit, bool skip_origi
     int out = begin;
     for (int i = begin; i < end; ++i) {
       T p[3];
-      for (int a = 0; a < 3; ++a)
-        copy[3 * size_t(i) + a] = p[a] = load_as<T>(rows.data + i * rows.row_stride + a * rows.column_stride);
-      if (!(std::abs(p[0]) <= largest && std::abs(p[1]) <= largest && std::abs(p[2]) <= largest)) continue;
-      if (skip_origin && p[0] == 0 && p[1] == 0 && p[2] == 0) continue;
+      for (int a = 0; a < 3; ++a) {
+        copy[3 * size_t(i) + a] = p[a] = rows.at<T>(i, a);
+      }
+      if (!is_valid(p, largest, skip_origin)) {
+        continue;
+      }
       bounds.add(p);
       unsorted[out++] = Item(i);
     }
-    chunk_bounds[begin / chunk] = bounds, chunk_valid[begin / chunk] = out - begin;
+    chunk_bounds[begin / chunk] = bounds;
+    chunk_valid[begin / chunk] = out - begin;
   });
   Cloud cloud;
   Bounds<T> bounds;
-  for (int c = 0; c < chunks; ++c)
-    if (chunk_valid[c]) bounds.add(chunk_bounds[c].lo), bounds.add(chunk_bounds[c].hi), cloud.valid += chunk_valid[c];
-  if (cloud.valid == 0) return cloud.allocate(0), std::move(cloud);
+  for (int c = 0; c < chunks; ++c) {
+    if (chunk_valid[c]) {
+      bounds.add(chunk_bounds[c].lo);
+      bounds.add(chunk_bounds[c].hi);
+      cloud.valid += chunk_valid[c];
+    }
+  }
+  if (cloud.valid == 0) {
+    cloud.allocate(0);
+    return cloud;
+  }
 
   const int row_bits = bit_width(rows.size), levels = min(14, (64 - row_bits) / 3);
   const Keys<T> keys{copy, row_bits, levels, bounds.extent() > 0 ? bounds.extent() : 1};
@@ -176,23 +241,29 @@ template <class T> Cloud order(Rows rows, T* copy, double limit, bool skip_origi
   for_tasks(chunks, threads, [&](int c) {
     const auto [own, cube, of] = std::tuple(keys, keys.cube(bounds, keys.root_side), bucket);
     int* const counts = &places[c * buckets];
-    for (Item *item = &unsorted[c * chunk], *end = item + chunk_valid[c]; item < end; ++item)
+    for (Item *item = &unsorted[c * chunk], *end = item + chunk_valid[c]; item < end; ++item) {
       ++counts[of(*item = own.make(int(*item), cube))];
+    }
   });
   for (int b = 0, total = 0; b < buckets; ++b) {
     starts[b] = total;
-    for (int c = 0; c < chunks; ++c) total += std::exchange(places[c * buckets + b], total);
+    for (int c = 0; c < chunks; ++c) {
+      total += std::exchange(places[c * buckets + b], total);
+    }
   }
   Buffer<Item> items(cloud.valid);
   for_tasks(chunks, threads, [&](int c) {
     const auto [to, next, of] = std::tuple(items.data(), &places[c * buckets], bucket);
-    for (Item *item = &unsorted[c * chunk], *end = item + chunk_valid[c]; item < end; ++item) to[next[of(*item)]++] = *item;
+    for (Item *item = &unsorted[c * chunk], *end = item + chunk_valid[c]; item < end; ++item) {
+      to[next[of(*item)]++] = *item;
+    }
   });
 
   Buffer<int16_t> shared(cloud.valid);
   starts.erase(std::unique(starts.begin(), starts.end()), starts.end());
-  for (size_t b = 0; b + 1 < starts.size(); ++b)
+  for (size_t b = 0; b + 1 < starts.size(); ++b) {
     shared[starts[b]] = b ? keys.shared(items[starts[b - 1]], items[starts[b]], 0) : int16_t(-1);
+  }
   for_tasks(int(starts.size()) - 1, threads, [&](int b) {
     const int begin = starts[b], n = starts[b + 1] - begin;
     sort_items(&items[begin], &unsorted[begin], n, row_bits, row_bits + top_shift);

@@ -16,32 +16,44 @@ struct Batch {
     for (int i = 0; i < kBatch; ++i) {
       const double a = yy[i] * zz[i] - yz[i] * yz[i];
       minors[i] = a + xx[i] * yy[i] - xy[i] * xy[i] + xx[i] * zz[i] - zx[i] * zx[i];
-      det[i] = xx[i] * a - xy[i] * (xy[i] * zz[i] - yz[i] * zx[i]) + zx[i] * (xy[i] * yz[i] - yy[i] * zx[i]);
+      det[i] = xx[i] * a - xy[i] * (xy[i] * zz[i] - yz[i] * zx[i]) +
+               zx[i] * (xy[i] * yz[i] - yy[i] * zx[i]);
       root[i] = planar ? 0.5 - std::sqrt(max(0.25 - minors[i], 0.)) : 0;
     }
     // Newton's method climbs from zero to the smallest root of the characteristic polynomial.
-    for (int step = 0; step < (planar ? 0 : 8); ++step)
+    for (int step = 0; step < (planar ? 0 : 8); ++step) {
       for (int i = 0; i < kBatch; ++i) {
         const double t = root[i];
-        root[i] = t - (((t - 1) * t + minors[i]) * t - det[i]) / max((3 * t - 2) * t + minors[i], 1e-7);
+        root[i] =
+            t - (((t - 1) * t + minors[i]) * t - det[i]) / max((3 * t - 2) * t + minors[i], 1e-7);
       }
+    }
     for (int i = 0; i < kBatch; ++i) {
       // Every column of the adjugate of (covariance - root) lies along the eigenvector.
       const double t = min(max(root[i], 0.), 0.5), a = xx[i] - t, b = yy[i] - t, c = zz[i] - t;
-      const double cxx = b * c - yz[i] * yz[i], cyy = a * c - zx[i] * zx[i], czz = a * b - xy[i] * xy[i];
-      const double cxy = yz[i] * zx[i] - xy[i] * c, cyz = xy[i] * zx[i] - a * yz[i], czx = xy[i] * yz[i] - b * zx[i];
-      const bool use_y = std::abs(cyy) > std::abs(cxx), use_z = std::abs(czz) > max(std::abs(cxx), std::abs(cyy));
+      const double cxx = b * c - yz[i] * yz[i], cyy = a * c - zx[i] * zx[i],
+                   czz = a * b - xy[i] * xy[i];
+      const double cxy = yz[i] * zx[i] - xy[i] * c, cyz = xy[i] * zx[i] - a * yz[i],
+                   czx = xy[i] * yz[i] - b * zx[i];
+      const bool use_y = std::abs(cyy) > std::abs(cxx),
+                 use_z = std::abs(czz) > max(std::abs(cxx), std::abs(cyy));
       const double x = use_z ? czx : use_y ? cxy : cxx, y = use_z ? cyz : use_y ? cyy : cxy;
-      const double z = use_z ? czz : use_y ? cyz : czx, scale = 1 / std::sqrt(x * x + y * y + z * z + 1e-40);
-      value[i] = float(t), nx[i] = float(x * scale), ny[i] = float(y * scale), nz[i] = float(z * scale);
+      const double z = use_z   ? czz
+                       : use_y ? cyz
+                               : czx,
+                   scale = 1 / std::sqrt(x * x + y * y + z * z + 1e-40);
+      value[i] = float(t);
+      nx[i] = float(x * scale);
+      ny[i] = float(y * scale);
+      nz[i] = float(z * scale);
     }
   }
 };
 
 }  // namespace
 
-void fit_shapes(const Cloud& cloud, int stride, int k, const int32_t* neighbours, bool planar, float* curvature,
-                float* normals, float* off_centre, int threads) {
+void fit_shapes(const Cloud& cloud, int stride, int k, const int32_t* neighbours, bool planar,
+                float* curvature, float* normals, float* off_centre, int threads) {
   const Coordinates points = cloud.points.view();
   const int probes = probe_count(cloud.size, stride);
   for_blocks(probes, 32 * kBatch, threads_for(cloud.size, threads), [&](int begin, int end) {
@@ -53,19 +65,30 @@ void fit_shapes(const Cloud& cloud, int stride, int k, const int32_t* neighbours
         Float4 total{}, squares{}, products{};
         for (int j = 0; j < (near[0] < 0 ? 0 : k); ++j) {
           const Float4 d = points.at(near[j]) - probe;
-          total += d, squares += d * d, products += d * Float4{d[1], d[2], d[0], d[3]};
+          total += d;
+          squares += d * d;
+          products += d * Float4{d[1], d[2], d[0], d[3]};
         }
         const Float4 mean = total / float(k);
-        const Float4 diagonal = squares - total * mean, off = products - total * Float4{mean[1], mean[2], mean[0], 0};
+        const Float4 diagonal = squares - total * mean,
+                     off = products - total * Float4{mean[1], mean[2], mean[0], 0};
         const double scale = 1 / max(double(diagonal[0]) + diagonal[1] + diagonal[2], 1e-30);
-        batch.xx[i] = diagonal[0] * scale, batch.yy[i] = diagonal[1] * scale, batch.zz[i] = diagonal[2] * scale;
-        batch.xy[i] = off[0] * scale, batch.yz[i] = off[1] * scale, batch.zx[i] = off[2] * scale;
-        off_centre[begin + i] = dot(total, mean) / max(squares[0] + squares[1] + squares[2], 1e-30f);
+        batch.xx[i] = diagonal[0] * scale;
+        batch.yy[i] = diagonal[1] * scale;
+        batch.zz[i] = diagonal[2] * scale;
+        batch.xy[i] = off[0] * scale;
+        batch.yz[i] = off[1] * scale;
+        batch.zx[i] = off[2] * scale;
+        off_centre[begin + i] =
+            dot(total, mean) / max(squares[0] + squares[1] + squares[2], 1e-30f);
       }
       batch.solve(planar);
       for (int i = 0; i < n; ++i) {
         float* const normal = normals + 3 * size_t(begin + i);
-        curvature[begin + i] = batch.value[i], normal[0] = batch.nx[i], normal[1] = batch.ny[i], normal[2] = batch.nz[i];
+        curvature[begin + i] = batch.value[i];
+        normal[0] = batch.nx[i];
+        normal[1] = batch.ny[i];
+        normal[2] = batch.nz[i];
       }
     }
   });
@@ -74,33 +97,41 @@ void fit_shapes(const Cloud& cloud, int stride, int k, const int32_t* neighbours
 void nearest_probes(const Cloud& cloud, int stride, int32_t* probe_of, int threads) {
   const Coordinates points = cloud.points.view();
   const int last = probe_count(cloud.size, stride) - 1;
-  for_blocks(blocks(cloud.size, stride), 4096, threads_for(cloud.size / 4, threads), [&](int begin, int end) {
-    for (int run = begin; run < end; ++run) {
-      const int probes[3] = {min(run, last), max(run - 1, 0), min(run + 1, last)};
-      for (int i = run * stride, stop = min(i + stride, cloud.size); i < stop; i += kLanes) {
-        Floats best = splat(kInfinity);
-        Ints nearest = splat(0);
-        for (const int probe : probes) {
-          const Floats d = (points.eight(i) - points.at(probe * stride + stride / 2)).norm2();
-          nearest = select(d < best, splat(probe), nearest), best = min(d, best);
+  for_blocks(
+      blocks(cloud.size, stride), 4096, threads_for(cloud.size / 4, threads),
+      [&](int begin, int end) {
+        for (int run = begin; run < end; ++run) {
+          const int probes[3] = {min(run, last), max(run - 1, 0), min(run + 1, last)};
+          for (int i = run * stride, stop = min(i + stride, cloud.size); i < stop; i += kLanes) {
+            Floats best = splat(kInfinity);
+            Ints nearest = splat(0);
+            for (const int probe : probes) {
+              const Floats d = (points.eight(i) - points.at(probe * stride + stride / 2)).norm2();
+              nearest = select(d < best, splat(probe), nearest);
+              best = min(d, best);
+            }
+            if (i + kLanes <= min(end * stride, cloud.size)) {
+              store(probe_of + i, nearest);
+            } else {
+              for (int lane = 0; lane < min(kLanes, stop - i); ++lane) {
+                probe_of[i + lane] = nearest[lane];
+              }
+            }
+          }
         }
-        if (i + kLanes <= min(end * stride, cloud.size)) store(probe_of + i, nearest);
-        else
-          for (int lane = 0; lane < min(kLanes, stop - i); ++lane) probe_of[i + lane] = nearest[lane];
-      }
-    }
-  });
+      });
 }
 
-void score_curvature(int probes, int k, const int32_t* neighbours, const int32_t* probe_of, const float* curvature,
-                     float* z, int threads) {
+void score_curvature(int probes, int k, const int32_t* neighbours, const int32_t* probe_of,
+                     const float* curvature, float* z, int threads) {
   for_blocks(probes, 2048, threads_for(probes, threads), [&](int begin, int end) {
     for (int i = begin; i < end; ++i) {
       const int32_t* const near = neighbours + size_t(i) * k;
       float total = 0, squares = 0;
       for (int j = 0; j < (near[0] < 0 ? 0 : k); ++j) {
         const float d = curvature[i] - curvature[probe_of[near[j]]];
-        total += d, squares += d * d;
+        total += d;
+        squares += d * d;
       }
       const float scaled_variance = float(k) * squares - total * total;
       z[i] = scaled_variance > 0 ? total / std::sqrt(scaled_variance) : 0;

@@ -17,14 +17,24 @@ constexpr float kInfinity = std::numeric_limits<float>::infinity();
 using Float4 = float __attribute__((vector_size(16)));
 using Int4 = int32_t __attribute__((vector_size(16)));
 
-template <class V, class T> inline V load_as(const T* from) {
+template <class V, class T>
+inline V load_as(const T* from) {
   V v;
   std::memcpy(&v, from, sizeof v);
   return v;
 }
-template <class V, class T> inline void store(T* to, V v) { std::memcpy(to, &v, sizeof v); }
-template <class V> inline V min(V a, V b) { return a < b ? a : b; }
-template <class V> inline V max(V a, V b) { return a > b ? a : b; }
+template <class V, class T>
+inline void store(T* to, V v) {
+  std::memcpy(to, &v, sizeof v);
+}
+template <class V>
+inline V min(V a, V b) {
+  return a < b ? a : b;
+}
+template <class V>
+inline V max(V a, V b) {
+  return a > b ? a : b;
+}
 inline float dot(Float4 a, Float4 b) { return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]; }
 inline float norm2(Float4 a) { return dot(a, a); }
 
@@ -34,7 +44,10 @@ using Ints = int32_t __attribute__((vector_size(32)));
 
 inline Floats splat(float v) { return _mm256_set1_ps(v); }
 inline Ints splat(int32_t v) { return Ints(_mm256_set1_epi32(v)); }
-template <class V> inline V select(Ints mask, V a, V b) { return mask ? a : b; }
+template <class V>
+inline V select(Ints mask, V a, V b) {
+  return mask ? a : b;
+}
 inline Floats keep(Ints mask, Floats v) { return Floats(mask & Ints(v)); }
 inline Floats sqrt(Floats v) { return _mm256_sqrt_ps(v); }
 inline unsigned bits(Ints mask) { return unsigned(_mm256_movemask_ps(Floats(mask))); }
@@ -43,29 +56,38 @@ inline Float4 high(Floats v) { return _mm256_extractf128_ps(v, 1); }
 
 inline constexpr auto kPackings = [] {
   std::array<uint64_t, 256> table{};
-  for (unsigned mask = 0; mask < 256; ++mask)
-    for (unsigned lane = 0, n = 0; lane < 8; ++lane)
-      if (mask >> lane & 1) table[mask] |= uint64_t(lane) << 8 * n++;
+  for (unsigned mask = 0; mask < 256; ++mask) {
+    for (unsigned lane = 0, n = 0; lane < 8; ++lane) {
+      if (mask >> lane & 1) {
+        table[mask] |= uint64_t(lane) << 8 * n++;
+      }
+    }
+  }
   return table;
 }();
 
 // Writes the chosen lanes side by side. All eight places at `to` may be overwritten.
-template <class V, class T> inline void pack(T* to, V v, unsigned chosen) {
+template <class V, class T>
+inline void pack(T* to, V v, unsigned chosen) {
   const __m256i order = _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(int64_t(kPackings[chosen])));
   store(to, _mm256_permutevar8x32_ps(Floats(v), order));
 }
 inline int count(unsigned chosen) { return __builtin_popcount(chosen); }
 
 #else
-template <class V> struct Pair {
+template <class V>
+struct Pair {
   V lo, hi;
   auto operator[](int lane) const { return lane < 4 ? lo[lane] : hi[lane - 4]; }
 };
 using Floats = Pair<Float4>;
 using Ints = Pair<Int4>;
 
-#define PCSIMP_LANEWISE(op, Result) \
-  template <class V> inline Result operator op(Pair<V> a, Pair<V> b) { return {a.lo op b.lo, a.hi op b.hi}; }
+#define PCSIMP_LANEWISE(op, Result)                 \
+  template <class V>                                \
+  inline Result operator op(Pair<V> a, Pair<V> b) { \
+    return {a.lo op b.lo, a.hi op b.hi};            \
+  }
 PCSIMP_LANEWISE(+, Pair<V>)
 PCSIMP_LANEWISE(-, Pair<V>)
 PCSIMP_LANEWISE(*, Pair<V>)
@@ -78,12 +100,20 @@ PCSIMP_LANEWISE(>, Ints)
 
 inline Floats splat(float v) { return {Float4{v, v, v, v}, Float4{v, v, v, v}}; }
 inline Ints splat(int32_t v) { return {Int4{v, v, v, v}, Int4{v, v, v, v}}; }
-template <class V> inline V select(Ints mask, V a, V b) { return {mask.lo ? a.lo : b.lo, mask.hi ? a.hi : b.hi}; }
-inline Floats keep(Ints mask, Floats v) { return {Float4(mask.lo & Int4(v.lo)), Float4(mask.hi & Int4(v.hi))}; }
+template <class V>
+inline V select(Ints mask, V a, V b) {
+  return {mask.lo ? a.lo : b.lo, mask.hi ? a.hi : b.hi};
+}
+inline Floats keep(Ints mask, Floats v) {
+  return {Float4(mask.lo & Int4(v.lo)), Float4(mask.hi & Int4(v.hi))};
+}
 inline Floats min(Floats a, Floats b) { return {min(a.lo, b.lo), min(a.hi, b.hi)}; }
 inline Floats max(Floats a, Floats b) { return {max(a.lo, b.lo), max(a.hi, b.hi)}; }
 inline Floats sqrt(Floats v) {
-  for (int lane = 0; lane < 4; ++lane) v.lo[lane] = std::sqrt(v.lo[lane]), v.hi[lane] = std::sqrt(v.hi[lane]);
+  for (int lane = 0; lane < 4; ++lane) {
+    v.lo[lane] = std::sqrt(v.lo[lane]);
+    v.hi[lane] = std::sqrt(v.hi[lane]);
+  }
   return v;
 }
 inline unsigned bits(Ints mask) {
@@ -97,13 +127,16 @@ inline unsigned bits(Ints mask) {
 inline Float4 low(Floats v) { return v.lo; }
 inline Float4 high(Floats v) { return v.hi; }
 
-template <class V, class T> inline void pack(T* to, V v, unsigned chosen) {
+template <class V, class T>
+inline void pack(T* to, V v, unsigned chosen) {
   for (int lane = 0; lane < kLanes; ++lane) {
     *to = v[lane];
     to += chosen >> lane & 1;
   }
 }
-inline int count(unsigned chosen) { return int((chosen * 0x08040201u >> 3 & 0x11111111u) * 0x11111111u >> 28); }
+inline int count(unsigned chosen) {
+  return int((chosen * 0x08040201u >> 3 & 0x11111111u) * 0x11111111u >> 28);
+}
 #endif
 
 inline Floats load(const float* from) { return load_as<Floats>(from); }
@@ -118,7 +151,8 @@ inline Ints first(int left) { return lane_numbers() < splat(left); }
 
 // The sums of four vectors' lanes.
 inline Float4 sums(Floats a, Floats b, Floats c, Floats d) {
-  const Float4 p = low(a) + high(a), q = low(b) + high(b), r = low(c) + high(c), s = low(d) + high(d);
+  const Float4 p = low(a) + high(a), q = low(b) + high(b), r = low(c) + high(c),
+               s = low(d) + high(d);
   const Float4 pq = Float4{p[0], q[0], p[1], q[1]} + Float4{p[2], q[2], p[3], q[3]};
   const Float4 rs = Float4{r[0], s[0], r[1], s[1]} + Float4{r[2], s[2], r[3], s[3]};
   return Float4{pq[0], pq[1], rs[0], rs[1]} + Float4{pq[2], pq[3], rs[2], rs[3]};

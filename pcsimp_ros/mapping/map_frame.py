@@ -2,11 +2,15 @@
 
 from typing import NamedTuple
 
+from pcsimp_ros.cloud.header import SECOND
 from pcsimp_ros.poses.buffer import PoseBuffer
 from pcsimp_ros.poses.fixed_frame import Candidate, Evidence, best_fixed_frame, evidence_for
 from pcsimp_ros.poses.link import NoPoseError, Query, Source
 from pcsimp_ros.poses.names import base_name, frame_name, is_world_name
 from pcsimp_ros.poses.transform import Transform
+
+LOOK_PERIOD = SECOND // 20
+"""The tf tree is searched once in this time, and not for each layer of a sensor that has many."""
 
 
 class FrameChange(NamedTuple):
@@ -25,6 +29,7 @@ class MapFrame:
         self._poses = poses
         self.name = frame_name(given)
         self._is_given = bool(self.name)
+        self._last_look = 0
         self._is_resumed = False
         self._evidence = Evidence.NONE
         self.needs_odometry_topic = True
@@ -36,18 +41,23 @@ class MapFrame:
             self.name = name
             self._is_resumed = True
 
-    def update(self, sensor: str, query: Query, *, settled: bool) -> FrameChange | None:
-        """Looks for a better frame. `settled` says that the tf tree has had time to complete."""
+    def update(self, sensor: str, query: Query) -> FrameChange | None:
+        """Chooses the frame, or looks for a better one. Returns the change, if there is one."""
         route = self._poses.routes_from(sensor).get(self.name)
         evidence = Evidence.NONE if route is None else evidence_for(self.name, route)
         self._evidence = max(self._evidence, evidence)
         if route is not None and evidence.shows_motion:
             self.needs_odometry_topic = any(s.link.source is Source.FOUND_TOPIC for s in route)
-        if self._is_given:
+        stamp = int(query.stamps[0])
+        has_just_looked = (
+            route is not None and stamp > 0 and abs(stamp - self._last_look) < LOOK_PERIOD
+        )
+        if self._is_given or has_just_looked:
             return None
-        best = best_fixed_frame(self._poses, sensor, int(query.stamps[0]))
+        self._last_look = stamp
+        best = best_fixed_frame(self._poses, sensor, stamp)
         if not self.name:
-            return self._choose(best, sensor, query, settled=settled)
+            return self._choose(best, sensor, query)
         if best.frame == self.name or best.evidence is Evidence.NONE:
             return None
         if self._evidence.shows_motion:
@@ -62,10 +72,7 @@ class MapFrame:
             return self._carry(best, query)
         return self._start_afresh(best)
 
-    def _choose(self, best: Candidate, sensor: str, query: Query, *, settled: bool) -> FrameChange:
-        is_final = base_name(best.frame) == "map" and best.evidence is Evidence.ABOVE
-        if not (settled or is_final):
-            raise NoPoseError("the tf tree is still forming")
+    def _choose(self, best: Candidate, sensor: str, query: Query) -> FrameChange:
         if best.evidence is Evidence.NONE:
             raise NoPoseError(
                 f"nothing gives the pose of {best.frame!r} ({self._poses.describe_frames()}); "
@@ -81,7 +88,7 @@ class MapFrame:
         return FrameChange(note)
 
     def _highest_with_a_pose(self, best: Candidate, sensor: str, query: Query) -> Candidate:
-        """If SLAM began after this frame, the map starts in the odometry's frame, and moves later."""
+        """If SLAM began after this frame, the map starts in the odometry's frame."""
         for length in range(len(best.route), 0, -1):
             route = best.route[:length]
             lower = Candidate(route[-1].end, evidence_for(route[-1].end, route), route)

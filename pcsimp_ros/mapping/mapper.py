@@ -5,14 +5,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pcsimp_ros.arrays import Floats, Ints
-from pcsimp_ros.io.frame import Frame, Header
+from pcsimp_ros import pipeline
+from pcsimp_ros.cloud.header import Header
+from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.mapping.map_frame import FrameChange, MapFrame
 from pcsimp_ros.mapping.parking import Parking
-from pcsimp_ros.mapping.point_store import PointStore
-from pcsimp_ros.mapping.ranges import within_range
+from pcsimp_ros.mapping.point_store import ATTRIBUTES, PointStore
 from pcsimp_ros.mapping.snapshot import MapState
-from pcsimp_ros.mapping.sweep import Sweep
 from pcsimp_ros.mapping.waiting import Sensor, WaitingFrame, WaitingFrames
 from pcsimp_ros.poses.buffer import PoseBuffer
 from pcsimp_ros.poses.fixed_frame import find_sensor
@@ -60,7 +59,7 @@ class Mapper:
         """Rises whenever the map starts afresh."""
         self._sensors: dict[Sensor, _SensorState] = {}
         self._store = self._new_store()
-        self._attributes: frozenset[str] = frozenset()
+        self._fields: frozenset[str] = frozenset()
         self._stamp = 0
         self._now = 0.0
         self._placed_since_reset = 0
@@ -72,28 +71,30 @@ class Mapper:
 
     @property
     def frame(self) -> str:
+        """The name of the map's tf frame, which is empty until one is chosen."""
         return self.map_frame.name
 
     @property
     def size(self) -> int:
+        """How many points the map has."""
         return min(self._store.size, self.settings.map_points)
 
-    def add(self, frame: Frame, now: float, topic: str = "") -> None:
+    def add(self, cloud: PointCloud, now: float, topic: str = "") -> None:
         """Queues a frame until its pose is known. `now` is in seconds on any steady clock."""
-        sweep = Sweep.of(frame)
-        if not len(sweep.xyz):
+        cloud = pipeline.prepare_for_map(cloud)
+        if not len(cloud):
             self._on_drop("it has no valid points")
             return
-        sensor = topic, frame_name(frame.header.frame_id)
+        sensor = topic, frame_name(cloud.header.frame_id)
         self.poses.sensor_topics.add(topic)
         state = self._sensor_state(sensor)
-        if 0 < sweep.stamp < state.stamp - REWIND:
+        if 0 < cloud.header.stamp < state.stamp - REWIND:
             self.waiting.end_wait(sensor)
             self.advance(now)
-            self.poses.time_jumped_back(sweep.stamp)
+            self.poses.time_jumped_back(cloud.header.stamp)
             self._on_note(f"time jumped back for {sensor[1]!r}; the map is kept")
-        state.stamp = sweep.stamp or state.stamp
-        self.waiting.add(WaitingFrame(sweep, sensor, now, self.poses.revision))
+        state.stamp = cloud.header.stamp or state.stamp
+        self.waiting.add(WaitingFrame(cloud, sensor, now, self.poses.revision))
 
     def _sensor_state(self, sensor: Sensor) -> _SensorState:
         self._sensors[sensor] = self._sensors.pop(sensor, _SensorState())
@@ -104,39 +105,41 @@ class Mapper:
     def advance(self, now: float) -> None:
         """Places the waiting frames whose poses have come, and drops those that waited too long."""
         self._now = now
-        self.waiting.release(self._place, due=now - self.settings.pose_wait)
+        if self.frame or now - self.waiting.oldest_arrival() >= min(
+            SETTLE, self.settings.pose_wait
+        ):
+            self.waiting.release(self._place, due=now - self.settings.pose_wait)
 
     def finish(self) -> None:
         """Places or drops every waiting frame, since no more poses will come."""
         self.advance(math.inf)
 
     def _place(self, waiting: WaitingFrame) -> None:
-        sweep, cloud_frame = waiting.sweep, waiting.sensor[1]
-        query = Query(sweep.stamps, waiting.revision, waiting.last_chance)
+        cloud, cloud_frame = waiting.cloud, waiting.sensor[1]
+        stamp = cloud.header.stamp
+        stamps = np.array([stamp]) if cloud.times is None or stamp == 0 else stamp + cloud.times
+        query = Query(stamps, waiting.revision, waiting.last_chance)
         settled = waiting.last_chance or self._now - waiting.arrival >= SETTLE
         sensor_frame = frame_name(self.settings.sensor_frame) or find_sensor(
             self.poses, cloud_frame
         )
-        if change := self.map_frame.update(sensor_frame or cloud_frame, query, settled=settled):
+        if change := self.map_frame.update(sensor_frame or cloud_frame, query):
             self._change_frame(change)
         pose = self.poses.lookup(self.frame, cloud_frame, query)
         sensor_pose: Transform | None = pose
         if sensor_frame != cloud_frame:
             sensor_pose = self._sensor_pose(sensor_frame, query, settled=settled)
 
-        xyz, extra = pose.apply(sweep.xyz), sweep.extra
-        origin = sensor_pose.translation if sensor_pose else None
-        in_range = within_range(xyz, origin, self.settings)
-        if not in_range.any():
+        placed = pipeline.place(cloud, pose, sensor_pose, self.settings)
+        if not len(placed):
             self._on_drop("it has no points between min_range and max_range")
             return
-        if not in_range.all():
-            xyz, extra = xyz[in_range], extra[in_range]
         parking = self._sensor_state(waiting.sensor).parking
+        xyz = np.ascontiguousarray(placed.xyz)
         fresh = parking.fresh(sensor_pose or pose, xyz, self.settings.parked_gap)
         if fresh is not None and (sensor_pose or fresh.mean() <= NOVELTY):
-            xyz, extra = xyz[fresh], extra[fresh]
-        self._insert(xyz, extra, sweep.attributes, sweep.stamp)
+            placed = placed.take(np.flatnonzero(fresh))
+        self._insert(placed)
         self.placed += 1
         self._placed_since_reset += 1
 
@@ -171,23 +174,27 @@ class Mapper:
             self._forget_parking()
             self.version += 1
 
-    def resume(self, frame: str, xyz: Floats, extra: Ints, attributes: frozenset[str]) -> None:
-        """Starts from the valid points of a saved map."""
-        self.map_frame.resume_in(frame)
-        self._insert(xyz, extra, attributes, 0)
+    def resume(self, saved: PointCloud) -> None:
+        """Starts from the points of a saved map."""
+        self.map_frame.resume_in(saved.header.frame_id)
+        self._insert(pipeline.prepare_for_map(saved))
         self._store.resumed = self._store.size
 
-    def _insert(self, xyz: Floats, extra: Ints, attributes: frozenset[str], stamp: int) -> None:
-        if len(xyz):
-            self._store.add(np.ascontiguousarray(xyz), extra)
-            self._attributes |= attributes
-            self._stamp = stamp
+    def _insert(self, cloud: PointCloud) -> None:
+        if len(cloud):
+            fields = frozenset(ATTRIBUTES.names or ()).intersection(cloud.names)
+            attributes = np.zeros(len(cloud), ATTRIBUTES)
+            for name in fields:
+                attributes[name] = cloud.records[name]
+            self._store.add(np.ascontiguousarray(cloud.xyz, np.float64), attributes)
+            self._fields |= fields
+            self._stamp = cloud.header.stamp
             self.version += 1
 
     def reset(self) -> None:
         """Empties the map."""
         self._store = self._new_store()
-        self._attributes = frozenset()
+        self._fields = frozenset()
         self._placed_since_reset = 0
         self._forget_parking()
         self.version += 1
@@ -200,4 +207,4 @@ class Mapper:
     def state(self) -> MapState:
         """Returns the map as it is now."""
         header = Header(self._stamp, self.frame)
-        return MapState(header, self._store.view(), self._attributes, self.version, self.generation)
+        return MapState(header, self._store.view(), self._fields, self.version, self.generation)

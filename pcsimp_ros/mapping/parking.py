@@ -22,7 +22,8 @@ class Parking:
 
     def __init__(self) -> None:
         self._pose: Transform | None = None
-        self._previous = self._unmarked = np.zeros((0, 3))
+        self._previous: Floats = np.zeros((0, 3))
+        self._unmarked: Floats = self._previous
         self._seen: CellSet | None = None
         self._gap = 0.0
 

@@ -9,20 +9,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcsimp_ros.arrays import Floats, Ints
+from pcsimp_ros.arrays import Floats, Records
 from pcsimp_ros.kernels import CellSet, tally
 from pcsimp_ros.poses.transform import Transform
 
 FINEST = 0.001
 ROOM = 0.12, 0.4
 """The least and most of the capacity that coarsening aims to free."""
+ATTRIBUTES = np.dtype([("intensity", "<f4"), ("rgb", "<f4")])
+"""Every stored point has room for both. They are zero if its sensor gave none."""
 _BLOCK = 1 << 16
 
 
 class StoredPoints(NamedTuple):
+    """The store's rows at one moment."""
+
     xyz: Floats
-    extra: Ints
-    """(n, 2): the bits of a float32 intensity, and a packed colour."""
+    attributes: Records
     hits: Floats
     """How many measurements fell in each point's cell."""
     resumed: int
@@ -42,7 +45,7 @@ class PointStore:
     def _clear(self) -> None:
         self._cells = CellSet(FINEST, self.coarseness, self._capacity)
         self._xyz = np.empty((self._capacity, 3))
-        self._extra = np.empty((self._capacity, 2), np.uint32)
+        self._attributes = np.empty(self._capacity, ATTRIBUTES)
         self._hits = np.zeros(self._capacity, np.float32)
         self.size = 0
 
@@ -50,17 +53,17 @@ class PointStore:
         """Returns the points as they are now. Later changes to the store do not show in it."""
         rows = slice(self.size)
         return StoredPoints(
-            self._xyz[rows], self._extra[rows], self._hits[rows].copy(), self.resumed
+            self._xyz[rows], self._attributes[rows], self._hits[rows].copy(), self.resumed
         )
 
-    def add(self, xyz: Floats, extra: Ints) -> None:
+    def add(self, xyz: Floats, attributes: Records) -> None:
         """Keeps each point that is the first in its cell."""
         while len(xyz):
             before = self.size
-            done = self._append(xyz, extra, None)
+            done = self._append(xyz, attributes, None)
             self._offered += done
             self._taken += self.size - before
-            xyz, extra = xyz[done:], extra[done:]
+            xyz, attributes = xyz[done:], attributes[done:]
             if len(xyz):
                 self._coarsen()
 
@@ -68,12 +71,12 @@ class PointStore:
         """Moves every point."""
         self._rebuild(transform)
 
-    def _append(self, xyz: Floats, extra: Ints, hits: Floats | None) -> int:
+    def _append(self, xyz: Floats, attributes: Records, hits: Floats | None) -> int:
         numbers = self._cells.visit(xyz, claim=True)
         new = tally(numbers, hits, self._hits, self.size)
         rows = slice(self.size, self.size + len(new))
         self._xyz[rows] = xyz.take(new, axis=0)
-        self._extra[rows] = extra.take(new, axis=0)
+        self._attributes[rows] = attributes.take(new, axis=0)
         self.size += len(new)
         return len(numbers)
 
@@ -86,7 +89,7 @@ class PointStore:
             for start in range(begin, end, _BLOCK):
                 block = slice(start, min(start + _BLOCK, end))
                 xyz = transform.apply(old.xyz[block]) if transform else old.xyz[block]
-                self._append(xyz, old.extra[block], old.hits[block])
+                self._append(xyz, old.attributes[block], old.hits[block])
 
     def _coarsen(self) -> None:
         # Room for as many more as were just taken keeps the cost for each point offered constant.

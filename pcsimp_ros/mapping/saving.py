@@ -7,15 +7,17 @@ from pathlib import Path
 
 import numpy as np
 
-from pcsimp_ros.arrays import Floats
+from pcsimp_ros.arrays import Column
+from pcsimp_ros.cloud.attributes import PACKED_COLOUR_FIELDS, standard_attributes
+from pcsimp_ros.cloud.point_cloud import PointCloud
+from pcsimp_ros.cloud.records import AXES, CHANNELS
 from pcsimp_ros.core.cloud import is_valid
 from pcsimp_ros.errors import InputError, OutputError
 from pcsimp_ros.io import files
 from pcsimp_ros.io.atomic import FileIdentity, TargetTakenError, identify, staged
-from pcsimp_ros.io.files.table import CHANNELS, Table, packed_colour
 from pcsimp_ros.mapping.mapper import Mapper
 from pcsimp_ros.mapping.point_store import FINEST
-from pcsimp_ros.mapping.snapshot import MapState, Snapshot
+from pcsimp_ros.mapping.snapshot import MapState
 from pcsimp_ros.settings import Settings
 
 SAVE_ATTEMPTS = 5
@@ -24,52 +26,39 @@ SAVE_ATTEMPTS = 5
 
 def load_map(path: Path, mapper: Mapper) -> list[str]:
     """Adds a saved map's points and takes over its frame. Returns what the map cannot keep."""
-    table = files.read(path)
-    if mapper.frame and table.frame_id and mapper.frame != table.frame_id:
+    saved = files.read(path)
+    frame = saved.header.frame_id
+    if mapper.frame and frame and mapper.frame != frame:
         raise InputError(
-            f"{path} is a map in {table.frame_id!r}, not in {mapper.frame!r}; "
+            f"{path} is a map in {frame!r}, not in {mapper.frame!r}; "
             "use that frame, or start a new map"
         )
-    records = table.records[is_valid(table.xyz)]
-    extra, attributes = np.zeros((len(records), 2), np.uint32), set()
-    if "intensity" in table.names:
-        extra[:, 0] = records["intensity"].astype(np.float32).view(np.uint32)
-        attributes.add("intensity")
-    if (colour := packed_colour(records)) is not None:
-        extra[:, 1] = colour
-        attributes.add("rgb")
-    xyz = Table(records).xyz.astype(np.float64)
-    mapper.resume(table.frame_id, xyz, extra, frozenset(attributes))
+    mapper.resume(saved)
 
-    held = {
-        "x",
-        "y",
-        "z",
-        "intensity",
-        *(("rgb", "rgba", *CHANNELS) if "rgb" in attributes else ()),
-    }
-    lost = [f"the field {n!r}" for n in table.names if n not in held and not _is_blank(records[n])]
-    lost += ["the coordinate system"] * table.has_coordinate_system
-    lost += ["points beyond map_points"] * (len(records) > mapper.settings.map_points)
-    return [*table.notes, *(f"{what} of {path} will not be in the map" for what in lost)]
+    held = {*AXES, "intensity"}
+    if "rgb" in standard_attributes(saved):
+        held |= {*PACKED_COLOUR_FIELDS, *CHANNELS}
+    columns = saved.columns()
+    lost = [f"the field {n!r}" for n in columns if n not in held and not _is_blank(columns[n])]
+    if saved.file.has_coordinate_system:
+        lost.append("the coordinate system")
+    if np.count_nonzero(is_valid(saved.xyz)) > mapper.settings.map_points:
+        lost.append("points beyond map_points")
+    return [*saved.file.notes, *(f"{what} of {path} will not be in the map" for what in lost)]
 
 
-def _is_blank(values: Floats) -> bool:
+def _is_blank(values: Column) -> bool:
     """LAS fills the standard fields that it was not given with zero, or with one."""
     return values.dtype.kind in "fiu" and values.min(initial=1) == values.max(initial=0) in (0, 1)
 
 
-def write_map(path: Path, snapshot: Snapshot, settings: Settings, *, replace: bool) -> list[str]:
-    """Writes the map, and returns a sentence for each thing that the format could not keep."""
-    precision = settings.precision or FINEST
-    return files.write(path, _as_table(snapshot), precision=precision, replace=replace)
-
-
-def _as_table(snapshot: Snapshot) -> Table:
-    return Table(snapshot.records, frame_id=snapshot.header.frame_id)
+def map_precision(settings: Settings) -> float:
+    """Returns the step to which a saved map's coordinates may be rounded."""
+    return settings.precision or FINEST
 
 
 def ros_home() -> Path:
+    """Returns the folder in which ROS keeps a user's files."""
     return Path(os.environ.get("ROS_HOME") or "~/.ros")
 
 
@@ -111,36 +100,36 @@ class MapFile:
         is_current = state.version == self._version and identify(self.path) == self._identity
         return len(state.points.xyz) > 0 and not is_current
 
-    def save(self, snapshot: Snapshot, settings: Settings) -> None:
-        """Writes the map to `path`, which this may change."""
-        if not len(snapshot.records):
+    def save(self, state: MapState, snapshot: PointCloud, settings: Settings) -> None:
+        """Writes the snapshot of this state to `path`, which this may change."""
+        if not len(snapshot):
             raise OutputError("it is empty; /diagnostics says whether frames and poses arrive")
-        if self._identity and self._generation != snapshot.generation:
+        if self._identity and self._generation != state.generation:
             if self._resume and identify(self._wanted) == self._identity:
                 with staged(self._free_name(), replace=False) as draft:
                     shutil.copyfile(self._wanted, draft)
-                self._generation = snapshot.generation
+                self._generation = state.generation
             else:
                 self._identity = None
         for attempts_left in reversed(range(SAVE_ATTEMPTS)):
             if self._identity is None or identify(self.path) not in (None, self._identity):
                 self.path, self._identity = self._free_name(), None
             try:
-                self._write(snapshot, settings)
+                self._write(state, snapshot, settings)
             except TargetTakenError:
                 if not attempts_left:
                     raise
             else:
                 return
 
-    def _write(self, snapshot: Snapshot, settings: Settings) -> None:
+    def _write(self, state: MapState, snapshot: PointCloud, settings: Settings) -> None:
         # The draft is identified before it has its name, which another run might take at once.
         with staged(self.path, replace=self._identity or False) as draft:
-            files.write_in_place(draft, _as_table(snapshot), settings.precision or FINEST)
+            files.write_in_place(draft, snapshot, map_precision(settings))
             identity = identify(draft)
         self._identity = identity
-        self._generation = snapshot.generation
-        self._version = snapshot.version
+        self._generation = state.generation
+        self._version = state.version
         self.written = True
 
     def _free_name(self) -> Path:

@@ -4,12 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pcsimp_ros.arrays import Floats, Ints, Records
-from pcsimp_ros.core.api import simplify_with
-from pcsimp_ros.core.tree import ClusterTree
-from pcsimp_ros.io.files.table import Table
-from pcsimp_ros.io.frame import Header
-from pcsimp_ros.mapping.point_store import StoredPoints
+from pcsimp_ros.cloud.header import Header
+from pcsimp_ros.cloud.point_cloud import PointCloud
+from pcsimp_ros.mapping.point_store import ATTRIBUTES, StoredPoints
 from pcsimp_ros.mapping.thinning import thin
 from pcsimp_ros.settings import Settings
 
@@ -18,40 +15,22 @@ FLOAT32_REACH = 8192
 
 
 @dataclass(frozen=True)
-class Snapshot:
-    header: Header
-    records: Records
-    version: int
-    generation: int
-
-    def tree(self, settings: Settings) -> ClusterTree:
-        """Returns the cluster tree of the map's own points."""
-        return simplify_with(Table(self.records).xyz, settings.changed(points=None, ratio=1)).tree
-
-
-@dataclass(frozen=True)
 class MapState:
     """The stored points at one moment. It never changes, so any thread may thin it."""
 
     header: Header
     points: StoredPoints
-    attributes: frozenset[str]
+    fields: frozenset[str]
+    """The attributes that any sensor has given."""
     version: int
     generation: int
 
-    def snapshot(self, settings: Settings) -> Snapshot:
+    def snapshot(self, settings: Settings) -> PointCloud:
         """Returns at most map_points of the points. For a full map this takes about a second."""
         rows = thin(self.points, settings)
-        xyz, extra = self.points.xyz.take(rows, axis=0), self.points.extra.take(rows, axis=0)
-        records = _records(xyz, extra, self.attributes)
-        return Snapshot(self.header, records, self.version, self.generation)
-
-
-def _records(xyz: Floats, extra: Ints, attributes: frozenset[str]) -> Records:
-    precision = "<f4" if np.abs(xyz).max(initial=0) <= FLOAT32_REACH else "<f8"
-    names = [name for name in ("intensity", "rgb") if name in attributes]
-    records = np.empty(len(xyz), [(a, precision) for a in "xyz"] + [(n, "<f4") for n in names])
-    records["x"], records["y"], records["z"] = xyz.T
-    for name in names:
-        records[name].view("<u4")[:] = extra[:, int(name == "rgb")]
-    return records
+        xyz = self.points.xyz.take(rows, axis=0)
+        if np.abs(xyz).max(initial=0) <= FLOAT32_REACH:
+            xyz = xyz.astype(np.float32)
+        attributes = self.points.attributes.take(rows)
+        columns = {name: attributes[name] for name in ATTRIBUTES.names or () if name in self.fields}
+        return PointCloud.from_xyz(xyz, columns, header=self.header)

@@ -22,7 +22,7 @@ from pcsimp_ros.settings import Settings
 KEPT_IN_A_CELL = 4
 """Area is counted in cells so large that a thinned surface still has this many points in each."""
 UNSEEN_CELLS = 0.7
-"""Thinning empties cells that a surface only clips: about this many for each left with one point."""
+"""Thinning empties cells that a surface only clips: this many for each left with one point."""
 SAMPLE = 50_000
 PARTS = 64
 FEWEST_KEPT_IN_A_PART = 200

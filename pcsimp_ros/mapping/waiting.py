@@ -1,11 +1,12 @@
 """The frames that wait for their poses."""
 
+import math
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from pcsimp_ros.mapping.sweep import Sweep
-from pcsimp_ros.poses.link import NoPoseError
+from pcsimp_ros.cloud.point_cloud import PointCloud
+from pcsimp_ros.poses.link import Link, NoPoseError
 
 MOST_WAITING_POINTS = 8_000_000
 MOST_WAITING_FRAMES = 10_000
@@ -16,14 +17,25 @@ Sensor = tuple[str, str]
 
 @dataclass
 class WaitingFrame:
-    sweep: Sweep
+    """A frame that is prepared for the map, and when it came."""
+
+    cloud: PointCloud
     sensor: Sensor
     arrival: float
     """When it came, in seconds on a steady clock."""
     revision: int
     """The revision of the pose buffer when it came."""
+    is_ended: bool = False
+    """Whether its sensor's time has jumped back since, so that its poses will never come."""
     last_chance: bool = False
     """Whether it is dropped if its pose is not known now."""
+    awaited: tuple[Link, int] | None = None
+    """The link that lacked its pose at the last attempt, and that link's revision then."""
+
+    @property
+    def is_worth_trying(self) -> bool:
+        """Whether another attempt might end differently from the last."""
+        return self.last_chance or not self.awaited or self.awaited[0].revision != self.awaited[1]
 
 
 class WaitingFrames:
@@ -41,27 +53,31 @@ class WaitingFrames:
     def add(self, frame: WaitingFrame) -> None:
         """Queues a frame behind the others of its sensor."""
         self._queues.setdefault(frame.sensor, deque()).append(frame)
-        self._points += len(frame.sweep.xyz)
+        self._points += len(frame.cloud)
         self._frames += 1
 
     def end_wait(self, sensor: Sensor) -> None:
         """Makes the next attempt the last one for this sensor's frames."""
         for frame in self._queues.get(sensor, ()):
-            frame.last_chance = True
+            frame.is_ended = True
 
     def release(self, place: Callable[[WaitingFrame], None], due: float) -> None:
         """Offers the frames to `place`, oldest first. One that came by `due` waits no longer."""
-        ready = dict(self._queues)
+        ready = {
+            sensor: queue for sensor, queue in self._queues.items() if self._is_ready(queue, due)
+        }
         while ready:
             queue = min(ready.values(), key=lambda queue: queue[0].arrival)
             frame = queue[0]
-            is_full = self._points > MOST_WAITING_POINTS or self._frames > MOST_WAITING_FRAMES
-            frame.last_chance |= is_full or frame.arrival <= due
+            if not self._is_ready(queue, due):  # The queue may no longer be full.
+                del ready[frame.sensor]
+                continue
             must_wait = False
             try:
                 place(frame)
             except NoPoseError as error:
                 must_wait = not (frame.last_chance or error.final)
+                frame.awaited = (error.link, error.link.revision) if error.link else None
                 if not must_wait:
                     self._on_drop(str(error))
             finally:
@@ -70,10 +86,19 @@ class WaitingFrames:
             if must_wait or not queue:
                 del ready[frame.sensor]
 
+    def _is_ready(self, queue: deque[WaitingFrame], due: float) -> bool:
+        is_full = self._points > MOST_WAITING_POINTS or self._frames > MOST_WAITING_FRAMES
+        queue[0].last_chance = queue[0].is_ended or is_full or queue[0].arrival <= due
+        return queue[0].is_worth_trying
+
+    def oldest_arrival(self) -> float:
+        """Returns when the frame that has waited longest came."""
+        return min((queue[0].arrival for queue in self._queues.values()), default=math.inf)
+
     def _remove(self, frame: WaitingFrame) -> None:
         queue = self._queues[frame.sensor]
         queue.popleft()
-        self._points -= len(frame.sweep.xyz)
+        self._points -= len(frame.cloud)
         self._frames -= 1
         if not queue:
             del self._queues[frame.sensor]

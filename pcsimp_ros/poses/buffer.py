@@ -9,7 +9,7 @@ from collections import defaultdict
 from itertools import count
 from typing import Any, NamedTuple
 
-from pcsimp_ros.io.frame import Header
+from pcsimp_ros.cloud.header import Header
 from pcsimp_ros.poses.link import HISTORY, REWIND, Link, NoPoseError, Query, Sample, Source
 from pcsimp_ros.poses.names import frame_name, is_world_name, rank_odometry_topics
 from pcsimp_ros.poses.transform import Transform
@@ -33,6 +33,7 @@ class Step(NamedTuple):
 
     @property
     def end(self) -> str:
+        """The frame that the step leads to."""
         return self.link.parent if self.upward else self.link.child
 
 
@@ -165,7 +166,11 @@ class PoseBuffer:
             query = _at_latest_common_time(route, query)
         total = Transform.identity()
         for link, upward in route:
-            transform = link.at(query)
+            try:
+                transform = link.at(query)
+            except NoPoseError as error:
+                error.link = link
+                raise
             total = (transform if upward else transform.inverse()) @ total
         return total
 

@@ -31,10 +31,13 @@ class Evidence(IntEnum):
 
     @property
     def shows_motion(self) -> bool:
+        """Whether the sensor has been seen to move in the frame."""
         return self >= Evidence.TRAVELLED_BELOW
 
 
 class Candidate(NamedTuple):
+    """A frame that the map might be built in, and the way to it from the sensor."""
+
     frame: str
     evidence: Evidence
     route: Route

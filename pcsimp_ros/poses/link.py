@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from pcsimp_ros.arrays import Ints
+from pcsimp_ros.cloud.header import SECOND
 from pcsimp_ros.poses.names import is_world_name
 from pcsimp_ros.poses.transform import Pose, Transform, difference, interpolate
 
-SECOND = 10**9
 HISTORY = 120 * SECOND
 MOST_SAMPLES = 20_000
 REWIND = SECOND
@@ -53,6 +53,8 @@ class NoPoseError(Exception):
     def __init__(self, reason: str, *, final: bool = False) -> None:
         super().__init__(reason)
         self.final = final
+        self.link: Link | None = None
+        """The link that must get another pose before it is worth asking again."""
 
 
 class Source(IntEnum):
@@ -77,6 +79,8 @@ class Query(NamedTuple):
 
 @dataclass(slots=True)
 class Sample:
+    """One pose of a link, with its stamp and the buffer's revision when it came."""
+
     stamp: int
     pose: Pose
     revision: int
@@ -95,6 +99,8 @@ class Link:
         self.samples: list[Sample] = []
         self.timeless = True
         """Whether the link is static or has only been stamped 0, and so holds at any time."""
+        self.revision = 0
+        """The buffer's revision when the link last got a pose."""
         self.varies = False
         self.travel = 0.0
         """How far the child has been from its first position."""
@@ -110,6 +116,7 @@ class Link:
     def add(self, sample: Sample) -> None:
         """Records a pose. Samples may come out of order."""
         self.in_doubt = False
+        self.revision = sample.revision
         if self.source is Source.TF_STATIC:
             self.samples = [sample]
             return

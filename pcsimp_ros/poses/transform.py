@@ -1,11 +1,15 @@
-"""Transform transforms, one or many at once. `T_a_b` takes points in frame b to frame a."""
+"""Transform transforms, one or many at once. `T_a_b` takes points in frame b to frame a.
+
+SciPy's Rotation and Slerp give the same results, and a test holds us to them. They are not used
+because they take over twice as long for a lookup, and a 50 Hz scanner needs one for every link.
+"""
 
 import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from pcsimp_ros.arrays import Floats
+from pcsimp_ros.arrays import Floats, Ints
 
 Pose = tuple[float, ...]
 """x, y and z, then a unit quaternion as x, y, z and w."""
@@ -13,6 +17,8 @@ Pose = tuple[float, ...]
 
 @dataclass(frozen=True)
 class Transform:
+    """One rigid transform, or n of them."""
+
     rotation: Floats
     """(n, 3, 3)"""
     translation: Floats
@@ -20,11 +26,12 @@ class Transform:
 
     @classmethod
     def identity(cls) -> "Transform":
+        """Returns the transform that moves nothing."""
         return cls(np.eye(3)[None], np.zeros((1, 3)))
 
     @classmethod
     def from_poses(cls, poses: Floats) -> "Transform":
-        """From (n, 7): x, y, z and a quaternion x, y, z, w of any length."""
+        """Returns the transforms of (n, 7) poses, whose quaternions may have any length."""
         x, y, z, w = poses[:, 3:].T / np.sqrt(np.square(poses[:, 3:]).sum(axis=1) / 2)
         rotation = np.array(
             [
@@ -39,6 +46,7 @@ class Transform:
         return Transform(self.rotation @ other.rotation, self.apply(other.translation))
 
     def inverse(self) -> "Transform":
+        """Returns T_b_a for this T_a_b."""
         back = self.rotation.transpose(0, 2, 1)
         return Transform(back, -(back @ self.translation[..., None])[..., 0])
 
@@ -50,8 +58,8 @@ class Transform:
         return np.stack(moved, axis=1)
 
 
-def interpolate(times: Floats, poses: Floats, wanted: Floats) -> Floats:
-    """Poses at the wanted times, which lie within the two or more ascending `times`."""
+def interpolate(times: Ints, poses: Floats, wanted: Ints) -> Floats:
+    """Returns the poses at the wanted times, which lie within the two or more ascending `times`."""
     after = np.clip(np.searchsorted(times, wanted), 1, len(times) - 1)
     share = ((wanted - times[after - 1]) / (times[after] - times[after - 1]))[:, None]
     a, b = poses[after - 1], poses[after]

@@ -6,9 +6,12 @@ from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple
 
-from pcsimp_ros.io.frame import Frame
+from pcsimp_ros.cloud.header import SECOND
+from pcsimp_ros.cloud.point_cloud import PointCloud
 
 MOST_FRAMES = 1000
+MOST_BYTES = 512 << 20
+MOST_BYTES_IF_LOSSLESS = 1024 << 20
 MOST_SENSORS = 64
 LONGEST_HOLD_UP = 3.0
 """Seconds. Fast DDS resends a lost fragment within this time."""
@@ -17,31 +20,36 @@ CATCH_UP = 4
 
 
 class Arrival(NamedTuple):
-    frame: Frame
+    """A frame, and when and where it came in."""
+
+    cloud: PointCloud
     time: float
-    """On the monotonic clock."""
+    """Seconds on the monotonic clock."""
     topic: str = ""
 
     @property
     def sensor(self) -> tuple[str, str]:
-        return self.topic, self.frame.header.frame_id
+        """The topic and the frame id, which together tell one sensor from another."""
+        return self.topic, self.cloud.header.frame_id
 
 
 class Backlog:
-    """Bounded in bytes. A worker that is `patience` seconds behind skips to each sensor's newest.
+    """A bounded queue. A worker over `max_delay` behind skips to each sensor's newest frame.
 
-    Frames that were held up on their way come in a burst, which is no overload. A hold-up is added
-    to the patience, and fades from it in the time that catching up should take.
-    With no patience given nothing is dropped, and a full backlog holds up the sender.
+    Frames that were held up on their way come in a burst, which is no overload. A hold-up is
+    therefore added to the delay that is allowed, and fades from it as the worker should catch up.
+    If `max_delay` is None, nothing is dropped, and a full backlog makes the sender wait.
     """
 
-    def __init__(self, patience: float | None, drop: Callable[[int], None]) -> None:
-        self._patience, self._drop = patience, drop
-        self._most_bytes = 1 << 30 if patience is None else 1 << 29
+    def __init__(self, max_delay: float | None, on_drop: Callable[[int], None]) -> None:
+        self._max_delay = max_delay
+        self._on_drop = on_drop
+        self._most_bytes = MOST_BYTES_IF_LOSSLESS if max_delay is None else MOST_BYTES
         self._waiting: deque[Arrival] = deque()
         self._bytes = 0
         self._changed = threading.Condition()
         self._latest: dict[tuple[str, str], tuple[float, int]] = {}
+        """When each sensor's last frame came, and its stamp."""
         self._caught_up_by = 0.0
         self.closed = False
 
@@ -49,55 +57,64 @@ class Backlog:
         return len(self._waiting)
 
     def put(self, arrival: Arrival) -> None:
+        """Adds a frame. If the backlog is full, this drops its oldest frames, or waits."""
         with self._changed:
-            while not self.closed and (
-                self._bytes > self._most_bytes or len(self._waiting) >= MOST_FRAMES
-            ):
-                if self._patience is None:
+            while self._is_full() and not self.closed:
+                if self._max_delay is None:
                     self._changed.wait()
                 else:
                     self._pop()
-                    self._drop(1)
+                    self._on_drop(1)
             self._note_hold_up(arrival)
             self._waiting.append(arrival)
-            self._bytes += arrival.frame.rows.nbytes
+            self._bytes += arrival.cloud.records.nbytes
             self._changed.notify_all()
 
     def take(self, timeout: float | None = None) -> Arrival | None:
-        """Returns None after the timeout, or when the backlog is closed and empty."""
+        """Returns the next frame, or None after the timeout or once the backlog is closed."""
         with self._changed:
             self._changed.wait_for(lambda: self._waiting or self.closed, timeout)
             if not self._waiting:
                 return None
-            if self._patience and self._is_overloaded(self._patience):
-                newest = {a.sensor: a for a in self._waiting}
-                self._drop(len(self._waiting) - len(newest))
-                self._waiting = deque(sorted(newest.values(), key=lambda a: a.time))
-                self._bytes = sum(a.frame.rows.nbytes for a in self._waiting)
+            if self._max_delay and self._is_overloaded(self._max_delay):
+                self._skip_to_newest()
             self._changed.notify_all()
             return self._pop()
 
-    def close(self, *, discard: bool = False) -> None:
+    def close(self) -> None:
+        """Discards the waiting frames, and releases every thread that waits on the backlog."""
         with self._changed:
             self.closed = True
-            while discard and self._waiting:
+            while self._waiting:
                 self._pop()
             self._changed.notify_all()
 
+    def _is_full(self) -> bool:
+        return self._bytes > self._most_bytes or len(self._waiting) >= MOST_FRAMES
+
     def _note_hold_up(self, arrival: Arrival) -> None:
         """A frame was held up by as much as the wait for it exceeds the step in the stamps."""
-        now, stamp = arrival.time, arrival.frame.header.stamp
-        then, earlier = self._latest.pop(arrival.sensor, (now, stamp))
+        now, stamp = arrival.time, arrival.cloud.header.stamp
+        previous_time, previous_stamp = self._latest.pop(arrival.sensor, (now, stamp))
         self._latest[arrival.sensor] = now, stamp
         if len(self._latest) > MOST_SENSORS:
             del self._latest[next(iter(self._latest))]
-        held = min(now - then - max(stamp - earlier, 0) / 1e9, LONGEST_HOLD_UP)
-        self._caught_up_by = max(self._caught_up_by, now + CATCH_UP * held)
+        expected_wait = max(stamp - previous_stamp, 0) / SECOND
+        hold_up = min(now - previous_time - expected_wait, LONGEST_HOLD_UP)
+        self._caught_up_by = max(self._caught_up_by, now + CATCH_UP * hold_up)
 
-    def _is_overloaded(self, patience: float) -> bool:
+    def _is_overloaded(self, max_delay: float) -> bool:
         now = time.monotonic()
-        return now - self._waiting[0].time > patience + max(self._caught_up_by - now, 0) / CATCH_UP
+        excused = max(self._caught_up_by - now, 0) / CATCH_UP
+        return now - self._waiting[0].time > max_delay + excused
+
+    def _skip_to_newest(self) -> None:
+        newest = {arrival.sensor: arrival for arrival in self._waiting}
+        self._on_drop(len(self._waiting) - len(newest))
+        self._waiting = deque(sorted(newest.values(), key=lambda arrival: arrival.time))
+        self._bytes = sum(arrival.cloud.records.nbytes for arrival in self._waiting)
 
     def _pop(self) -> Arrival:
-        self._bytes -= self._waiting[0].frame.rows.nbytes
-        return self._waiting.popleft()
+        arrival = self._waiting.popleft()
+        self._bytes -= arrival.cloud.records.nbytes
+        return arrival

@@ -14,7 +14,7 @@ SILENCE = 3.0
 
 
 def input_problems(inputs: Sequence[Input]) -> list[str]:
-    """One live input is enough: a robot has clouds or scans, and seldom both."""
+    """Returns what is wrong with the inputs. One live input is enough."""
     problems = [
         f"{source.topic} carries {msgtype}: "
         + (
@@ -24,14 +24,14 @@ def input_problems(inputs: Sequence[Input]) -> list[str]:
         for source in inputs
         for msgtype in sorted(source.other_types)
     ]
-    offered = [i for i in inputs if i.publishers]
+    offered = [source for source in inputs if source.publishers]
     if not offered:
-        topics = " or ".join(i.topic for i in inputs)
+        topics = " or ".join(source.topic for source in inputs)
         problems.append(
             f"no publisher on {topics}: start the driver, or remap to its topic, "
             "as in -r points:=/velodyne_points"
         )
-    elif all(time.monotonic() - i.last_heard > SILENCE for i in offered):
+    elif all(time.monotonic() - source.last_heard > SILENCE for source in offered):
         advice = "check that the sensor is sending, and any QoS overrides"
         if not offered[0].reliable:
             advice = (
@@ -43,6 +43,7 @@ def input_problems(inputs: Sequence[Input]) -> list[str]:
 
 
 def status(name: str, stamp: Any, problems: Sequence[str], figures: dict[str, str]) -> Any:
+    """Returns the DiagnosticArray that reports these problems and figures."""
     entry = DiagnosticStatus(
         name=name,
         hardware_id="none",

@@ -1,4 +1,7 @@
-"""The per-frame half of the node: a thread that reduces frames and publishes them."""
+"""The per-frame half of the node: a thread that reduces frames and publishes them.
+
+A new per-frame topic is advertised in `__init__` and published in `_answer`.
+"""
 
 import threading
 import time
@@ -10,57 +13,59 @@ from rclpy.node import Node
 from sensor_msgs.msg import PointCloud2
 from visualization_msgs.msg import MarkerArray
 
+from pcsimp_ros import pipeline
 from pcsimp_ros.errors import OutputError
-from pcsimp_ros.pipeline import reduce_frame
+from pcsimp_ros.io.messages import message_values
 from pcsimp_ros.ros import qos
 from pcsimp_ros.ros.backlog import Arrival, Backlog
-from pcsimp_ros.ros.health import OVERLOAD, Health
-from pcsimp_ros.ros.lossless import Sender, lossless_profile
+from pcsimp_ros.ros.health import Cause, Health, Timing
 from pcsimp_ros.ros.markers import TreeMarkers
 from pcsimp_ros.ros.messages import fill
 from pcsimp_ros.ros.parameters import Parameters
+from pcsimp_ros.ros.workarounds.blocking_publish import RETRY_PERIOD, Sender, lossless_profile
 
-PATIENCE = 0.15
+MAX_DELAY = 0.15
 """Seconds of delay that count as jitter. Past that, the node skips to the newest frame."""
-STALL = 30.0
+LONGEST_STALL = 30.0
 """Seconds for which a full output is retried. DDS forgets a dead subscriber within 20."""
 CLOUD_DEPTH = 50
-"""Enough for the burst from a sensor that sends each of its 48 layers as a cloud."""
+"""This is enough for the burst from a sensor that sends each of its 48 layers as a cloud."""
 MARKER_DEPTH = 2
-RETRY_PERIOD = 0.01
 
 
 class FrameOutput:
+    """Publishes `~/points` and `~/clusters`. `undo` collects the steps that withdraw them."""
+
     def __init__(self, node: Node, parameters: Parameters, health: Health, undo: ExitStack) -> None:
-        self._parameters, self._health = parameters, health
+        self._parameters = parameters
+        self._health = health
         self._markers = TreeMarkers()
-        self._stalled_since: dict[Any, float] = {}
+        self._stalled_since: dict[Sender, float] = {}
         lossless = parameters.settings.lossless
 
         def advertise(kind: Any, topic: str, depth: int) -> Sender:
             profile = lossless_profile() if lossless else qos.profile(depth)
-            publisher = qos.advertise(node, kind, topic, profile)
-            undo.callback(node.destroy_publisher, publisher)
-            return Sender(publisher, lossless=lossless)
+            return Sender(qos.advertise(node, kind, topic, profile, undo), lossless=lossless)
 
         self._points = advertise(PointCloud2, "~/points", CLOUD_DEPTH)
         self._clusters = advertise(MarkerArray, "~/clusters", MARKER_DEPTH)
 
     def start(self, undo: ExitStack) -> Callable[[Arrival], None]:
-        """Starts the worker, and returns the function that takes frames."""
-        backlog = Backlog(None if self._parameters.settings.lossless else PATIENCE, self._drop)
+        """Starts the worker thread, and returns the function that takes frames."""
+        max_delay = None if self._parameters.settings.lossless else MAX_DELAY
+        backlog = Backlog(max_delay, self._on_overload)
         worker = threading.Thread(target=self._work, args=(backlog,), name="frames")
         worker.start()
         undo.callback(worker.join)
-        undo.callback(backlog.close, discard=True)
+        undo.callback(backlog.close)
         return backlog.put
 
-    def _drop(self, count: int) -> None:
-        why = (
+    def _on_overload(self, count: int) -> None:
+        reason = (
             "overload: frames arrive faster than they are reduced, so some are skipped; "
             "raise threads, lower ratio, or slow the input"
         )
-        self._health.dropped(OVERLOAD, count, why)
+        self._health.dropped(Cause.OVERLOAD, count, reason)
 
     def _work(self, backlog: Backlog) -> None:
         while arrival := backlog.take():
@@ -68,14 +73,15 @@ class FrameOutput:
                 self._answer(arrival, backlog)
 
     def _answer(self, arrival: Arrival, backlog: Backlog) -> None:
-        settings, started = self._parameters.settings, time.monotonic()
-        reduced = reduce_frame(arrival.frame, settings)
-        self._publish(self._points, fill(PointCloud2(), reduced.frame.values()), backlog)
+        settings = self._parameters.settings
+        started = time.monotonic()
+        reduced = pipeline.reduce(arrival.cloud, settings)
+        self._publish(self._points, fill(PointCloud2(), message_values(reduced.cloud)), backlog)
         done = time.monotonic()
-        counts = len(arrival.frame.rows), len(reduced.frame.rows)
-        self._health.answered(*counts, done - started, done - arrival.time)
+        timing = Timing(len(arrival.cloud), len(reduced.cloud), done - started, done - arrival.time)
+        self._health.answered(timing)
         if self._clusters.publisher.get_subscription_count():
-            tree, header = reduced.result.tree, arrival.frame.header
+            tree, header = reduced.result.tree, arrival.cloud.header
             values = self._markers.values(tree, header, labels=settings.cluster_labels)
             self._publish(self._clusters, fill(MarkerArray(), values), backlog)
 
@@ -85,9 +91,9 @@ class FrameOutput:
             now = time.monotonic()
             waited = now - self._stalled_since.setdefault(sender, now)
             reason = f"a subscriber to {sender.publisher.topic_name} has stalled; resume or stop it"
-            if backlog.closed or waited > STALL:
+            if backlog.closed or waited > LONGEST_STALL:
                 raise OutputError(reason)
-            if waited > PATIENCE:
+            if waited > MAX_DELAY:
                 self._health.warn("stalled", reason)
             time.sleep(RETRY_PERIOD)
         self._stalled_since.pop(sender, None)

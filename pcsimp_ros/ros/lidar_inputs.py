@@ -9,7 +9,7 @@ from typing import Any
 
 from rclpy.node import Node
 
-from pcsimp_ros.io.frame import CLOUD, MULTI_ECHO_SCAN, SCAN
+from pcsimp_ros.io.messages import CLOUD, MULTI_ECHO_SCAN, SCAN
 from pcsimp_ros.ros import qos
 from pcsimp_ros.ros.transit import Losses
 
@@ -26,7 +26,7 @@ class LidarInputs:
         self,
         node: Node,
         receive: Callable[[str, Any], None],
-        lose: Callable[[Losses], None],
+        on_losses: Callable[[Losses], None],
         undo: ExitStack,
         *,
         lossless: bool,
@@ -41,7 +41,7 @@ class LidarInputs:
             profile = qos.profile(DEPTHS[name], keep_all=lossless)
             take = self._take_scan if name == "scan" else receive
             callback = partial(take, node.resolve_topic_name(name))
-            self.inputs.append(qos.Input(node, TYPES[name], name, profile, callback, lose))
+            self.inputs.append(qos.Input(node, TYPES[name], name, profile, callback, on_losses))
             undo.callback(self.inputs[-1].close)
 
     def _take_scan(self, topic: str, message: Any) -> None:

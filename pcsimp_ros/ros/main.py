@@ -9,16 +9,21 @@ from pcsimp_ros.extras import MissingPackageError
 from pcsimp_ros.process import prepare_process
 
 LAST_CALLBACKS = 20
-"""Run after the node has stopped, to send the replies that it owes."""
+"""This many callbacks run after the node has stopped, to send the replies that it owes."""
+SWITCH_INTERVAL = 0.0005
+"""Seconds. A worker takes the interpreter back some fifty times a frame, and would wait 5 ms."""
+SPIN_TIMEOUT = 0.2
+PAUSE_AFTER_ERROR = 0.01
+ERROR_LOG_PERIOD = 5.0
 
 
 def main() -> int:
+    """Runs the node until SIGINT or SIGTERM, and returns the exit status."""
     stop = threading.Event()
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, lambda *_: stop.set())
     prepare_process()
-    # A worker takes the interpreter back some fifty times a frame, and by default waits 5 ms.
-    sys.setswitchinterval(0.0005)
+    sys.setswitchinterval(SWITCH_INTERVAL)
     try:
         import rclpy
         from rclpy.signals import SignalHandlerOptions
@@ -55,10 +60,12 @@ def _run(node: Any, stop: threading.Event) -> int:
     executor.add_node(node)
     while not stop.is_set():
         try:
-            executor.spin_once(timeout_sec=0.2)
-        except Exception as error:  # such as an invalid transition before Kilted, or bad bytes
-            node.get_logger().error(f"carrying on after {error!r}", throttle_duration_sec=5.0)
-            stop.wait(0.01)
+            executor.spin_once(timeout_sec=SPIN_TIMEOUT)
+        except Exception as error:  # rclpy raises for bad bytes, and for an invalid transition.
+            node.get_logger().error(
+                f"carrying on after {error!r}", throttle_duration_sec=ERROR_LOG_PERIOD
+            )
+            stop.wait(PAUSE_AFTER_ERROR)
     node.release()
     for _ in range(LAST_CALLBACKS):
         executor.spin_once(timeout_sec=0)

@@ -14,13 +14,13 @@ from rclpy.node import Node
 from pcsimp_ros.mapping.mapper import Mapper
 from pcsimp_ros.process import prepare_for_maps
 from pcsimp_ros.ros.backlog import Arrival, Backlog
-from pcsimp_ros.ros.health import MAP_OVERLOAD, NO_POSE, Health
+from pcsimp_ros.ros.health import Cause, Health
 from pcsimp_ros.ros.map_services import Answer, MapServices
 from pcsimp_ros.ros.map_writer import MapWriter
 from pcsimp_ros.ros.parameters import Parameters
 from pcsimp_ros.ros.pose_inputs import PoseInputs
 
-LONGEST_DELAY = 3.0
+MAX_DELAY = 3.0
 """Seconds that the map may fall behind. It wants every frame, and its latency matters little."""
 IDLE_PERIOD = 0.1
 """Seconds after which an idle map looks for waiting frames and publications that are due."""
@@ -55,7 +55,7 @@ class MapOutput:
     def start(self, undo: ExitStack) -> Callable[[Arrival], None]:
         """Starts to take poses, and returns the function that takes frames."""
         settings = self._parameters.settings
-        backlog = Backlog(None if settings.lossless else LONGEST_DELAY, self._on_overload)
+        backlog = Backlog(None if settings.lossless else MAX_DELAY, self._on_overload)
         self._backlog = backlog
         undo.callback(setattr, self, "_backlog", None)
         undo.callback(lambda: self._ask(self._mapper.finish).result())
@@ -128,11 +128,11 @@ class MapOutput:
     def _add_next_frame(self, backlog: Backlog) -> None:
         # The backlog is empty if it has skipped this frame to catch up.
         if arrival := backlog.take(timeout=0):
-            self._mapper.add(arrival.frame, arrival.time, arrival.topic)
+            self._mapper.add(arrival.cloud, arrival.time, arrival.topic)
 
     def _on_no_pose(self, reason: str) -> None:
-        self._health.dropped(NO_POSE, 1, f"a frame was left out of the map: {reason}")
+        self._health.dropped(Cause.NO_POSE, 1, f"a frame was left out of the map: {reason}")
 
     def _on_overload(self, count: int) -> None:
         reason = "overload: frames arrive faster than the map takes them; slow the input"
-        self._health.dropped(MAP_OVERLOAD, count, reason)
+        self._health.dropped(Cause.MAP_OVERLOAD, count, reason)

@@ -1,4 +1,7 @@
-"""Thins, publishes and saves the map on a thread of its own, so that frames keep entering it."""
+"""Thins, publishes and saves the map on a thread of its own, so that frames keep entering it.
+
+A new topic of the map is advertised in `__init__` and published in `_publish`.
+"""
 
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -8,11 +11,13 @@ from rclpy.node import Node
 from sensor_msgs.msg import PointCloud2
 from visualization_msgs.msg import MarkerArray
 
-from pcsimp_ros.errors import PcsimpError
-from pcsimp_ros.io.frame import Frame
+from pcsimp_ros import pipeline
+from pcsimp_ros.cloud.point_cloud import PointCloud
+from pcsimp_ros.errors import describe
+from pcsimp_ros.io.messages import message_values
 from pcsimp_ros.mapping.mapper import Mapper
 from pcsimp_ros.mapping.saving import MapFile, ros_home
-from pcsimp_ros.mapping.snapshot import MapState, Snapshot
+from pcsimp_ros.mapping.snapshot import MapState
 from pcsimp_ros.process import release_memory
 from pcsimp_ros.ros import qos
 from pcsimp_ros.ros.health import Health
@@ -34,16 +39,15 @@ class MapWriter:
         self._log = node.get_logger()
         self._file = MapFile(parameters.settings)
         self._markers = TreeMarkers()
-        self._cloud = qos.advertise(node, PointCloud2, "~/map", qos.profile(1, latched=True))
-        undo.callback(node.destroy_publisher, self._cloud)
+        self._cloud = qos.advertise(node, PointCloud2, "~/map", qos.profile(1, latched=True), undo)
         profile = qos.profile(1, latched=True)
-        self._clusters = qos.advertise(node, MarkerArray, "~/map_clusters", profile)
-        undo.callback(node.destroy_publisher, self._clusters)
+        self._clusters = qos.advertise(node, MarkerArray, "~/map_clusters", profile, undo)
         self._thread = undo.enter_context(ThreadPoolExecutor(1, "map writer"))
         self._periodic_work: Future[None] | None = None
         self._last_publication = self._last_autosave = time.monotonic()
         self._published_version = self._drawn_version = 0
-        self._last_snapshot: tuple[Snapshot, Settings] | None = None
+        self._last_snapshot: tuple[tuple[int, Settings], PointCloud] | None = None
+        """The version and the settings that the last snapshot was made from, and that snapshot."""
 
     def resume(self, mapper: Mapper) -> None:
         """Loads the saved map into a mapper that no thread owns yet."""
@@ -83,13 +87,11 @@ class MapWriter:
 
         return self._thread.submit(work)
 
-    def _snapshot(self, state: MapState) -> Snapshot:
+    def _snapshot(self, state: MapState) -> PointCloud:
         settings = self._parameters.settings
-        last, used = self._last_snapshot or (None, None)
-        if last is None or last.version != state.version or used != settings:
-            last = state.snapshot(settings)
-            self._last_snapshot = last, settings
-        return last
+        if self._last_snapshot is None or self._last_snapshot[0] != (state.version, settings):
+            self._last_snapshot = (state.version, settings), state.snapshot(settings)
+        return self._last_snapshot[1]
 
     def _should_draw(self, version: int) -> bool:
         return version != self._drawn_version and self._clusters.get_subscription_count() > 0
@@ -97,15 +99,14 @@ class MapWriter:
     def _publish(self, state: MapState) -> None:
         with self._health.surviving("publishing the map"):
             snapshot, settings = self._snapshot(state), self._parameters.settings
-            if snapshot.version != self._published_version:
-                frame = Frame.from_records(snapshot.header, snapshot.records)
-                self._cloud.publish(fill(PointCloud2(), frame.values()))
-                self._published_version = snapshot.version
-            if self._should_draw(snapshot.version):
-                tree = snapshot.tree(settings)
+            if state.version != self._published_version:
+                self._cloud.publish(fill(PointCloud2(), message_values(snapshot)))
+                self._published_version = state.version
+            if self._should_draw(state.version):
+                tree = pipeline.reduce(snapshot, settings.changed(points=None, ratio=1)).result.tree
                 values = self._markers.values(tree, snapshot.header, labels=settings.cluster_labels)
                 self._clusters.publish(fill(MarkerArray(), values))
-                self._drawn_version = snapshot.version
+                self._drawn_version = state.version
         release_memory()
 
     def _autosave(self, state: MapState) -> None:
@@ -117,13 +118,12 @@ class MapWriter:
         previous_path = self._file.path
         try:
             snapshot = self._snapshot(state)
-            self._file.save(snapshot, self._parameters.settings)
+            self._file.save(state, snapshot, self._parameters.settings)
         except Exception as error:  # The node must outlive a full disk or a lack of memory.
-            cause = str(error) if isinstance(error, PcsimpError) else repr(error)
-            text = f"the map was not saved: {cause}"
+            text = f"the map was not saved: {describe(error)}"
             self._health.warn("saving", text)
             return False, text
-        text = f"saved {len(snapshot.records)} points to {self._file.path}"
+        text = f"saved {len(snapshot)} points to {self._file.path}"
         if not quiet or self._file.path != previous_path:
             self._log.info(text)
         return True, text

@@ -11,7 +11,7 @@ from pcsimp_ros.extras import need
 
 @cache
 def message_class(msgtype: str) -> Any:
-    """From `package/msg/Name` or `package/Name`."""
+    """Returns rclpy's class for `package/msg/Name` or `package/Name`."""
     package, *_, name = msgtype.split("/")
     return getattr(need(f"{package}.msg"), name)
 
@@ -23,7 +23,7 @@ def _item_class(parent: Any, field: str) -> Any:
 
 
 def fill(message: Any, values: dict[str, Any]) -> Any:
-    """Scalars must be Python's own: a NumPy one fails an assertion in the C converter."""
+    """Sets a message's fields and returns it. A NumPy scalar would fail rclpy's converter."""
     for name, value in values.items():
         if isinstance(value, dict):
             fill(getattr(message, name), value)

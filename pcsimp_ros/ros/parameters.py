@@ -13,12 +13,16 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 
 from pcsimp_ros.errors import SettingError
-from pcsimp_ros.settings import DEFAULTS, RULES, Rule, Settings
+from pcsimp_ros.setting_rules import Rule
+from pcsimp_ros.settings import DEFAULTS, RULES, Settings
 
 
 def _describe(rule: Rule) -> Any:
-    text = rule.allowed + ("; 0 leaves it unset" if rule.optional else "")
-    text += "" if rule.live else "; fixed once the node is configured"
+    text = f"The value is {rule.allowed}."
+    if rule.optional:
+        text += " A value of 0 means that it is not set."
+    if not rule.live:
+        text += " It can change only while the node is unconfigured."
     # Dynamic typing lets 1 stand for 1.0. Types are checked with the rest of the value.
     descriptor = ParameterDescriptor(
         description=rule.help, additional_constraints=text, dynamic_typing=True

@@ -12,24 +12,29 @@ from rclpy.exceptions import InvalidTopicNameException
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 
+from pcsimp_ros.cloud.header import SECOND, Header
 from pcsimp_ros.errors import SettingError
 from pcsimp_ros.extras import MissingPackageError
 from pcsimp_ros.io.bags.topics import Message, Topic, encode
-from pcsimp_ros.io.frame import LIDAR_TYPES, Header
+from pcsimp_ros.io.messages import LIDAR_TYPES
 from pcsimp_ros.poses.buffer import ODOMETRY, POSE, TF
 from pcsimp_ros.ros import qos
-from pcsimp_ros.ros.joining import joining
-from pcsimp_ros.ros.lossless import Sender, lossless_profile
 from pcsimp_ros.ros.messages import message_class
+from pcsimp_ros.ros.workarounds.blocking_publish import RETRY_PERIOD, Sender, lossless_profile
+from pcsimp_ros.ros.workarounds.discovery_race import avoiding_discovery_race
 
 CLOCK = "rosgraph_msgs/msg/Clock"
-RETRY_PERIOD = 0.01
+DEPTH = 100
+CLOCK_DEPTH = 10
+ACKNOWLEDGEMENT_TIME = 30
+"""Seconds that subscribers get to confirm the last messages."""
+SPIN_TIMEOUT = 0.05
 PLAYED = (*LIDAR_TYPES, TF, ODOMETRY, POSE, CLOCK)
 
 
 @contextmanager
 def ros_node(name: str, arguments: Sequence[str] = ()) -> Iterator[Any]:
-    """A node in a context of its own, which leaves Ctrl-C to Python."""
+    """Yields a node in a context of its own, which leaves Ctrl-C to Python."""
     context = rclpy.Context()
     try:
         rclpy.init(
@@ -37,7 +42,7 @@ def ros_node(name: str, arguments: Sequence[str] = ()) -> Iterator[Any]:
         )
     except RuntimeError as error:
         raise SettingError(f"ROS did not start: {error}") from error
-    with joining():
+    with avoiding_discovery_race():
         node = rclpy.create_node(name, context=context)
     try:
         yield node
@@ -52,16 +57,18 @@ class Player:
     def __init__(
         self, node: Any, topics: Iterable[Topic], clock_rate: float = 0, *, keep_all: bool = True
     ) -> None:
-        """Without `keep_all`, a subscriber that falls 100 messages behind loses some."""
+        """Without `keep_all`, a subscriber that falls DEPTH messages behind loses some."""
         self.publishers: dict[Topic, Any] = {}
         self.skipped: dict[str, str] = {}
-        """Why each topic that cannot be published cannot."""
+        """The reason for each topic that cannot be published."""
         for topic in topics:
             if topic.type not in PLAYED or (clock_rate and topic.type == CLOCK):
                 continue
             latched = topic.name.endswith("tf_static")
             profile = (
-                lossless_profile(latched=latched) if keep_all else qos.profile(100, latched=latched)
+                lossless_profile(latched=latched)
+                if keep_all
+                else qos.profile(DEPTH, latched=latched)
             )
             try:
                 kind = message_class(topic.type)
@@ -72,12 +79,16 @@ class Player:
             topic: Sender(publisher, lossless=keep_all)
             for topic, publisher in self.publishers.items()
         }
-        self._tick = 1 / clock_rate if clock_rate else float("inf")
+        self._last_tick = -float("inf")
+        self._tick_period = 1 / clock_rate if clock_rate else float("inf")
         self._clock = (
-            node.create_publisher(message_class(CLOCK), "/clock", 10) if clock_rate else None
+            node.create_publisher(message_class(CLOCK), "/clock", CLOCK_DEPTH)
+            if clock_rate
+            else None
         )
 
     def has_listener(self) -> bool:
+        """Returns whether any cloud or scan topic has a subscriber."""
         lidar = (p for topic, p in self.publishers.items() if topic.type in LIDAR_TYPES)
         return any(publisher.get_subscription_count() for publisher in lidar)
 
@@ -87,40 +98,48 @@ class Player:
         rate: float,
         before_sending: Callable[[Message], None] = lambda _: None,
     ) -> None:
-        origin: tuple[float, int] | None = None
-        ticked = -float("inf")
+        """Publishes the messages `rate` times as fast as they were recorded."""
+        start_time = time.monotonic()
+        first_recorded = None
         for message in messages:
-            origin = origin or (time.monotonic(), message.time)
-            due = origin[0] + (message.time - origin[1]) / 1e9 / rate
-            while True:
-                now = time.monotonic()
-                if self._clock and now - ticked >= self._tick:
-                    ticked, early = now, max(due - now, 0) * rate
-                    stamp = Header(message.time - int(early * 1e9), "").values()["stamp"]
-                    self._clock.publish(encode(CLOCK, {"clock": stamp}))
-                if now >= due:
-                    break
-                time.sleep(min(due - now, self._tick / 2))
+            if first_recorded is None:
+                start_time, first_recorded = time.monotonic(), message.time
+            due = start_time + (message.time - first_recorded) / SECOND / rate
+            self._tick_until(due, message.time, rate)
             before_sending(message)
             while not self._senders[message.topic].try_to_send(message.data):
                 time.sleep(RETRY_PERIOD)
+
+    def _tick_until(self, due: float, recorded: int, rate: float) -> None:
+        """Publishes the clock until the message that was recorded at that time is due."""
+        while True:
+            now = time.monotonic()
+            if self._clock and now - self._last_tick >= self._tick_period:
+                self._last_tick = now
+                remaining = int(max(due - now, 0) * rate * SECOND)
+                stamp = Header(recorded - remaining).values()["stamp"]
+                self._clock.publish(encode(CLOCK, {"clock": stamp}))
+            if now >= due:
+                return
+            time.sleep(min(due - now, self._tick_period / 2))
 
     def finish(self) -> None:
         """Waits for subscribers to confirm the last messages, which would die with the process."""
         for publisher in self.publishers.values():
             with suppress(RuntimeError):
-                publisher.wait_for_all_acked(Duration(seconds=30))
+                publisher.wait_for_all_acked(Duration(seconds=ACKNOWLEDGEMENT_TIME))
 
 
 @contextmanager
 def spinning(node: Any) -> Iterator[None]:
     """Runs the node's callbacks in a thread."""
-    executor, stop = SingleThreadedExecutor(context=node.context), threading.Event()
+    executor = SingleThreadedExecutor(context=node.context)
+    stop = threading.Event()
     executor.add_node(node)
 
     def spin() -> None:
         while not stop.is_set():
-            executor.spin_once(timeout_sec=0.05)
+            executor.spin_once(timeout_sec=SPIN_TIMEOUT)
 
     thread = threading.Thread(target=spin)
     thread.start()

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
@@ -12,6 +13,7 @@ from rclpy.qos import DurabilityPolicy, HistoryPolicy, QoSPolicyKind, QoSProfile
 from rclpy.qos_overriding_options import QoSOverridingOptions
 from rclpy.subscription import Subscription
 
+from pcsimp_ros.cloud.header import SECOND
 from pcsimp_ros.errors import SettingError
 from pcsimp_ros.ros.messages import message_class
 from pcsimp_ros.ros.transit import Losses, Transit
@@ -21,13 +23,13 @@ _events = import_module(
     "rclpy.event_handler" if find_spec("rclpy.event_handler") else "rclpy.qos_event"
 )
 HAS_METADATA = hasattr(Subscription, "CallbackType")
-"""Callbacks get it from Jazzy on."""
+"""Whether a callback can have a message's DDS metadata, as it can from Jazzy on."""
 _OVERRIDABLE = (QoSPolicyKind.HISTORY, QoSPolicyKind.DEPTH, QoSPolicyKind.DURABILITY)
 _FOLLOW = "best_available"
 
 
 def profile(depth: int, *, keep_all: bool = False, latched: bool = False) -> Any:
-    """A reliable profile. It is new each time, because overrides change the one they are given."""
+    """Returns a new reliable profile. It cannot be shared, since overrides change it."""
     return QoSProfile(
         history=HistoryPolicy.KEEP_ALL if keep_all else HistoryPolicy.KEEP_LAST,
         depth=depth,
@@ -36,9 +38,12 @@ def profile(depth: int, *, keep_all: bool = False, latched: bool = False) -> Any
     )
 
 
-def advertise(node: Node, kind: Any, topic: str, qos: Any) -> Any:
+def advertise(node: Node, kind: Any, topic: str, qos: Any, undo: ExitStack) -> Any:
+    """Returns a publisher whose QoS the user may override. `undo` will withdraw it."""
     options = QoSOverridingOptions((*_OVERRIDABLE, QoSPolicyKind.RELIABILITY))
-    return node.create_publisher(kind, topic, qos, qos_overriding_options=options)
+    publisher = node.create_publisher(kind, topic, qos, qos_overriding_options=options)
+    undo.callback(node.destroy_publisher, publisher)
+    return publisher
 
 
 class Input:
@@ -55,12 +60,16 @@ class Input:
         topic: str,
         qos: Any,
         receive: Callable[[Any], None],
-        lose: Callable[[Losses], None] | None = None,
+        on_losses: Callable[[Losses], None] | None = None,
     ) -> None:
         """`types` are the message types that the topic may have, the usual one first."""
-        self._node, self._types, self._name, self._qos = node, types, topic, qos
+        self._node = node
+        self._types = types
+        self._name = topic
+        self._qos = qos
         self._type = types[0]
-        self._receive, self._lose = receive, lose
+        self._receive = receive
+        self._on_losses = on_losses
         self.topic: str = node.resolve_topic_name(topic)
         self.publishers = 0
         self.other_types: set[str] = set()
@@ -84,6 +93,7 @@ class Input:
 
     @property
     def reliable(self) -> bool:
+        """Whether the subscription is reliable at present."""
         return bool(self._qos.reliability != ReliabilityPolicy.BEST_EFFORT)
 
     def count_publishers(self) -> int:
@@ -101,8 +111,8 @@ class Input:
         ours = [offer for offer in offers if offer.topic_type == self._type]
         self.publishers = len(ours)
         self.other_types = {o.topic_type for o in offers if o not in ours}
-        if self._lose:
-            self._lose(self._transit.report([bytes(offer.endpoint_gid) for offer in ours]))
+        if self._on_losses:
+            self._on_losses(self._transit.report([bytes(offer.endpoint_gid) for offer in ours]))
         if not ours:
             self.last_heard = time.monotonic()
         reliable = all(o.qos_profile.reliability != ReliabilityPolicy.BEST_EFFORT for o in ours)
@@ -123,8 +133,8 @@ class Input:
             )
 
     def _on_described(self, message: Any, info: dict[str, Any]) -> None:
-        sent = info["source_timestamp"]  # 0 from a middleware that does not stamp
-        delay = time.time() - sent / 1e9 if sent else 0.0
+        sent = info["source_timestamp"]  # This is 0 on middleware that does not stamp.
+        delay = time.time() - sent / SECOND if sent else 0.0
         self._transit.heard(info.get("publication_sequence_number") or 0, delay)
         self._on_message(message)
 
@@ -133,6 +143,7 @@ class Input:
         self._receive(message)
 
     def close(self) -> None:
+        """Unsubscribes."""
         if self._subscription is not None:
             self._node.destroy_subscription(self._subscription)
             self._subscription = None

@@ -4,13 +4,15 @@ from typing import NamedTuple
 
 
 class Losses(NamedTuple):
+    """How many messages never came, and how late the others were."""
+
     missed: int = 0
     held: float = 0.0
     """The most seconds by which a message took longer than the one before it."""
 
 
 class Transit:
-    """Metadata does not say whose it is, so it counts only while there is one publisher."""
+    """Follows one topic. Metadata do not say whose they are, so it needs a single publisher."""
 
     def __init__(self) -> None:
         self._senders: list[bytes] = []
@@ -18,18 +20,18 @@ class Transit:
         self._losses = Losses()
 
     def heard(self, sequence: int, delay: float) -> None:
-        """`delay` spans two machines' clocks, so only its changes mean anything."""
-        if self._last and sequence < self._last[0]:
-            self._senders = []  # another publisher came and went between two reports
-        elif self._last:
-            missed, held = self._losses
-            self._losses = Losses(
-                missed + max(sequence - self._last[0] - 1, 0), max(held, delay - self._last[1])
-            )
+        """Notes a message. `delay` spans two machines' clocks, so only its changes matter."""
+        if self._last:
+            last_sequence, last_delay = self._last
+            if sequence < last_sequence:
+                self._senders = []  # Another publisher came and went between two reports.
+            else:
+                missed = self._losses.missed + max(sequence - last_sequence - 1, 0)
+                self._losses = Losses(missed, max(self._losses.held, delay - last_delay))
         self._last = sequence, delay
 
     def report(self, senders: list[bytes]) -> Losses:
-        """What went wrong since the last report. `senders` are the topic's publishers now."""
+        """Returns what went wrong since the last report. `senders` are the publishers now."""
         losses, self._losses = self._losses, Losses()
         if len(senders) != 1 or senders != self._senders:
             self._senders, self._last = senders, None

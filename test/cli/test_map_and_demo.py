@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from pcsimp_ros.io import files
-from pcsimp_ros.io.frame import CLOUD
+from pcsimp_ros.io.messages import CLOUD
 from pcsimp_ros.poses.buffer import TF
 from support import bags, require
 from support.messages import cloud, transform
@@ -26,7 +26,7 @@ def test_real_bags_fill_the_budget(data, tmp_path, pcsimp, name, flags, frame, f
     arguments = data / "bags" / name, "-o", tmp_path / "map.pcd", "--points", 5000, *flags.split()
     code, output, _ = pcsimp("map", *arguments)
     saved = files.read(tmp_path / "map.pcd")
-    assert (code, len(saved.records), saved.frame_id) == (0, 5000, frame)
+    assert (code, len(saved.records), saved.header.frame_id) == (0, 5000, frame)
     assert 0.95 * frames <= int(output.split()[0]) <= frames
 
 

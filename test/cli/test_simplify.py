@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pytest
 
-from pcsimp_ros.io.frame import CLOUD, SCAN
+from pcsimp_ros.io.messages import CLOUD, SCAN
 from pcsimp_ros.ros.launcher import wait_for
 from support import bags
 from support.clouds import room

@@ -1,8 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.spatial import cKDTree
 
 from pcsimp_ros import simplify
+from pcsimp_ros.core import adaptive
 from pcsimp_ros.core.cloud import order
 from pcsimp_ros.core.features import find_features
 from pcsimp_ros.evaluation.comparison import VOXEL, compare
@@ -75,3 +78,23 @@ def test_kitti_errors_are_well_below_the_voxel_grids(kitti):
     ratios = {m: e / outcomes[VOXEL].errors[m] for m, e in outcomes["adaptive"].errors.items()}
     assert max(ratios["mean"], ratios["plane"], ratios["feature"]) <= 0.85
     assert ratios["worst"] <= 1
+
+
+@pytest.mark.parametrize(
+    ("part", "measure", "gain"),
+    [
+        ("thickness", "plane", 0.005),
+        ("tail", "p99", 0.03),
+        ("plane", "plane", 0.01),
+        ("steps", "mean", 0.005),
+    ],
+)
+def test_each_part_of_the_method_lowers_the_error_that_it_is_there_for(part, measure, gain):
+    reference = Reference(street())
+    cloud, _ = order(reference.points, 2)
+
+    def error(design):
+        kept = adaptive.select(cloud, cloud.size // 10, Settings(), design).kept
+        return reference.errors(reference.points[cloud.index[kept]])[measure]
+
+    assert error(adaptive.DESIGN) < (1 - gain) * error(replace(adaptive.DESIGN, **{part: 0}))

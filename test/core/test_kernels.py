@@ -8,7 +8,7 @@ import pytest
 from scipy.spatial import cKDTree
 
 from pcsimp_ros import kernels
-from pcsimp_ros.core.cloud import cells, order, spacing, to_input_frame
+from pcsimp_ros.core.cloud import cells, is_valid, order, spacing, to_input_frame
 from pcsimp_ros.core.contours import Contours, direction_vectors
 from pcsimp_ros.evaluation.peers import voxel_size
 from support.clouds import awkward, room, street
@@ -28,6 +28,7 @@ def test_order_finds_the_first_row_of_each_distinct_position():
         assert sorted(ordered.index) == sorted(first.values())
         assert np.array_equal(xyz[ordered.repeats[:, 0]], xyz[ordered.index[ordered.repeats[:, 1]]])
         assert ordered.valid == len(rows) == ordered.size + len(ordered.repeats)
+        assert np.array_equal(np.flatnonzero(is_valid(xyz)), rows)
         assert copy.tobytes() == xyz.tobytes()
 
 
@@ -179,6 +180,7 @@ def test_cell_set_keeps_the_first_point_of_each_cell_until_it_is_full():
     assert len(kernels.CellSet(1, 0, 100).visit(xyz, claim=True)) == first[100]
 
 
+@pytest.mark.skipif(not kernels.has_avx2(), reason="this CPU runs only the portable build")
 def test_the_portable_build_gives_the_same_bits_as_the_widest():
     code = """
 import hashlib, sys, _pcsimp_kernels

@@ -3,9 +3,11 @@ import struct
 import numpy as np
 import pytest
 
+from pcsimp_ros.cloud.attributes import packed_colour
+from pcsimp_ros.cloud.point_cloud import PointCloud
+from pcsimp_ros.cloud.records import join
 from pcsimp_ros.errors import InputError, OutputError
 from pcsimp_ros.io import files
-from pcsimp_ros.io.files.table import Table, join, packed_colour
 from support import require
 from support.clouds import room
 
@@ -46,7 +48,7 @@ def sample(offset=(0, 0, 0)):
     rng, (x, y, z) = np.random.default_rng(0), (room(300) + offset).T
     colour = {name: rng.integers(0, 256, 300, np.uint8) for name in ("red", "green", "blue")}
     extra = {"intensity": rng.random(300, "f4"), "ring": np.arange(300, dtype="u2"), **colour}
-    return Table(join({"x": x, "y": y, "z": z, **extra}))
+    return PointCloud(join({"x": x, "y": y, "z": z, **extra}))
 
 
 @pytest.mark.parametrize("offset", [(0, 0, 0), (5e5, 4e6, 100)], ids=["local", "utm"])
@@ -60,7 +62,7 @@ def test_coordinates_attributes_and_colours_survive(tmp_path, suffix, offset):
     assert any("were rounded" in note for note in notes) == rounded
     assert np.abs(back.xyz - table.xyz).max() <= (1e-6 if rounded else 0)
     assert np.array_equal(back.records["intensity"].astype("f4"), table.records["intensity"])
-    assert np.array_equal(packed_colour(back.records), packed_colour(table.records))
+    assert np.array_equal(packed_colour(back.columns()), packed_colour(table.columns()))
 
 
 @pytest.mark.parametrize("suffix", [".laz", ".drc"])
@@ -108,7 +110,7 @@ def test_twins_in_other_encodings_agree(data):
     ):
         first, second = (files.read(data / "formats" / name) for name in (a, b))
         assert np.allclose(first.xyz, second.xyz, atol=1e-6)
-        assert np.array_equal(packed_colour(first.records), packed_colour(second.records))
+        assert np.array_equal(packed_colour(first.columns()), packed_colour(second.columns()))
 
 
 @pytest.mark.parametrize("name", ["autzen_trim.laz", "1_4_w_evlr.las"])
@@ -164,7 +166,7 @@ def test_pcd_padding_and_array_fields(tmp_path):
 def test_a_pcd_colour_declared_as_a_float_but_written_as_an_integer(tmp_path):
     header = "FIELDS x y z rgb\nSIZE 4 4 4 4\nTYPE F F F F\nPOINTS 2\nDATA ascii\n"
     (tmp_path / "a.pcd").write_text(header + "1 2 3 4294901760\n1 2 4 2.3418052e-38\n")
-    assert (packed_colour(files.read(tmp_path / "a.pcd").records) & 0xFFFFFF).tolist() == [
+    assert (packed_colour(files.read(tmp_path / "a.pcd").columns()) & 0xFFFFFF).tolist() == [
         0xFF0000
     ] * 2
 
@@ -173,7 +175,9 @@ def test_las_puts_fields_where_viewers_look(tmp_path):
     import laspy
 
     columns = dict.fromkeys(("x", "y", "z", "red", "green", "blue", "is_exact"), np.array([1, 0.5]))
-    files.write(tmp_path / "a.las", Table(join(columns | {"Classification": np.array([2, 6])})))
+    files.write(
+        tmp_path / "a.las", PointCloud(join(columns | {"Classification": np.array([2, 6])}))
+    )
     las, back = laspy.read(tmp_path / "a.las"), files.read(tmp_path / "a.las").records
     assert (list(las.classification), list(las.red)) == ([2, 6], [65535, 32767])
     assert back["red"].tolist() == back["is_exact"].tolist() == [1, 0.5]

@@ -4,12 +4,11 @@ from scipy.spatial import cKDTree
 
 from pcsimp_ros import simplify
 from pcsimp_ros.evaluation import simulator
-from pcsimp_ros.io.files.table import Table
-from pcsimp_ros.io.frame import read_frame
+from pcsimp_ros.io.messages import read_message
 from pcsimp_ros.kernels import CellSet
 from pcsimp_ros.mapping import thinning
 from pcsimp_ros.mapping.mapper import Mapper
-from pcsimp_ros.mapping.point_store import FINEST, PointStore, StoredPoints
+from pcsimp_ros.mapping.point_store import ATTRIBUTES, FINEST, PointStore, StoredPoints
 from pcsimp_ros.mapping.waiting import MOST_WAITING_FRAMES
 from pcsimp_ros.settings import Settings
 from support.clouds import room
@@ -26,7 +25,7 @@ class Rig:
         )
 
     def frame(self, values, now=0):
-        self.mapper.add(read_frame(plain(values), 10**6), now)
+        self.mapper.add(read_message(plain(values), 10**6), now)
         self.mapper.advance(now)
 
     def tf(self, *entry, static=False):
@@ -40,14 +39,14 @@ class Rig:
 
     @property
     def map(self):
-        return Table(self.mapper.state().snapshot(self.mapper.settings).records)
+        return self.mapper.state().snapshot(self.mapper.settings)
 
 
 def test_a_padded_cloud_is_placed_with_its_intensity_and_without_a_trail_of_zeros():
     rig, given = Rig(map_frame="map"), driver_cloud("ouster")
     rig.tf("map", "lidar", 0, (10, 0, 0), np.pi / 2, static=True)
     rig.frame(given)
-    frame, real = read_frame(plain(given), 2000), np.arange(2000) % 4 > 0
+    frame, real = read_message(plain(given), 2000), np.arange(2000) % 4 > 0
     x, y, z = frame.xyz[real].T
     assert np.allclose(rig.map.xyz, np.stack([10 - y, x, z], axis=1), atol=1e-5)
     assert np.array_equal(
@@ -103,7 +102,7 @@ def test_a_nodding_scanner_gives_a_flat_road():
 def test_frames_without_a_pose_wait_in_a_bounded_queue_and_are_explained():
     rig = Rig(map_frame="map")
     for n in range(MOST_WAITING_FRAMES + 50):
-        rig.mapper.add(read_frame(plain(cloud([[1, 2, 3]], stamp=n)), 1), 0)
+        rig.mapper.add(read_message(plain(cloud([[1, 2, 3]], stamp=n)), 1), 0)
     rig.mapper.advance(0)
     assert (len(rig.mapper.waiting), len(rig.drops)) == (MOST_WAITING_FRAMES, 50)
     rig.mapper.advance(5)
@@ -123,7 +122,7 @@ def test_a_topic_that_lags_another_is_no_jump_in_time():
     for second in range(10):
         rig.tf("odom", "lidar", second * S, (second, 0, 0))
         for topic, stamp in ("prompt", second), ("late", max(second - 3, 0)):
-            rig.mapper.add(read_frame(plain(cloud(room(9), stamp=stamp * S)), 9), second, topic)
+            rig.mapper.add(read_message(plain(cloud(room(9), stamp=stamp * S)), 9), second, topic)
         rig.mapper.advance(second)
     assert (rig.mapper.placed, rig.drops) == (20, [])
 
@@ -264,11 +263,11 @@ def test_every_frame_that_is_left_out_is_counted():
 def test_coarsening_equals_having_used_the_coarse_grid_all_along():
     xyz, store = room(200_000), PointStore(5000)
     for part in np.split(np.arange(len(xyz)), 40):
-        store.add(xyz[part], np.stack([part, part], axis=1).astype(np.uint32))
+        store.add(xyz[part], np.rec.fromarrays([part, part], ATTRIBUTES))
         assert 2500 <= store.size <= 5000
     direct = CellSet(FINEST, store.coarseness, 5000).visit(xyz, claim=True)
     _, first, counts = np.unique(direct, return_index=True, return_counts=True)
     kept, extra, hits, _ = store.view()
     assert np.array_equal(kept, xyz[first])
-    assert np.array_equal(extra[:, 0], first)
+    assert np.array_equal(extra["intensity"], first)
     assert np.array_equal(hits, counts)

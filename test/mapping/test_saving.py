@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
+from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.errors import InputError, OutputError
 from pcsimp_ros.io import files
 from pcsimp_ros.mapping.mapper import Mapper
@@ -23,15 +24,15 @@ def run(path, xyz=(), **changes):
 
     def save():
         snapshot = mapper.state().snapshot(settings)
-        store.save(snapshot, settings)
+        store.save(mapper.state(), snapshot, settings)
         return len(snapshot.records)
 
     return mapper, store, save
 
 
 def add(mapper, xyz):
-    bits = np.full((len(xyz), 2), 0.25, "f4").view("u4")
-    mapper._insert(np.reshape(xyz, (-1, 3)), bits, frozenset({"intensity"}), 0)
+    intensity = np.full(len(xyz), 0.25, "f4")
+    mapper._insert(PointCloud.from_xyz(np.reshape(xyz, (-1, 3)), {"intensity": intensity}))
 
 
 @pytest.mark.parametrize("suffix", [".pcd", ".ply", ".laz", ".drc"])
@@ -141,7 +142,7 @@ def test_fifty_kills_during_saves_always_leave_a_whole_map(tmp_path):
             break
         if not (child := os.fork()):
             try:
-                while True:
+                for _ in range(10_000):
                     save()
             finally:
                 os._exit(1)

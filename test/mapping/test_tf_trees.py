@@ -17,7 +17,7 @@ def test_the_map_is_true_and_every_frame_is_accounted_for(tmp_path, pcsimp, name
     code, output, errors = pcsimp("map", bag, "-o", tmp_path / "map.pcd")
     assert code == 0, errors
     saved = files.read(tmp_path / "map.pcd")
-    assert saved.frame_id == frame
+    assert saved.header.frame_id == frame
     robots.assert_true(saved.xyz)
     assert int(output.split()[0]) == sum(entry[0] == "/points" for entry in entries) - without_pose
     assert re.findall(r"(\d+) frames were left out", errors) == [str(without_pose)] * bool(

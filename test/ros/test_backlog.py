@@ -3,11 +3,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from pcsimp_ros.io.frame import read_frame
+from pcsimp_ros.io.messages import read_message
 from pcsimp_ros.ros.backlog import MOST_FRAMES, Arrival, Backlog
 from support.messages import cloud, plain
 
-PATIENCE = 0.15
+MAX_DELAY = 0.15
 
 
 @pytest.fixture
@@ -19,17 +19,19 @@ def work(monkeypatch):
     clock = SimpleNamespace(monotonic=lambda: clock.now)
     monkeypatch.setattr("pcsimp_ros.ros.backlog.time", clock)
 
-    def run(frames, each, patience=PATIENCE):
+    def run(frames, each, max_delay=MAX_DELAY):
         coming, drops, waits, clock.now = deque(enumerate(frames)), [], {}, 0.0
-        backlog, places = Backlog(patience, drops.append), {}
-        while coming or len(backlog):
+        backlog, places = Backlog(max_delay, drops.append), {}
+        for _ in frames:
+            if not (coming or len(backlog)):
+                break
             while coming and (coming[0][1][1] <= clock.now or not len(backlog)):
                 place, (stamp, when, sensor) = coming.popleft()
-                frame = read_frame(plain(cloud([], stamp=round(stamp * 1e9), frame_id=sensor)), 1)
+                frame = read_message(plain(cloud([], stamp=round(stamp * 1e9), frame_id=sensor)), 1)
                 places[id(frame)], clock.now = place, max(clock.now, when)
                 backlog.put(Arrival(frame, when))
             taken = backlog.take()
-            waits[places[id(taken.frame)]] = clock.now - taken.time
+            waits[places[id(taken.cloud)]] = clock.now - taken.time
             clock.now += each
         assert len(waits) + sum(drops) == len(frames)
         return waits
@@ -59,21 +61,21 @@ def test_each_sensors_hold_ups_are_told_by_its_own_stamps(work):
 
 def test_spells_of_overload_never_leave_the_output_stale(work):
     waits = work(stream(200, 2) + stream(200, 2, start=5), 0.025)
-    assert max(waits.values()) <= PATIENCE + 1e-6
+    assert max(waits.values()) <= MAX_DELAY + 1e-6
     assert {399, 799} <= set(waits)
 
 
 def test_a_hold_up_under_overload_excuses_only_itself_and_not_for_long(work):
     waits = work(stream(200, 6, held=(2, 2.1)), 0.025)
-    assert max(waits.values()) <= PATIENCE + 0.1
-    assert max(wait for place, wait in waits.items() if place > 600) <= PATIENCE + 1e-6
+    assert max(waits.values()) <= MAX_DELAY + 0.1
+    assert max(wait for place, wait in waits.items() if place > 600) <= MAX_DELAY + 1e-6
 
 
 def test_a_late_worker_skips_to_each_sensors_newest(work):
     assert sorted(work(stream(3, 1, sensors="ab"), 5)) == [0, 4, 5]
 
 
-def test_without_patience_nothing_is_skipped(work):
+def test_without_max_delay_nothing_is_skipped(work):
     assert list(work(stream(3, 1, sensors="ab"), 5, None)) == list(range(6))
 
 

@@ -1,8 +1,9 @@
 import numpy as np
 
 from pcsimp_ros import simplify
-from pcsimp_ros.io.frame import Header
-from pcsimp_ros.ros.markers import MOST_VERTICES, Colours, TreeMarkers
+from pcsimp_ros.cloud.header import Header
+from pcsimp_ros.ros.colours import Colours
+from pcsimp_ros.ros.markers import MOST_VERTICES, TreeMarkers
 from support import require
 from support.clouds import room, street
 

@@ -10,7 +10,8 @@ import pytest
 
 from support.graph import BOTH_INPUTS, stamps  # isort: skip
 
-from pcsimp_ros.io.frame import SCAN, Header
+from pcsimp_ros.cloud.header import Header
+from pcsimp_ros.io.messages import SCAN
 from pcsimp_ros.poses.buffer import TF
 from pcsimp_ros.ros.qos import HAS_METADATA
 from support.clouds import room, street
@@ -24,7 +25,7 @@ def test_bad_messages_are_dropped_with_one_log_line_and_the_node_lives_on(graph)
     send, send_scan, inbox = graph.sender(), graph.sender("scan", SCAN), graph.listen()
     for _ in range(5):
         send(cloud(SMALL, data=np.zeros(5999, "u1")))
-    graph.pause(0.3)
+    graph.until(lambda: "dropped a message" in graph.log)
     send(cloud(room(1001)))
     send(b"\0\1\0\0 these bytes are no PointCloud2")
     send_scan(scan([1, 2], angle_min=float("nan")))
@@ -50,7 +51,7 @@ def test_a_late_driver_that_restarts_with_another_qos_layout_and_frame(graph):
             return [s.qos_profile.reliability.name == "RELIABLE" for s in found] == [reliable]
 
         graph.until(offered)
-        graph.pause(0.5)
+        graph.wait_until_known()
         send(cloud(SMALL, 12 + 4 * life, frame_id=f"lidar{life}"))
         graph.until(lambda life=life: all(len(inbox) > life for inbox in inboxes))
         send.close()
@@ -91,7 +92,7 @@ rclpy.spin(node)
             graph.until(
                 lambda: graph.probe.count_subscribers(f"{graph.namespace}/pcsimp/points") == 2
             )
-            graph.pause(0.5)
+            graph.wait_until_known()
             yield process
         finally:
             process.kill()
@@ -99,16 +100,15 @@ rclpy.spin(node)
 
 def test_a_frozen_then_killed_subscriber_holds_up_no_other(graph):
     graph.start(ratio=0.5)
-    send, inbox, n = graph.sender(), graph.listen(), 0
+    send, inbox = graph.sender(), graph.listen()
     with other_subscriber(graph) as slow:
-        while len(inbox) < 40:
+        for n in range(45):
             if n in (3, 25):
                 slow.send_signal(signal.SIGSTOP if n == 3 else signal.SIGKILL)
             send(cloud(room(20000), stamp=n))
             # Not in lockstep: Fast DDS may need a further message to free the frozen one's.
             graph.until(lambda n=n: len(inbox) > n - 5)
-            graph.pause(0.05)
-            n += 1
+            graph.stay_away(0.05)  # The sensor runs at 20 Hz.
     assert stamps(inbox)[:40] == list(range(40))
 
 
@@ -135,10 +135,10 @@ def test_overload_takes_the_newest_frame_and_counts_the_rest(graph):
     count = 1
     while "overload" not in graph.log and count < 3000:
         send(values | {"header": Header(count, "lidar").values()})
-        graph.pause(each / 10)
+        graph.stay_away(each / 10)  # The frames come at ten times the rate that it can take.
         count += 1
     graph.until(lambda: stamps(inbox)[-1] == count - 1)
-    graph.pause(0.5)
+    graph.diagnosis(bool)  # Losses in transport are counted by the next report.
     status = graph.diagnosis(lambda s: s["frames out"] == str(len(inbox)))
     assert stamps(inbox) == sorted(stamps(inbox))
     assert int(status["dropped: overload"]) == int(status["frames in"]) - len(inbox) > 0
@@ -154,7 +154,7 @@ def test_frames_that_were_held_up_and_come_at_once_are_all_answered(graph):
     try:
         for n in range(1, 31):
             send(cloud(points, stamp=n))
-        graph.pause(1.5)
+        graph.stay_away(1.5)
     finally:
         graph.process.send_signal(signal.SIGCONT)
     graph.until(lambda: stamps(inbox)[-1] == 30)
@@ -173,7 +173,7 @@ def test_every_frame_is_answered_beside_a_fast_clock_and_tf(graph):
         send_tf(transform("odom", "lidar", step * 10**7, (step / 10, 0, 0)))
         if step % 10 == 5:
             send(cloud(SMALL, stamp=step * 10**7))
-        graph.pause(0.005)
+        graph.stay_away(0.005)
     status = graph.diagnosis(lambda s: s["map frames"] == s["frames out"] == "20")
     assert (len(inbox), status["message"]) == (20, "OK")
 

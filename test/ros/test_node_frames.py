@@ -7,7 +7,9 @@ import sys
 import numpy as np
 import pytest
 
-from pcsimp_ros.io.frame import CLOUD, MULTI_ECHO_SCAN, SCAN, Frame, Header, read_frame
+from pcsimp_ros.cloud.header import Header
+from pcsimp_ros.cloud.point_cloud import PointCloud
+from pcsimp_ros.io.messages import CLOUD, MULTI_ECHO_SCAN, SCAN, message_values, read_message
 from pcsimp_ros.ros.markers import MARKERS
 from support import bags
 from support.clouds import room, street
@@ -17,15 +19,17 @@ from support.messages import DRIVERS, STAMP, cloud, driver_cloud, records, scan
 
 def assert_reduced(given, out):
     """From the message's own bytes: count, header, layout and records."""
-    source = read_frame(given, 10**7)
+    source = read_message(given, 10**7)
     xyz = source.xyz
     valid = xyz[(np.abs(xyz) < 1e15).all(axis=1) & xyz.any(axis=1)]
     count = min(max(100, round(0.1 * len(valid))), len(np.unique(valid, axis=0)))
     kept = records(out.data, out.point_step)
     assert (out.height, out.width, len(set(kept)), out.is_dense) == (1, count, count, True)
     assert Header.of(out) == Header.of(given)
-    assert read_frame(out, 10**7).fields == source.fields
-    assert set(kept) <= set(records(getattr(given, "data", source.rows.tobytes()), out.point_step))
+    assert read_message(out, 10**7).layout == source.layout
+    assert set(kept) <= set(
+        records(getattr(given, "data", source.records.tobytes()), out.point_step)
+    )
 
 
 @pytest.mark.parametrize(
@@ -65,7 +69,7 @@ def test_a_subscriber_that_is_discovered_late_gets_the_start_of_a_replay(graph, 
         [sys.executable, "-m", "pcsimp_ros.cli.main", "play", path, "--wait"]
     ) as player:
         graph.listen("cloud")
-        graph.pause(1.5)
+        graph.stay_away(1.5)
         inbox = graph.listen("cloud")
         graph.until(lambda: len(inbox) == 3 and player.poll() == 0)
     assert stamps(inbox) == [STAMP + n * 10**8 for n in range(3)]
@@ -76,14 +80,12 @@ def test_six_kitti_frames(graph, kitti):
 
     graph.start(lossless=True)
     send, inbox = graph.sender(), graph.listen()
-    frames = [
-        Frame.from_records(Header(STAMP + n, "velodyne"), t.records) for n, t in enumerate(kitti)
-    ]
+    frames = [PointCloud(t.records, Header(STAMP + n, "velodyne")) for n, t in enumerate(kitti)]
     for frame in frames:
-        send(frame.values())
+        send(message_values(frame))
     graph.until(lambda: len(inbox) == 6)
     for frame, out in zip(frames, inbox, strict=True):
-        assert_reduced(plain(frame.values()), out)
+        assert_reduced(plain(message_values(frame)), out)
 
 
 def test_every_driver_layout_on_one_topic_and_an_empty_scan(graph):
@@ -122,7 +124,7 @@ def test_markers_show_the_frames_tree_under_its_header(graph):
     assert set(stamps(markers)) == {STAMP}
     centres = next(m for m in markers if m.ns == "centres").points
     labels = {int(m.text) for m in markers if m.ns == "labels"}
-    assert labels == set(range(len(centres))) == set(read_frame(clouds[0], 600).column("cluster"))
+    assert labels == set(range(len(centres))) == set(read_message(clouds[0], 600).column("cluster"))
 
 
 def test_the_player_loops_with_a_clock_and_ends_cleanly(graph, tmp_path):
@@ -183,8 +185,8 @@ def test_multi_echo_scans_are_taken_on_the_scan_input(graph):
 
 
 def test_a_lossless_sender_waits_outside_rclpy_on_other_middleware(graph, monkeypatch):
-    from pcsimp_ros.ros import lossless
     from pcsimp_ros.ros.messages import fill, message_class
+    from pcsimp_ros.ros.workarounds import blocking_publish as lossless
 
     monkeypatch.setattr(lossless, "is_fast_dds", lambda: False)
     graph.start()

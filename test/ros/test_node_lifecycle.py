@@ -18,7 +18,7 @@ def test_transitions_undo_each_other_three_times_over(graph):
         assert graph.transition("activate")
         send, inbox = send or graph.sender(), graph.listen() if inbox is None else inbox
         graph.until(lambda: graph.probe.count_subscribers(f"{space}/points") == 1)
-        graph.pause(0.5)
+        graph.wait_until_known()
         send(cloud(room(500), stamp=lap))
         graph.until(lambda lap=lap, inbox=inbox: len(inbox) > lap)
         assert graph.transition("deactivate")
@@ -36,8 +36,8 @@ def test_an_invalid_transition_does_not_end_the_node(graph):
     graph.start()
     request = ChangeState.Request()
     request.transition.id = 77
-    graph.request("change_state", ChangeState, request)
-    graph.pause(0.3)
+    answer = graph.request("change_state", ChangeState, request)
+    graph.until(lambda: answer.done() or "carrying on" in graph.log)
     assert graph.transition("deactivate")
 
 
@@ -102,7 +102,6 @@ def test_qos_is_overridden_the_standard_way(graph):
     names = f"{topics[0]}.subscription", f"{topics[1]}.publisher"
     graph.start(**{f"qos_overrides.{name}.reliability": "best_effort" for name in names})
     graph.sender()
-    graph.pause(0.5)
     found = graph.probe.get_subscriptions_info_by_topic(topics[0])
     found += graph.probe.get_publishers_info_by_topic(topics[1])
     assert [endpoint.qos_profile.reliability.name for endpoint in found] == ["BEST_EFFORT"] * 2

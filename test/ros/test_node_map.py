@@ -6,8 +6,9 @@ import pytest
 from lifecycle_msgs.srv import GetState
 from std_srvs.srv import Trigger
 
+from pcsimp_ros.cloud.header import Header
 from pcsimp_ros.io import files
-from pcsimp_ros.io.frame import read_frame
+from pcsimp_ros.io.messages import read_message
 from pcsimp_ros.poses.buffer import ODOMETRY, POSE, TF
 from pcsimp_ros.ros.markers import MARKERS
 from support.clouds import room
@@ -17,7 +18,7 @@ S = 10**9
 
 
 def points(message):
-    return read_frame(message, 10**6).xyz
+    return read_message(message, 10**6).xyz
 
 
 def test_a_cloud_that_comes_before_its_tf_is_placed_at_its_own_stamp(graph):
@@ -26,15 +27,15 @@ def test_a_cloud_that_comes_before_its_tf_is_placed_at_its_own_stamp(graph):
     send, send_tf = graph.sender(), graph.sender("tf", TF)
     send_tf(transform("odom", "base", 10 * S))
     send(cloud([[1, 2, 3]], stamp=11 * S))
-    graph.pause(0.04)
+    graph.diagnosis(lambda s: s["frames in"] == "1")
     send_tf(transform("odom", "base", 12 * S, (8, 0, 0)))
-    graph.until(lambda: "the map's frame is 'odom'" in graph.log)
-    graph.pause(0.5)
+    early = graph.listen("pcsimp/map", latched=True)
+    graph.until(lambda: early)
 
     maps = graph.listen("pcsimp/map", latched=True)  # a late subscriber
     trees = graph.listen("pcsimp/map_clusters", MARKERS, latched=True)
     graph.until(lambda: maps and trees)
-    graph.pause(0.5)
+    graph.diagnosis(bool)  # Many map periods pass before the next report.
     assert (len(maps), len(trees)) == (1, 1)
     assert (points(maps[0]).tolist(), maps[0].header.frame_id, stamps(maps)) == (
         [[5, 2, 4]],
@@ -58,8 +59,9 @@ def test_poses_from_a_best_effort_topic(graph, kind):
 def test_a_missing_transform_is_counted_and_explained_while_frames_still_flow(graph):
     graph.start(mode="both", map_frame="map", pose_wait=0.1)
     send, inbox = graph.sender(), graph.listen()
-    graph.sender("tf_static", TF, latched=True)(transform("base", "lidar", 0))
-    graph.pause(0.2)
+    send_static = graph.sender("tf_static", TF, latched=True)
+    send_static(transform("base", "lidar", 0))
+    graph.diagnosis(bool)  # The node reads what has come before it reports.
     send(cloud(room(200)))
     status = graph.diagnosis(lambda s: s["dropped: no pose"] == "1")
     assert "no transform links 'base' to 'map'" in status["message"]
@@ -73,7 +75,7 @@ def test_output_resumes_after_a_bag_loops(graph):
     maps = graph.listen("pcsimp/map", latched=True)
     for n, second in enumerate([100, 130, 100, 130], start=1):
         send_tf(transform("odom", "base", second * S, (10 * n, 0, 0)))
-        graph.pause(0.1)
+        graph.diagnosis(bool)  # The node reads what has come before it reports.
         send(cloud([[0, 1, 0]], stamp=second * S))
         graph.until(lambda n=n: maps and maps[-1].width == n)
     assert points(maps[-1]).tolist() == [[10 * n, 1, 1] for n in range(1, 5)]
@@ -103,10 +105,10 @@ def test_save_reset_and_autosave(graph):
 def test_a_resumed_map_is_published_and_a_failed_save_leaves_it_whole(graph):
     import resource
 
-    from pcsimp_ros.io.files.table import Table, join
+    from pcsimp_ros.cloud.point_cloud import PointCloud
 
     path = graph.folder / "map.pcd"
-    files.write(path, Table(join(dict(zip("xyz", room(100).T, strict=True))), frame_id="lidar"))
+    files.write(path, PointCloud.from_xyz(room(100), header=Header(0, "lidar")))
     saved = path.read_bytes()
     graph.start(mode="map", resume=True, map_period=0.1)
     send, maps = graph.sender(), graph.listen("pcsimp/map", latched=True)

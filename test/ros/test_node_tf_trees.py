@@ -25,5 +25,5 @@ def test_the_live_map_is_true(graph, name):
     )
     assert graph.call("save_map", Trigger).success
     saved = files.read(graph.folder / "map.pcd")
-    assert saved.frame_id == frame
+    assert saved.header.frame_id == frame
     robots.assert_true(saved.xyz)

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from pcsimp_ros.io.frame import read_frame
-from pcsimp_ros.pipeline import reduce_frame
+from pcsimp_ros.io.messages import read_message
+from pcsimp_ros.pipeline import reduce
 from pcsimp_ros.settings import Settings
 from support.clouds import room
 from support.messages import DRIVERS, cloud, driver_cloud, plain
@@ -20,7 +20,9 @@ def test_we_read_what_it_writes():
     from std_msgs.msg import Header
 
     xyz = room(100).astype("f4")
-    assert np.array_equal(read_frame(point_cloud2.create_cloud_xyz32(Header(), xyz), 100).xyz, xyz)
+    assert np.array_equal(
+        read_message(point_cloud2.create_cloud_xyz32(Header(), xyz), 100).xyz, xyz
+    )
 
 
 @pytest.mark.parametrize("driver", DRIVERS)
@@ -29,12 +31,12 @@ def test_it_reads_what_we_write(driver):
 
     from pcsimp_ros.ros.messages import fill
 
-    frame = reduce_frame(
-        read_frame(plain(driver_cloud(driver)), 2000), Settings(cluster_fields=True)
-    ).frame
-    points = point_cloud2.read_points(fill(PointCloud2(), frame.values()))
+    frame = reduce(
+        read_message(plain(driver_cloud(driver)), 2000), Settings(cluster_fields=True)
+    ).cloud
+    points = point_cloud2.read_points(fill(PointCloud2(), message_values(frame)))
     assert len(points) == 150
-    for field in frame.fields:
+    for field in frame.layout.fields:
         assert points[field.name].tobytes() == frame.column(field.name).tobytes()
 
 

@@ -8,7 +8,7 @@ from rosbags.highlevel import AnyReader  # noqa: E402
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer  # noqa: E402
 
 from pcsimp_ros.io.bags.topics import encode, standard_types  # noqa: E402
-from pcsimp_ros.io.frame import CLOUD  # noqa: E402
+from pcsimp_ros.io.messages import CLOUD  # noqa: E402
 from support import messages  # noqa: E402
 from support.clouds import room  # noqa: E402
 

@@ -9,13 +9,13 @@ from support import require
 
 require("rclpy")
 
-from lifecycle_msgs.srv import ChangeState  # noqa: E402
+from lifecycle_msgs.srv import ChangeState, GetState  # noqa: E402
 from rcl_interfaces.srv import SetParametersAtomically  # noqa: E402
 from rclpy.executors import SingleThreadedExecutor  # noqa: E402
 from rclpy.parameter import Parameter  # noqa: E402
 from rclpy.qos import ReliabilityPolicy  # noqa: E402
 
-from pcsimp_ros.io.frame import CLOUD  # noqa: E402
+from pcsimp_ros.io.messages import CLOUD  # noqa: E402
 from pcsimp_ros.ros import qos  # noqa: E402
 from pcsimp_ros.ros.launcher import node_process, wait_for  # noqa: E402
 from pcsimp_ros.ros.messages import fill, message_class  # noqa: E402
@@ -27,7 +27,7 @@ _numbers = itertools.count()
 
 
 class Graph(ExitStack):
-    """Everything lives in a namespace of its own. Callbacks run only inside `until` and `pause`."""
+    """Everything lives in a namespace of its own. Callbacks run only while a method waits."""
 
     def __init__(self, folder):
         super().__init__()
@@ -39,6 +39,7 @@ class Graph(ExitStack):
         self._executor.add_node(self.probe)
         self.callback(self._executor.shutdown)
         self._clients = {}
+        self.process = None
 
     def start(self, remaps=None, **parameters):
         remaps = (remaps or {}) | {
@@ -62,9 +63,28 @@ class Graph(ExitStack):
 
         wait_for(spun, f"line {holds.__code__.co_firstlineno}", seconds)
 
-    def pause(self, seconds):
+    def stay_away(self, seconds):
+        """Lets time pass where that is itself the test's input, such as a rate or a hold-up."""
         end = time.monotonic() + seconds
         self.until(lambda: time.monotonic() > end, seconds + 20)
+
+    def wait_until_known(self):
+        """Waits until the node has discovered all that the probe has made so far.
+
+        DDS announces a participant's endpoints in order, and the node answers a new client only
+        once it knows that client's two.
+        """
+        if self.process is None:
+            return
+        client = self.probe.create_client(GetState, "pcsimp/get_state")
+        self.until(lambda: client.service_is_ready())
+        for _ in range(20):
+            answer = client.call_async(GetState.Request())
+            self._executor.spin_until_future_complete(answer, timeout_sec=1)
+            if answer.done():
+                break
+        assert answer.done(), "the node does not answer"
+        self.probe.destroy_client(client)
 
     @staticmethod
     def _profile(reliable, latched):
@@ -79,7 +99,7 @@ class Graph(ExitStack):
             message_class(kind), topic, inbox.append, profile
         )
         self.until(lambda: self.probe.count_publishers(self.probe.resolve_topic_name(topic)))
-        self.pause(0.3)
+        self.wait_until_known()
         return inbox
 
     def sender(self, topic="points", kind=CLOUD, *, reliable=True, latched=False, is_heard=True):
@@ -88,7 +108,7 @@ class Graph(ExitStack):
             message_class(kind), topic, self._profile(reliable, latched)
         )
         self.until(lambda: publisher.get_subscription_count() or not is_heard)
-        self.pause(0.3)
+        self.wait_until_known()
 
         def send(values):
             publisher.publish(
@@ -111,7 +131,7 @@ class Graph(ExitStack):
         if service not in self._clients:
             self._clients[service] = self.probe.create_client(kind, f"pcsimp/{service}")
             self.until(lambda: self._clients[service].service_is_ready())
-            self.pause(0.3)
+            self.wait_until_known()
         return self._clients[service].call_async(request or kind.Request())
 
     def call(self, *arguments):
@@ -145,6 +165,7 @@ class Graph(ExitStack):
             }
 
         self.until(lambda: inbox and holds(latest()))
+        self.probe.destroy_subscription(self.subscription)
         return latest()
 
     def threads(self):

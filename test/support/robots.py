@@ -11,7 +11,7 @@ from scipy.spatial import cKDTree
 from scipy.spatial.transform import Rotation
 
 from pcsimp_ros.evaluation import scene, simulator
-from pcsimp_ros.io.frame import CLOUD
+from pcsimp_ros.io.messages import CLOUD
 from pcsimp_ros.poses.buffer import ODOMETRY, TF
 from support import messages
 
@@ -204,7 +204,11 @@ ROBOTS = {
         0,
     ),
     "clouds stamped 0": (
-        lambda: mount() + odometry() + [cloud(t, view(t), stamped=None) for t in ticks(0, 3)],
+        lambda: (
+            mount()
+            + odometry([1, 2, 2.9])
+            + [cloud(t + 0.45, view(t), stamped=None) for t in (1, 2, 2.9)]
+        ),
         "odom",
         0,
     ),

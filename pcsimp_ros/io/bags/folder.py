@@ -17,6 +17,8 @@ _DIGITS = 20
 
 @dataclass
 class Contents:
+    """A bag's files, and what its metadata say of them."""
+
     files: list[Path]
     """The storage files, in the order of recording."""
     offered_qos: dict[str, str] = field(default_factory=dict)

@@ -38,6 +38,8 @@ Record = tuple[int, bytes]
 
 
 class McapFile:
+    """The Storage of an MCAP file, whether it is whole or was cut off."""
+
     def __init__(self, path: Path, scratch: Path) -> None:  # noqa: ARG002
         self._path = path
         self._size = path.stat().st_size
@@ -84,6 +86,7 @@ class McapFile:
         return schemas, channels, counts, attachments
 
     def messages(self, ids: Collection[int]) -> Iterator[Message]:
+        """Yields the messages of these topics in the order of recording."""
         with self._path.open("rb") as file:
             if self._chunks:
                 yield from self._in_time_order(file, ids)

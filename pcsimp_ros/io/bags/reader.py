@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from pcsimp_ros.errors import InputError
+from pcsimp_ros.errors import InputError, brief
 from pcsimp_ros.io.bags import METADATA
 from pcsimp_ros.io.bags.decompression import ZSTD_MAGIC, decompress, unpack_file
 from pcsimp_ros.io.bags.folder import list_contents
@@ -18,7 +18,7 @@ from pcsimp_ros.io.bags.ros1_file import Ros1File
 from pcsimp_ros.io.bags.sqlite_file import SqliteFile
 from pcsimp_ros.io.bags.storage import Storage
 from pcsimp_ros.io.bags.topics import Message, Topic
-from pcsimp_ros.io.frame import LIDAR_TYPES
+from pcsimp_ros.io.messages import LIDAR_TYPES
 from pcsimp_ros.io.other_types import remedy_for
 
 _STORAGES: dict[str, type[Storage]] = {".bag": Ros1File, ".mcap": McapFile, ".db3": SqliteFile}
@@ -56,7 +56,7 @@ def _reading(path: Path) -> Iterator[None]:
         repair = f", or repair it with {tool}" if tool else ""
         raise _DamageError(
             f"{path} is truncated, damaged or of another type than its name says "
-            f"({str(error)[:120] or type(error).__name__}); copy it again{repair}"
+            f"({brief(error)}); copy it again{repair}"
         ) from error
 
 
@@ -122,7 +122,7 @@ class Bag:
         if topic.serialization == "ros1":
             try:
                 topic, convert = convert_topic(topic)
-            except Exception:  # any flaw in a definition; only this topic is affected
+            except Exception:  # A flaw in a definition affects only its topic.
                 self.lost[topic.name, f"the definition of {topic.type} is unusable"] += topic.count
                 return
         elif topic.serialization != "cdr":
@@ -137,7 +137,7 @@ class Bag:
         self._routes[stored] = known or topic, convert
 
     def messages(self, topics: Collection[Topic] | None = None) -> Iterator[Message]:
-        """In the order of recording."""
+        """Yields the messages of these topics, or of all, in the order of recording."""
         wanted = set(self.topics if topics is None else topics)
         routes = {stored: route for stored, route in self._routes.items() if route[0] in wanted}
         for file, part in self._parts:
@@ -148,7 +148,7 @@ class Bag:
                     if convert:
                         try:
                             data = bytes(convert(data))
-                        except Exception:  # as above, but only this message is affected
+                        except Exception:  # A flaw in a message affects only that message.
                             self.lost[topic.name, "its bytes do not match its definition"] += 1
                             continue
                     elif data.startswith(ZSTD_MAGIC):  # CDR starts with a zero byte.
@@ -156,7 +156,7 @@ class Bag:
                     yield Message(topic, time, data, sent)
 
     def find(self, name: str, types: Collection[str]) -> Topic:
-        """The topic of this name, with or without its leading slash."""
+        """Returns the topic of this name, with or without its leading slash."""
         usable = [topic for topic in self.topics if topic.type in types]
         for topic in usable:
             if topic.name.lstrip("/") == name.lstrip("/"):
@@ -170,7 +170,7 @@ class Bag:
         raise InputError(f"{self.path} has no {kinds} topic {name}; {others}")
 
     def lidar_topics(self, names: Sequence[str] = ()) -> list[Topic]:
-        """The named topics, or every cloud and scan topic."""
+        """Returns the named topics, or every cloud and scan topic."""
         found = list(dict.fromkeys(self.find(name, LIDAR_TYPES) for name in names))
         found = found or [topic for topic in self.topics if topic.type in LIDAR_TYPES]
         if not any(topic.count for topic in found):
@@ -185,7 +185,7 @@ class Bag:
         return found
 
     def main_topic(self, name: str | None) -> Topic:
-        """The named LiDAR topic, or the one with most data, going by its first message."""
+        """Returns the named LiDAR topic, or the one with most data, going by its first message."""
 
         def weight(topic: Topic) -> int:
             return topic.count * next((len(m.data) for m in self.messages([topic])), 0)

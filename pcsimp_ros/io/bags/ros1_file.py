@@ -27,6 +27,8 @@ _BOUNDED = {unbounded: partial(decompress, name) for name, unbounded in decompre
 
 
 class Ros1File:
+    """The Storage of a ROS 1 bag, whether it is whole or was cut off."""
+
     def __init__(self, path: Path, scratch: Path) -> None:  # noqa: ARG002
         self._path = path
         self.uncopied: list[str] = []
@@ -57,6 +59,7 @@ class Ros1File:
                 )
 
     def messages(self, ids: Collection[int]) -> Iterator[Message]:
+        """Yields the messages of these topics in the order of recording."""
         if self.is_cut:
             for header, body in self._all_records():
                 id_ = header.get_uint32("conn")

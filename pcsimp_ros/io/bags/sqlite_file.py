@@ -19,6 +19,8 @@ _GENERATED_SUFFIX = re.compile(r"(_SendGoal|_GetResult)?_Event$|_FeedbackMessage
 
 
 class SqliteFile:
+    """The Storage of a .db3 file, whether it is whole or was cut off."""
+
     def __init__(self, path: Path, scratch: Path) -> None:
         self._uri = _uri(path, scratch)
         self.uncopied: list[str] = []
@@ -81,6 +83,7 @@ class SqliteFile:
                 yield row[1:]
 
     def messages(self, ids: Collection[int]) -> Iterator[Message]:
+        """Yields the messages of these topics in the order of recording."""
         query = (
             "SELECT topic_id, timestamp, data FROM messages "
             f"WHERE topic_id IN ({','.join('?' * len(ids))}) ORDER BY timestamp, id"

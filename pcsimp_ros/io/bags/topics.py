@@ -11,11 +11,16 @@ from rosbags.interfaces import Nodetype
 from rosbags.typesys import Stores, get_typestore
 from rosbags.typesys.store import Typestore
 
+from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.errors import InputError
+from pcsimp_ros.io.messages import read_message
+from pcsimp_ros.settings import MOST_POINTS
 
 
 @dataclass(eq=False)
 class Topic:
+    """A topic of a bag, with all that is needed to write it to another."""
+
     name: str
     type: str
     definition: str = ""
@@ -29,11 +34,14 @@ class Topic:
 
     @classmethod
     def standard(cls, name: str, msgtype: str, qos: str = "") -> "Topic":
+        """Returns a topic of one of ROS 2's standard types, with its definition."""
         definition, _ = standard_types().generate_msgdef(msgtype, ros_version=2)
         return cls(name, msgtype, definition, "ros2msg", qos, standard_types().hash_rihs01(msgtype))
 
 
 class Message(NamedTuple):
+    """One serialized message of a bag."""
+
     topic: Topic
     time: int
     """When it was recorded, in nanoseconds."""
@@ -42,14 +50,20 @@ class Message(NamedTuple):
     """When it was published, where the bag says."""
 
     def decode(self) -> Any:
+        """Returns the message of a standard type as an object with its fields."""
         try:
             return standard_types().deserialize_cdr(self.data, self.topic.type)
         except Exception as error:  # the generated decoders raise whatever the bytes lead to
             raise InputError(f"it is not a valid {self.topic.type} ({error})") from error
 
+    def read_cloud(self, limit: int = MOST_POINTS) -> PointCloud:
+        """Returns the points of a cloud or scan message that has at most `limit` of them."""
+        return read_message(self.decode(), limit)
+
 
 @cache
 def standard_types() -> Typestore:
+    """Returns the standard message types. Those that we use are the same in every release."""
     return get_typestore(Stores.ROS2_HUMBLE)
 
 
@@ -72,8 +86,10 @@ def _build(msgtype: str, values: dict[str, Any]) -> Any:
             changes[name] = _build(detail, value)
         elif kind == Nodetype.BASE:
             changes[name] = value
-        elif detail[0][0] == Nodetype.NAME:
-            changes[name] = [_build(detail[0][1], item) for item in value]
         else:
-            changes[name] = np.asarray(value, detail[0][1][0])
+            (item_kind, item_detail), _ = detail
+            if item_kind == Nodetype.NAME:
+                changes[name] = [_build(item_detail, item) for item in value]
+            else:
+                changes[name] = np.asarray(value, item_detail[0])
     return dataclasses.replace(_blank(msgtype), **changes)

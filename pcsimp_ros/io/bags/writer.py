@@ -16,36 +16,60 @@ from rosbags.rosbag2.storage_sqlite3 import Sqlite3Writer
 from ruamel.yaml import YAML
 
 from pcsimp_ros.io.bags.sqlite_file import defined_type
-from pcsimp_ros.io.bags.topics import Message, Topic, standard_types
+from pcsimp_ros.io.bags.topics import Message, Topic, encode, standard_types
+from pcsimp_ros.io.messages import Entry
 
 VERSION = 8
+LATEST_TIME = 2**63 - 1
 SUFFIXES = {"mcap": ".mcap", "sqlite3": ".db3"}
 
 
 def write_bag(
     folder: Path, topics: Sequence[Topic], messages: Iterable[Message], storage: str = "mcap"
 ) -> None:
+    """Writes the messages, in the order given, into a new rosbag2 folder."""
     folder.mkdir()
     tally = _Tally(folder / f"{folder.name}_0{SUFFIXES[storage]}", storage, topics)
-    (_write_mcap if storage == "mcap" else _write_sqlite)(tally, map(tally.count, messages))
+    write = _write_mcap if storage == "mcap" else _write_sqlite
+    write(tally, map(tally.count, messages))
     (folder / "metadata.yaml").write_text(
         _yaml({"rosbag2_bagfile_information": tally.metadata()}), encoding="utf-8"
     )
 
 
+def write_values(folder: Path, entries: Iterable[Entry]) -> None:
+    """Writes messages of standard types, given as plain values, into a new rosbag2 folder."""
+    topics: dict[str, Topic] = {}
+    messages = []
+    for name, msgtype, time, values in entries:
+        if name not in topics:
+            topics[name] = Topic.standard(name, msgtype)
+        messages.append(Message(topics[name], time, encode(msgtype, values)))
+    write_bag(folder, list(topics.values()), messages)
+
+
 class _Tally:
+    """Counts the messages on their way into the file, for the metadata."""
+
     def __init__(self, file: Path, storage: str, topics: Sequence[Topic]) -> None:
-        self.file, self.storage, self.topics = file, storage, topics
+        self.file = file
+        self.storage = storage
+        self.topics = topics
         self._counts: Counter[Topic] = Counter()
-        self._first, self._last = 2**63 - 1, 0
+        self._first = LATEST_TIME
+        self._last = 0
 
     def count(self, message: Message) -> Message:
+        """Counts a message and returns it."""
         self._counts[message.topic] += 1
-        self._first, self._last = min(self._first, message.time), max(self._last, message.time)
+        self._first = min(self._first, message.time)
+        self._last = max(self._last, message.time)
         return message
 
     def metadata(self) -> dict[str, Any]:
-        def span() -> dict[str, Any]:  # made anew for each use, or YAML would write an alias
+        """Returns rosbag2's metadata for the messages counted so far."""
+
+        def span() -> dict[str, Any]:  # Made anew each time, or YAML would write an alias.
             return {
                 "starting_time": {"nanoseconds_since_epoch": min(self._first, self._last)},
                 "duration": {"nanoseconds": max(self._last - self._first, 0)},
@@ -80,7 +104,8 @@ class _Tally:
 
 
 def _yaml(values: dict[str, Any]) -> str:
-    yaml, text = YAML(typ="safe"), StringIO()
+    yaml = YAML(typ="safe")
+    text = StringIO()
     yaml.default_flow_style = False
     yaml.dump(values, text)
     return text.getvalue()

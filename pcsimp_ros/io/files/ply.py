@@ -1,54 +1,69 @@
-"""PLY vertices."""
+"""The vertices of a PLY file."""
 
 import re
 from io import BytesIO
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any
 
 from plyfile import PlyData, PlyElement
 
-from pcsimp_ros.io.files import table
-from pcsimp_ros.io.files.table import Table
+from pcsimp_ros.cloud.attributes import colour_bytes
+from pcsimp_ros.cloud.header import Header
+from pcsimp_ros.cloud.point_cloud import FileDetails, PointCloud
+from pcsimp_ros.cloud.records import CHANNELS, field_names, join
+from pcsimp_ros.io.files import headers
+from pcsimp_ros.io.files.columns import fit_to_format, scalar_columns
 
 _TYPES = ("u1", "i1", "u2", "i2", "i4", "u4", "f4", "f8")
+_LONGEST_HEADER = 1 << 20
 
 
-def read(path: Path) -> Table:
+def read(path: Path) -> PointCloud:
+    """Returns the vertices with all their scalar properties."""
     with path.open("rb") as file:
-        header = file.read(1 << 20).partition(b"end_header")[0]
+        header = file.read(_LONGEST_HEADER).partition(b"end_header")[0]
     for element in re.split(rb"[\r\n]element ", header)[1:]:
-        claimed = int(element.split()[1])
-        table.check_count(claimed, max(element.count(b"property "), 1), path.stat().st_size)
+        least_bytes = max(element.count(b"property "), 1)
+        headers.check_claim(int(element.split()[1]), least_bytes, path.stat().st_size)
+    ply = _read_text(path) if b"format ascii" in header else _read_binary(path)
 
-    with path.open("rb") as file:
-        source: BinaryIO = file
-        if b"format ascii" in header:  # plyfile insists on one line ending, and no spaces before it
-            with path.open(encoding="utf-8-sig", errors="replace") as text:
-                lines = (f"{line.strip()}\n" for line in text if line.strip())
-                source = BytesIO("".join(lines).encode("ascii", "replace"))
-            rows = source.getvalue().partition(b"end_header\n")[2].count(b"\n")
-        ply = PlyData.read(source, mmap="r")
-        if source is file:
-            table.check_nothing_follows(file, ply["vertex"].count, ply["vertex"].data.itemsize)
-        elif rows > sum(element.count for element in ply.elements):
-            raise table.more_than_claimed(ply["vertex"].count)
     vertices = ply["vertex"].data
     kept = [name for name in vertices.dtype.names if not vertices.dtype[name].hasobject]
-    left = [f"the list {name!r}" for name in vertices.dtype.names if name not in kept]
-    left += [f"the {e.name} element" for e in ply.elements if e.name != "vertex" and e.count]
+    left_out = [f"the list {name!r}" for name in vertices.dtype.names if name not in kept]
+    left_out += [f"the {e.name} element" for e in ply.elements if e.name != "vertex" and e.count]
+    notes = tuple(f"{what} was not kept: the output is points alone" for what in left_out)
     records = vertices[kept]
-    records = records.view(records.dtype.newbyteorder("|"))  # a dtype of its own, to rename
-    records.dtype.names = table.field_names(kept)
-    notes = tuple(f"{what} was not kept: the output is points alone" for what in left)
-    return Table(records, table.frame_from(ply.comments), notes=notes)
+    records = records.view(records.dtype.newbyteorder("|"))  # This copies the dtype, to rename it.
+    records.dtype.names = field_names(kept)
+    frame_id = headers.frame_from_comments(ply.comments)
+    return PointCloud(records, Header(0, frame_id), file=FileDetails(notes=notes))
 
 
-def write(path: Path, points: Table, _: float | None) -> list[str]:
+def _read_text(path: Path) -> Any:
+    # plyfile insists on one kind of line ending, with no spaces before it.
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        text = "".join(f"{line.strip()}\n" for line in file if line.strip())
+    ply = PlyData.read(BytesIO(text.encode("ascii", "replace")))
+    if text.partition("end_header\n")[2].count("\n") > sum(e.count for e in ply.elements):
+        raise headers.more_than_claimed(ply["vertex"].count)
+    return ply
+
+
+def _read_binary(path: Path) -> Any:
+    with path.open("rb") as file:
+        ply = PlyData.read(file, mmap="r")
+        headers.check_nothing_follows(file, ply["vertex"].count, ply["vertex"].data.itemsize)
+    return ply
+
+
+def write(path: Path, cloud: PointCloud, _: float | None) -> list[str]:
+    """Writes the cloud as binary vertices."""
     notes: list[str] = []
-    columns = table.plain_columns(points.records)
-    if (colour := table.colour_bytes(columns)) is not None:
-        columns |= dict(zip(table.CHANNELS, colour.T, strict=True))
-    records = table.join(table.as_words(table.fit_types(columns, _TYPES, notes)))
-    comments = table.frame_comment(points.frame_id)
-    PlyData([PlyElement.describe(records, "vertex")], byte_order="<", comments=comments).write(path)
+    columns = scalar_columns(cloud)
+    colour = colour_bytes(columns)
+    if colour is not None:
+        columns |= dict(zip(CHANNELS, colour.T, strict=True))
+    vertices = PlyElement.describe(join(fit_to_format(columns, _TYPES, notes)), "vertex")
+    comments = headers.frame_comments(cloud.header.frame_id)
+    PlyData([vertices], byte_order="<", comments=comments).write(path)
     return notes

@@ -4,10 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
-from pcsimp_ros.arrays import Floats
+from pcsimp_ros.arrays import Floats, Ints
+from pcsimp_ros.cloud.point_cloud import PointCloud
+from pcsimp_ros.cloud.records import field_names
 from pcsimp_ros.errors import InputError
-from pcsimp_ros.io.files import table
-from pcsimp_ros.io.files.table import Table
+from pcsimp_ros.io.files.headers import check_limit
 
 KITTI = ("x", "y", "z", "intensity")
 NUSCENES = (*KITTI, "ring")
@@ -21,21 +22,23 @@ PLAUSIBLE_MAGNITUDES = 1e-20, 1e8
 """Bytes of another type, read as float32, mostly lie outside these."""
 MOST_IMPLAUSIBLE = 0.1
 LEAST_PATTERN = 0.02
+"""A width must explain this share of the values' variance, or there is no evidence for any."""
 NEARLY_BEST = 0.9
+"""Multiples of the true width explain a little more than it does."""
 
 
-def read(path: Path, columns: tuple[str, ...] = ()) -> Table:
+def read(path: Path, columns: tuple[str, ...] = ()) -> PointCloud:
     """Reads rows of the named columns, or else of KITTI's or nuScenes' if the values show it."""
     size = path.stat().st_size
-    names = table.field_names(list(columns or _recognise(path)))
+    names = field_names(columns or _recognise(path))
     row_bytes = VALUE_BYTES * len(names)
     if size % row_bytes:
         raise InputError(
             f"its {size:,} bytes are not whole rows of {len(names)} float32 values; it is "
             "truncated or has other columns, so copy it again or name them with --columns"
         )
-    table.check_count(size // row_bytes, 0, 0)
-    return Table(np.fromfile(path, [(name, "<f4") for name in names]))
+    check_limit(size // row_bytes)
+    return PointCloud(np.fromfile(path, [(name, "<f4") for name in names]))
 
 
 def _recognise(path: Path) -> tuple[str, ...]:
@@ -70,7 +73,7 @@ def _row_width(values: Floats) -> int | None:
     return next(width for width, pattern in patterns.items() if pattern >= NEARLY_BEST * best)
 
 
-def _explained(series: Floats, width: int) -> float:
+def _explained(series: Ints, width: int) -> float:
     """Returns the share of the variance that lies between the columns, beyond chance."""
     rows = series[: len(series) // width * width].reshape(-1, width)
     variance = rows.var()

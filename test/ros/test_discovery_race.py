@@ -10,7 +10,7 @@ from support import require
 
 require("rclpy")
 
-from pcsimp_ros.ros.joining import joining  # noqa: E402
+from pcsimp_ros.ros.workarounds.discovery_race import avoiding_discovery_race  # noqa: E402
 
 
 def scheduling(thread=0):
@@ -20,7 +20,7 @@ def scheduling(thread=0):
 def test_threads_born_while_joining_wait_their_turn_only_until_it_ends():
     before = scheduling()
     with ThreadPoolExecutor(1) as pool:
-        with joining():
+        with avoiding_discovery_race():
             policy, cores = pool.submit(scheduling).result()
         assert (policy, len(cores)) == (os.SCHED_BATCH, 1)
         assert pool.submit(scheduling).result() == scheduling() == before
@@ -28,7 +28,7 @@ def test_threads_born_while_joining_wait_their_turn_only_until_it_ends():
 
 def test_a_failure_to_join_restores_the_scheduling():
     before = scheduling()
-    with pytest.raises(ZeroDivisionError), joining():
+    with pytest.raises(ZeroDivisionError), avoiding_discovery_race():
         print(1 / 0)
     assert scheduling() == before
 
@@ -38,7 +38,7 @@ def test_a_policy_that_the_user_chose_is_kept():
 
     def start():
         os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
-        with joining():
+        with avoiding_discovery_race():
             found.append(scheduling())
         found.append(scheduling())
 

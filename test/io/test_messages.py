@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from pcsimp_ros import pipeline
 from pcsimp_ros.errors import InputError
-from pcsimp_ros.io.frame import read_frame
-from pcsimp_ros.pipeline import reduce_frame
+from pcsimp_ros.io.messages import message_values, read_message
 from pcsimp_ros.settings import Settings
 from support.clouds import room
 from support.messages import DRIVERS, cloud, driver_cloud, header, plain, records, scan
@@ -12,17 +12,17 @@ FOUR = np.arange(1.0, 13).reshape(4, 3)
 
 
 def read(values):
-    return read_frame(plain(values), 10**6)
+    return read_message(plain(values), 10**6)
 
 
 def reduce(values, **settings):
-    return reduce_frame(read(values), Settings(**settings)).frame
+    return pipeline.reduce(read(values), Settings(**settings)).cloud
 
 
 @pytest.mark.parametrize("driver", DRIVERS)
 def test_every_driver_layout_keeps_its_bytes_header_and_fields(driver):
     given = driver_cloud(driver)
-    out, step = reduce(given).values(), given["point_step"]
+    out, step = message_values(reduce(given)), given["point_step"]
     real = [row for n, row in enumerate(records(given["data"], step)) if n % 4]
     kept = records(out["data"], step)
     assert len(set(kept)) == out["width"] == 150
@@ -106,7 +106,7 @@ def test_a_malformed_message_names_its_fault(values, cause):
 def test_zero_and_out_of_range_beams_are_no_returns():
     frame = reduce(scan([0, np.nan, np.inf, -np.inf, 21, 1, 20]))
     assert frame.column("index").tolist() == [5]
-    assert [f.name for f in frame.fields] == ["x", "y", "z", "intensity", "index"]
+    assert [f.name for f in frame.layout.fields] == ["x", "y", "z", "intensity", "index"]
 
 
 @pytest.mark.parametrize("step", [0.00872665, -0.00872665])
@@ -122,15 +122,15 @@ def test_beams_lie_by_the_increment_whatever_angle_max_says(step):
 
 @pytest.mark.parametrize("values", [scan([]), cloud([]), cloud([], fields=[], point_step=0)])
 def test_an_empty_message_gives_an_empty_cloud(values):
-    out = reduce(values, cluster_fields=True).values()
+    out = message_values(reduce(values, cluster_fields=True))
     assert (out["width"], len(out["data"]), out["header"]) == (0, 0, header())
 
 
 def test_cluster_fields_follow_the_untouched_record():
     given = driver_cloud("rslidar_xyzif")
-    usual, extended = reduce(given), reduce_frame(read(given), Settings(cluster_fields=True))
-    frame, result = extended.frame, extended.result
-    assert np.array_equal(frame.rows[:, :17], usual.rows)
+    usual, extended = reduce(given), pipeline.reduce(read(given), Settings(cluster_fields=True))
+    frame, result = extended.cloud, extended.result
+    assert np.array_equal(frame.record_bytes[:, :17], usual.record_bytes)
     assert np.array_equal(frame.column("cluster"), result.cluster)
     assert np.array_equal(frame.column("membership"), result.membership)
     assert np.array_equal(frame.column("pcsimp_feature"), result.feature)
@@ -157,8 +157,6 @@ def mangled(rng):
 
 
 def test_mangled_messages_are_reduced_or_refused_and_nothing_else():
-    from pcsimp_ros.mapping.sweep import Sweep
-
     rng, refused = np.random.default_rng(0), 0
     for _ in range(3000):
         try:
@@ -166,10 +164,10 @@ def test_mangled_messages_are_reduced_or_refused_and_nothing_else():
         except InputError:
             refused += 1
             continue
-        kept = reduce_frame(frame, Settings(points=5, cluster_fields=True)).frame
-        assert len(kept.rows) <= 5
+        kept = pipeline.reduce(frame, Settings(points=5, cluster_fields=True)).cloud
+        assert len(kept) <= 5
         assert np.isfinite(kept.xyz).all()
-        assert np.isfinite(Sweep.of(frame).xyz).all()
+        assert np.isfinite(pipeline.prepare_for_map(frame).xyz).all()
     assert 500 < refused < 2500
 
 
@@ -180,8 +178,8 @@ def test_a_wrong_count_is_mended_where_the_offsets_leave_no_doubt(count):
     for field in given["fields"]:
         field["count"] = count
     frame = reduce(given)
-    assert np.array_equal(frame.rows, expected.rows)
-    assert max(field.length for field in frame.fields) <= 1
+    assert np.array_equal(frame.record_bytes, expected.record_bytes)
+    assert max(field.length for field in frame.layout.fields) <= 1
 
 
 def test_every_echo_of_a_multi_echo_scan_is_a_point():

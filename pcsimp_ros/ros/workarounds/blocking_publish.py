@@ -15,6 +15,8 @@ from pcsimp_ros.ros import qos
 
 WINDOW = 100
 """How many unacknowledged messages a publisher may have, on middleware other than Fast DDS."""
+RETRY_PERIOD = 0.01
+"""Seconds for which a caller should sleep before it tries a full sender again."""
 
 
 def is_fast_dds() -> bool:

@@ -2,9 +2,9 @@ import time
 
 from support.graph import Graph  # isort: skip
 
-from pcsimp_ros.io.frame import Header
+from pcsimp_ros.cloud.header import Header
 from pcsimp_ros.ros.player import spinning
-from pcsimp_ros.ros.sim_clock import PERIOD, SampledClockNode
+from pcsimp_ros.ros.workarounds.sampled_clock import PERIOD, SampledClockNode
 
 
 class Counting(SampledClockNode):

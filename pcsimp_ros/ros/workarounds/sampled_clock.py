@@ -1,4 +1,7 @@
-"""Reads /clock a few times a second. Waking for each tick of a 1 kHz clock takes 40% of a core."""
+"""Reads /clock only a few times a second.
+
+rclpy wakes Python for every tick, which takes 40% of a core at 1 kHz (ros2/rclpy issue 1378).
+"""
 
 import time
 from collections.abc import Callable, Iterator
@@ -18,6 +21,8 @@ class SampledClockNode(LifecycleNode):
     def create_subscription(
         self, msg_type: Any, topic: str, callback: Callable[..., None], *rest: Any, **options: Any
     ) -> Any:
+        """Subscribes as usual, and notes the time whenever a tick of the clock is read."""
+
         def sample(tick: Any) -> None:
             self._clock_due = time.monotonic() + PERIOD
             callback(tick)
@@ -32,12 +37,12 @@ class SampledClockNode(LifecycleNode):
 
     @property
     def subscriptions(self) -> Iterator[Any]:
-        """Those that the executor waits on."""
+        """The subscriptions that the executor waits on: all but a clock that was just read."""
         unread = self._unread()
         return (each for each in super().subscriptions if each not in unread)
 
     @property
     def waitables(self) -> Iterator[Any]:
-        """On Fast DDS an unread message wakes its subscription's event handlers too, endlessly."""
+        """Likewise for event handlers, which on Fast DDS an unread message wakes endlessly."""
         unread = [handler for each in self._unread() for handler in each.event_handlers]
         return (each for each in super().waitables if each not in unread)

@@ -1,0 +1,52 @@
+"""Refuses, before any work is done, an output that would cost the user a file."""
+
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from pcsimp_ros.errors import OutputError
+from pcsimp_ros.io.bags import BAG_SUFFIXES, METADATA
+
+MOST_LINKS = 40
+"""Linux follows no more symbolic links than this."""
+
+
+def check_output(output: Path, inputs: Collection[Path], *, force: bool) -> None:
+    """Raises an error unless the output is new, or is one that `force` may safely replace."""
+    target = output.resolve()
+    for path in inputs:
+        if _would_replace(target, path.parent if path.name == METADATA else path):
+            raise OutputError(f"{output} would overwrite the input {path}; choose another name")
+    if not target.exists():
+        return
+    if not force:
+        raise OutputError(f"{output} exists; choose another name, or add --force to replace it")
+    if target.is_dir() and not _holds_only_a_bag(target):
+        raise OutputError(f"{output} is a folder with more than a bag in it; it is not replaced")
+    if not (target.is_dir() or target.is_file()):
+        raise OutputError(f"{output} is not an ordinary file; choose another name")
+
+
+def _holds_only_a_bag(folder: Path) -> bool:
+    names = {path.name for path in folder.iterdir()}
+    others = {name for name in names if not name.endswith((*BAG_SUFFIXES, "-wal", "-shm"))}
+    return not names or others == {METADATA}
+
+
+def _would_replace(target: Path, source: Path) -> bool:
+    """Returns whether replacing `target` would take away any file that `source` leads to."""
+    if not (target.exists() and source.exists()):
+        return target in source.resolve().parents
+    if target.samefile(source) or source.resolve() in target.parents:
+        return True
+    files = [source, *(source.iterdir() if source.is_dir() else [Path(f"{source}-wal")])]
+    return any(target in (place, *place.parents) for file in files for place in _link_chain(file))
+
+
+def _link_chain(path: Path) -> Iterator[Path]:
+    """Yields where the path is, and then each place that its symbolic links lead to."""
+    for _ in range(MOST_LINKS):
+        path = path.parent.resolve() / path.name if path.name != ".." else path.resolve()
+        yield path
+        if not path.is_symlink():
+            return
+        path = path.parent / path.readlink()

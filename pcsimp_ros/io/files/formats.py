@@ -1,0 +1,86 @@
+"""What a file format's module must offer, and which module serves each extension."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, cast
+
+from pcsimp_ros.cloud.point_cloud import PointCloud
+from pcsimp_ros.errors import InputError
+from pcsimp_ros.extras import need
+
+
+class Reader(Protocol):
+    """A format that can be read."""
+
+    def read(self, path: Path, /) -> PointCloud:
+        """Returns all the file's points. An InputError says what is wrong with "it", the file."""
+
+
+class ColumnReader(Protocol):
+    """A format whose columns the user may have to name."""
+
+    def read(self, path: Path, columns: tuple[str, ...] = (), /) -> PointCloud:
+        """Returns all the file's points, with these names for its columns if any are given."""
+
+
+class Writer(Protocol):
+    """A format that can be written."""
+
+    def write(self, path: Path, cloud: PointCloud, precision: float | None, /) -> list[str]:
+        """Writes the cloud, and returns a sentence for each thing that the format cannot keep."""
+
+
+class Format(NamedTuple):
+    """A module of this package, and what it can do besides reading."""
+
+    module: str
+    is_writable: bool = True
+    takes_columns: bool = False
+    needs: tuple[str, ...] = ()
+    """Optional packages that the module does not import itself."""
+
+
+_TEXT = Format("text", takes_columns=True)
+FORMATS = {
+    ".pcd": Format("pcd"),
+    ".ply": Format("ply"),
+    ".las": Format("las"),
+    ".laz": Format("las", needs=("lazrs",)),
+    ".drc": Format("draco"),
+    ".npy": Format("npy"),
+    **dict.fromkeys((".xyz", ".csv", ".tsv", ".txt", ".pts", ".asc"), _TEXT),
+    ".obj": Format("obj", is_writable=False),
+    ".bin": Format("raw", is_writable=False, takes_columns=True),
+    ".cdr": Format("cdr", is_writable=False),
+}
+WRITABLE = [suffix for suffix, entry in FORMATS.items() if entry.is_writable]
+
+if TYPE_CHECKING:  # This has mypy hold each module to its protocols.
+    from pcsimp_ros.io.files import cdr, draco, las, npy, obj, pcd, ply, raw, text
+
+    _READERS: list[Reader] = [cdr, draco, las, npy, obj, pcd, ply, raw, text]
+    _COLUMN_READERS: list[ColumnReader] = [raw, text]
+    _WRITERS: list[Writer] = [draco, las, npy, pcd, ply, text]
+
+
+def reader(path: Path) -> Reader:
+    """Returns the module that reads this file."""
+    return cast(Reader, _module(path))
+
+
+def column_reader(path: Path) -> ColumnReader:
+    """Returns the module that reads this file with columns that the user has named."""
+    if not FORMATS[path.suffix.lower()].takes_columns:
+        raise InputError("only .bin and text files take --columns; leave it out")
+    return cast(ColumnReader, _module(path))
+
+
+def writer(path: Path) -> Writer:
+    """Returns the module that writes this file."""
+    return cast(Writer, _module(path))
+
+
+def _module(path: Path) -> Any:
+    entry = FORMATS[path.suffix.lower()]
+    for package in entry.needs:
+        need(package)
+    return need(f"{__package__}.{entry.module}")

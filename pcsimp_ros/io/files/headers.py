@@ -1,0 +1,52 @@
+"""What the formats' headers share: a count that must be checked, and a comment with the frame."""
+
+from typing import BinaryIO
+from urllib.parse import quote, unquote
+
+from pcsimp_ros.errors import InputError
+from pcsimp_ros.settings import MOST_POINTS
+
+_FRAME_COMMENT = "frame_id "
+_LOOK_AHEAD = 1 << 20
+"""Bytes after the points that are searched for further data."""
+
+
+def check_limit(count: int) -> None:
+    """Refuses a cloud with more points than pcsimp takes."""
+    if count > MOST_POINTS:
+        raise InputError(f"it has {count:,} points, over the limit of {MOST_POINTS:,}; tile it")
+
+
+def check_claim(count: int, least_bytes_each: float, available: int) -> None:
+    """Refuses a count that the file is too small for, before any memory is taken for it."""
+    if count < 0 or count * least_bytes_each > available:
+        raise InputError(
+            f"its header claims {count:,} entries, more than its {available:,} bytes hold; "
+            "it is truncated, so copy or export it again"
+        )
+    check_limit(count)
+
+
+def check_nothing_follows(file: BinaryIO, count: int, bytes_each: int) -> None:
+    """Refuses a file that goes on after the points that its header claims. Padding may follow."""
+    if len(file.read(_LOOK_AHEAD).strip(b"\0").strip()) >= bytes_each / 2:
+        raise more_than_claimed(count)
+
+
+def more_than_claimed(count: int) -> InputError:
+    """Returns the error for a file whose writer did not update its header."""
+    return InputError(
+        f"its header claims {count:,} points, but more data follow them; it was not closed "
+        "properly, so mend its count or export it again"
+    )
+
+
+def frame_comments(frame_id: str) -> list[str]:
+    """Returns the comment that records the tf frame, if there is one."""
+    return [_FRAME_COMMENT + quote(frame_id)] if frame_id else []
+
+
+def frame_from_comments(comments: list[str]) -> str:
+    """Returns the tf frame that a comment records, or an empty name."""
+    found = (c.removeprefix(_FRAME_COMMENT) for c in comments if c.startswith(_FRAME_COMMENT))
+    return unquote(next(found, "").strip())

@@ -1,0 +1,86 @@
+"""Turns a LaserScan or a MultiEchoLaserScan into points."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from pcsimp_ros.arrays import Floats, Ints
+from pcsimp_ros.cloud.header import SECOND, Header
+from pcsimp_ros.cloud.message_layout import MessageLayout
+from pcsimp_ros.cloud.point_cloud import PointCloud, ScanGeometry
+from pcsimp_ros.errors import InputError
+
+BEAM = np.dtype([("x", "<f4"), ("y", "<f4"), ("z", "<f4"), ("intensity", "<f4"), ("index", "<i4")])
+_LAYOUT = MessageLayout.of(BEAM)
+LONGEST_SCAN = 10.0
+"""Seconds. A time_increment that would make a scan last longer is ignored."""
+
+
+def count_returns(message: Any) -> int:
+    """Returns how many points the scan will give."""
+    if _has_echoes(message):
+        return sum(len(beam.echoes) for beam in message.ranges)
+    return len(message.ranges)
+
+
+def read_scan(message: Any) -> PointCloud:
+    """Returns a point for each beam or echo, with NaN coordinates where there is no return."""
+    scan = ScanGeometry(
+        float(message.angle_min),
+        float(message.angle_increment),
+        len(message.ranges),
+        float(message.range_min),
+        float(message.range_max),
+    )
+    _check_geometry(scan)
+    beams, ranges, intensities = _returns(message)
+    if len(intensities) not in (0, len(ranges)):
+        raise InputError(f"it has {len(ranges)} ranges but {len(intensities)} intensities")
+
+    records = np.zeros(len(ranges), BEAM)
+    records["index"] = beams
+    angles = scan.angle_min + scan.angle_increment * beams.astype(np.float64)
+    with np.errstate(invalid="ignore"):
+        # As in laser_geometry, range_max itself is no return. SICK sends 0 for none.
+        is_return = (ranges > 0) & (ranges >= scan.range_min) & (ranges < scan.range_max)
+        hits = np.where(is_return, ranges, np.nan)
+        records["x"] = hits * np.cos(angles)
+        records["y"] = hits * np.sin(angles)
+    if len(intensities):
+        records["intensity"] = intensities
+
+    period = float(message.time_increment)
+    times = None
+    if 0 < abs(period) * scan.beams < LONGEST_SCAN:
+        times = np.rint(beams * (period * SECOND)).astype(np.int64)
+    return PointCloud(records, Header.of(message), times, scan=scan, layout=_LAYOUT)
+
+
+def _check_geometry(scan: ScanGeometry) -> None:
+    if scan.beams == 0:
+        return
+    first, step = scan.angle_min, scan.angle_increment
+    if not math.isfinite(first + step) or (step == 0 and scan.beams > 1):
+        raise InputError(f"its angle_min is {first} and its angle_increment {step}")
+    if not scan.range_min < scan.range_max:
+        raise InputError(
+            f"its range_min {scan.range_min} is not below its range_max {scan.range_max}"
+        )
+
+
+def _has_echoes(message: Any) -> bool:
+    return len(message.ranges) > 0 and hasattr(message.ranges[0], "echoes")
+
+
+def _returns(message: Any) -> tuple[Ints, Floats, Floats]:
+    """Returns the beam number, the range and the intensity of each return."""
+    if not _has_echoes(message):
+        ranges = np.asarray(message.ranges, np.float32)
+        return np.arange(len(ranges)), ranges, np.asarray(message.intensities, np.float32)
+    counts = [len(beam.echoes) for beam in message.ranges]
+    ranges, intensities = (
+        np.array([echo for beam in beams for echo in beam.echoes], np.float32)
+        for beams in (message.ranges, message.intensities)
+    )
+    return np.repeat(np.arange(len(counts)), counts), ranges, intensities

@@ -1,0 +1,52 @@
+// What the Python bindings share. Each binding checks shapes, allocates results and releases the
+// interpreter lock around its loop. `__init__.pyi` gives their types.
+#pragma once
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include <stdexcept>
+
+namespace py = pybind11;
+
+namespace pcsimp {
+
+template <class T>
+using Array = py::array_t<T, py::array::c_style>;
+template <class T>
+using OptionalArray = std::optional<Array<T>>;
+using Shape = std::vector<py::ssize_t>;
+
+inline void require(bool holds, const char* message) {
+  if (!holds) {
+    throw std::invalid_argument(message);
+  }
+}
+
+// Returns the array's values, after checking that there are `size` of them.
+template <class T>
+const T* sized(const Array<T>& array, py::ssize_t size) {
+  require(array.size() == size, "an array has the wrong size");
+  return array.data();
+}
+
+template <class T>
+const T* sized(const OptionalArray<T>& array, py::ssize_t size) {
+  return array ? sized(*array, size) : nullptr;
+}
+
+template <class T>
+Array<T> to_array(const std::vector<T>& values) {
+  return Array<T>(py::ssize_t(values.size()), values.data());
+}
+
+// Runs `work` while other Python threads run. It must not create or destroy a Python object.
+template <class Work>
+auto without_gil(Work work) {
+  const py::gil_scoped_release released;
+  return work();
+}
+
+void bind_map(py::module_& module);
+
+}  // namespace pcsimp

@@ -1,0 +1,82 @@
+"""How a setting is described and checked. The settings themselves are in settings.py."""
+
+import numbers
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any, cast
+
+from pcsimp_ros.errors import SettingError
+
+
+class Group(Enum):
+    """The heading under which --help and the manual list a setting. Everyday ones come first."""
+
+    COUNT = "How many points to keep"
+    MAP = "The map"
+    METHOD = "The method"
+    MESSAGES = "Messages"
+    FILES = "Files"
+    NODE = "The node"
+    HU = "Constants of Hu et al.'s features and rings"
+    ZHANG = "Constants of Zhang et al.'s clustering"
+
+
+@dataclass(frozen=True)
+class Rule:
+    """What a setting means and which values it takes."""
+
+    group: Group
+    kind: type
+    help: str
+    low: float = 0
+    high: float = 0
+    above_low: bool = False
+    """Whether `low` itself is excluded."""
+    choices: tuple[str, ...] = ()
+    optional: bool = False
+    """Whether the value may be None, which means that it is not set."""
+    live: bool = True
+    """Whether the value may change while the node is configured."""
+
+    @property
+    def allowed(self) -> str:
+        """The values that are allowed, in words."""
+        if self.choices:
+            return " or ".join(self.choices)
+        if self.kind is bool:
+            return "true or false"
+        if self.kind is str:
+            return "text"
+        noun = "a whole number" if self.kind is int else "a number"
+        low, high = (f"{v:,}" if self.kind is int else f"{v:g}" for v in (self.low, self.high))
+        span = f"above {low} and at most" if self.above_low else f"from {low} to"
+        return f"{noun} {span} {high}"
+
+    def check(self, name: str, value: Any) -> Any:
+        """Returns the value as the setting's own type, or raises an error with what is allowed."""
+        if value is None and self.optional:
+            return None
+        if self.kind in (bool, str):
+            fits = isinstance(value, self.kind) and (not self.choices or value in self.choices)
+        else:
+            fits = (
+                isinstance(value, numbers.Real)
+                and not isinstance(value, bool)
+                and self.low <= cast(float, value) <= self.high
+                and not (self.above_low and value == self.low)
+                and (self.kind is float or float(value).is_integer())
+            )
+        if not fits:
+            raise SettingError(f"{name} must be {self.allowed}, not {value!r}")
+        return self.kind(value)
+
+
+def setting(default: Any, group: Group, text: str, *, kind: type | None = None, **rule: Any) -> Any:
+    """Declares a field of Settings. `kind` is needed only if the default is None."""
+    described = Rule(group, kind or type(default), text, optional=default is None, **rule)
+    return field(default=default, metadata={"rule": described})
+
+
+def positive_or_unset(group: Group, text: str, *, high: float = 1e15, live: bool = True) -> Any:
+    """Declares a field that is None by default, and otherwise a number above 0."""
+    return setting(None, group, text, kind=float, high=high, above_low=True, live=live)
