@@ -23,6 +23,8 @@ from pcsimp_ros.io.messages import CLOUD
 from pcsimp_ros.replay import output_name, replay
 from pcsimp_ros.settings import Settings
 
+USAGE = "BAG --against REFERENCE"
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     """Adds the command's arguments."""

@@ -21,6 +21,7 @@ from pcsimp_ros.settings import Settings, names_in
 
 MOST_COMPARED = 5_000_000
 THOUSAND = 1000
+USAGE = "IN"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

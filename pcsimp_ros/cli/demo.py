@@ -26,6 +26,7 @@ from pcsimp_ros.settings import names_in
 SIMULATED_SECONDS = 4
 NODE_PARAMETERS = {"mode": "both", "lossless": True, "map_points": 100_000}
 THOUSAND = 1000
+USAGE = "[BAG]"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -16,6 +16,7 @@ from pcsimp_ros.io.bags import is_bag
 from pcsimp_ros.io.messages import LIDAR_TYPES
 
 MOST_LISTED_PROBLEMS = 3
+USAGE = "IN"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

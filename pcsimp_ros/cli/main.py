@@ -57,6 +57,7 @@ def run(arguments: Sequence[str]) -> int:
             if arguments and arguments[0] == name:  # Each command loads only what it needs.
                 module = import_module(f"pcsimp_ros.cli.{name}")
                 module.configure(sub)
+                sub.usage = f"%(prog)s {module.USAGE} [options]"
                 sub.set_defaults(run=module.run)
         options = parser.parse_args(arguments)
         return int(options.run(options))

@@ -16,6 +16,7 @@ from pcsimp_ros.setting_rules import Group
 from pcsimp_ros.settings import names_in
 
 MOST_LISTED_PROBLEMS = 5
+USAGE = "RECORDING -o MAP"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -14,6 +14,7 @@ DISCOVERY = 3.5
 CLOCK_RATE = 100.0
 POLL_PERIOD = 0.05
 PAUSE_BETWEEN_LOOPS = 0.1
+USAGE = "BAG"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -12,6 +12,8 @@ from pcsimp_ros.io import files
 from pcsimp_ros.io.bags import is_bag
 from pcsimp_ros.settings import Settings
 
+USAGE = "IN -o OUT"
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     """Adds the command's arguments."""

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from pcsimp_ros.io.messages import read_message
+from pcsimp_ros.io.messages import message_values, read_message
 from pcsimp_ros.pipeline import reduce
 from pcsimp_ros.settings import Settings
 from support.clouds import room

@@ -8,12 +8,12 @@ import numpy as np
 
 from pcsimp_ros.arrays import Column
 from pcsimp_ros.cloud.point_cloud import PointCloud
-from pcsimp_ros.cloud.records import AXES, join
+from pcsimp_ros.cloud.records import AXES
 from pcsimp_ros.errors import InputError
 from pcsimp_ros.io.files.columns import scalar_columns
 from pcsimp_ros.io.files.text_header import is_number
 from pcsimp_ros.io.files.text_layout import PTS_COLUMNS, find_layout
-from pcsimp_ros.io.files.text_rows import read_columns
+from pcsimp_ros.io.files.text_rows import read_records
 
 _ROWS_AT_ONCE = 50_000
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -22,8 +22,8 @@ _DELIMITERS = {".csv": ",", ".tsv": "\t"}
 
 def read(path: Path, columns: tuple[str, ...] = ()) -> PointCloud:
     """Returns the file's points. `columns` names its columns, in place of any header."""
-    values, claims = read_columns(path, find_layout(path, columns))
-    cloud = PointCloud(join(values))
+    records, claims = read_records(path, find_layout(path, columns))
+    cloud = PointCloud(records)
     if claims and sum(claims) != len(cloud):
         raise InputError(
             f"it claims {sum(claims):,} points, but has {len(cloud):,}; "

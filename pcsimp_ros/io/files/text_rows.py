@@ -11,8 +11,8 @@ from typing import Any, TextIO
 import numpy as np
 import pandas as pd
 
-from pcsimp_ros.arrays import Column
-from pcsimp_ros.cloud.records import AXES, CHANNELS, Columns
+from pcsimp_ros.arrays import Column, Records
+from pcsimp_ros.cloud.records import AXES, CHANNELS
 from pcsimp_ros.errors import InputError
 from pcsimp_ros.io.files.headers import check_limit
 from pcsimp_ros.io.files.text_header import COMMENTS, is_number, split
@@ -27,7 +27,7 @@ _CODE = re.compile(r"0\d|.*\d_\d")
 """A cell such as 007 is kept as it was typed."""
 _LONG_INTEGER = re.compile(r"[-+]?\d{16,}")
 """float64 would round such a number, which is usually a time stamp."""
-_TOTAL = re.compile(r"(grand |sub)?totals?:?|sum|average|mean", re.IGNORECASE)
+_TOTAL = re.compile(r"(grand |sub)?totals?:?", re.IGNORECASE)
 _PANDAS_VERSION = tuple(int(part) for part in pd.__version__.split(".")[:2])
 _EXACT_FLOATS = {"float_precision": "round_trip"} if _PANDAS_VERSION < (3, 1) else {}
 
@@ -42,17 +42,19 @@ class PointLines(io.TextIOBase):
         """The counts of points that the lines of a .pts file give."""
         for line in itertools.islice(file, layout.start):
             self._without_remarks(line)
-        delimiter = layout.delimiter or ""
-        header = layout.header[-1:] if layout.header else []
-        self._signs = [*COMMENTS, *filter(None, header), "otal", "OTAL", '""']
-        self._signs += [delimiter * 2, f"{delimiter} {delimiter}"] if delimiter else []
-        self._count_line = re.compile(r"\n *\d+ *\n")
+        self._signs = [*COMMENTS, *filter(None, layout.header[-1:]), "otal", "OTAL", '""']
+        """Text that a line without a point may hold."""
+        starts = [re.escape(layout.delimiter)] if layout.delimiter else []
+        starts += [r"\d+ *\n"] if layout.has_counts else []
+        self._odd_start = re.compile(rf"\n *(?:{'|'.join(starts)})") if starts else None
+        """Finds a line that starts with an empty cell, or is a count."""
 
     def read(self, size: int | None = -1) -> str:
         """Returns whole lines. Most blocks hold only points, and are not looked at line by line."""
         block = self._file.read(-1 if size is None else size) + self._file.readline()
-        may_have_counts = self._layout.has_counts and self._count_line.search(f"\n{block}\n")
-        if may_have_counts or any(sign in block for sign in self._signs):
+        # The search for a single character is many times faster, and usually settles it.
+        has_sign = any(sign[0] in block and sign in block for sign in self._signs)
+        if has_sign or (self._odd_start and self._odd_start.search(f"\n{block}\n")):
             return "".join(map(self._without_remarks, io.StringIO(block)))
         return block
 
@@ -71,8 +73,8 @@ class PointLines(io.TextIOBase):
         return line
 
 
-def read_columns(path: Path, layout: Layout) -> tuple[Columns, list[int]]:
-    """Returns the file's columns, and any counts of points that its lines claim."""
+def read_records(path: Path, layout: Layout) -> tuple[Records, list[int]]:
+    """Returns the file's records, and any counts of points that its lines claim."""
     parts: dict[str, list[Column]] = {name: [] for name in layout.names}
     count = 0
     with open_text(path) as file:
@@ -91,7 +93,11 @@ def read_columns(path: Path, layout: Layout) -> tuple[Columns, list[int]]:
             ) from error
     if count == 0:
         raise InputError("it has a header but no points")
-    return {name: np.concatenate(parts.pop(name)) for name in layout.names}, lines.claims
+    types = {name: np.result_type(*(part.dtype for part in parts[name])) for name in layout.names}
+    records = np.empty(count, list(types.items()))
+    for name in layout.names:
+        np.concatenate(parts.pop(name), out=records[name])
+    return records, lines.claims
 
 
 def _parse(lines: PointLines, layout: Layout) -> Iterator[Any]:
