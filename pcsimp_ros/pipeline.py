@@ -3,13 +3,15 @@
 Reading comes before these stages, in `io`, and gives a PointCloud. Encoding comes after them.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
+from pcsimp_ros.arrays import Floats
 from pcsimp_ros.cloud import filters
 from pcsimp_ros.cloud.attributes import standard_attributes
 from pcsimp_ros.cloud.point_cloud import PointCloud
+from pcsimp_ros.cloud.point_times import UnusableTimesError, point_times
 from pcsimp_ros.cloud.records import Columns
 from pcsimp_ros.core.api import Result, simplify_with
 from pcsimp_ros.poses.transform import Transform
@@ -41,24 +43,37 @@ def reduce(cloud: PointCloud, settings: Settings) -> Reduced:
     return Reduced(kept, result)
 
 
-def prepare_for_map(cloud: PointCloud) -> PointCloud:
-    """Cuts a frame, or a saved map, down to what the map needs of it."""
+def prepare_for_map(cloud: PointCloud, *, with_times: bool) -> tuple[PointCloud, str]:
+    """Cuts a frame down to what the map needs. Also returns why its times are unusable, if so."""
     # Filter: no-returns must go before the cloud is moved, or they would trace the robot's path.
     cloud = filters.valid_points(cloud)
 
+    # Read the times: a scan has them already, and a cloud may have a field with them.
+    times, problem = None, ""
+    if with_times:
+        try:
+            times = cloud.times if cloud.scan else point_times(cloud)
+        except UnusableTimesError as error:
+            problem = str(error)
+
     # Strip: the map keeps only the coordinates, the intensity and the colour.
-    details = {"header": cloud.header, "times": cloud.times, "scan": cloud.scan}
-    return PointCloud.from_xyz(cloud.xyz, standard_attributes(cloud), **details)
+    details = {"header": cloud.header, "times": times, "scan": cloud.scan}
+    return PointCloud.from_xyz(cloud.xyz, standard_attributes(cloud), **details), problem
 
 
 def place(
-    cloud: PointCloud, pose: Transform, sensor_pose: Transform | None, settings: Settings
+    cloud: PointCloud,
+    poses: Transform,
+    places: Floats | None,
+    origin: Floats | None,
+    settings: Settings,
 ) -> PointCloud:
-    """Moves a prepared frame into the map's frame, by one pose or by one for each point."""
-    # Transform: the sensor's position goes with the points, since ranges are measured from it.
-    origin = sensor_pose.translation.squeeze() if sensor_pose else None
-    placed = PointCloud.from_xyz(pose.apply(cloud.xyz), standard_attributes(cloud))
-    placed = replace(cloud, records=placed.records, origin=origin)
+    """Moves a prepared frame into the map's frame, where its sensor is at `origin`."""
+    # De-skew and transform: each point is moved by the pose at its own place among the poses.
+    xyz = poses.apply(cloud.xyz, places)
+    placed = PointCloud.from_xyz(
+        xyz, standard_attributes(cloud), header=cloud.header, origin=origin
+    )
 
     # Filter: drop what is too near, too far, or wild.
     return filters.within_range(placed, settings.min_range, settings.max_range)

@@ -62,8 +62,8 @@ class Settings:
     pose_frame: str = setting(
         "",
         Group.MAP,
-        "A PoseStamped gives the pose of this tf frame. If it is empty, that is the base to which "
-        "the sensor is bolted.",
+        "A PoseStamped or a trajectory gives the poses of this tf frame. If it is empty, that is "
+        "the robot's base.",
         live=False,
     )
     sensor_frame: str = setting(
@@ -78,6 +78,39 @@ class Settings:
     )
     max_range: float | None = positive_or_unset(
         Group.MAP, "Points farther from the sensor than this stay out of the map."
+    )
+    keep_moving: bool = setting(
+        False, Group.MAP, "Keep traffic and other points that later or earlier frames see through."
+    )
+    refine_poses: str = setting(
+        "auto",
+        Group.MAP,
+        "Register each frame to the map. With auto, this starts when the poses are only odometry "
+        "and the frames disagree with the map.",
+        choices=("auto", "on", "off"),
+        live=False,
+    )
+    deskew: str = setting(
+        "auto",
+        Group.MAP,
+        "Place each point of the map at its own time. With auto, this is left out for clouds that "
+        "prove to be de-skewed already.",
+        choices=("auto", "on", "off"),
+        live=False,
+    )
+    trajectory_topic: str = setting(
+        "",
+        Group.MAP,
+        "Move the map with the route that SLAM corrects and publishes on this Path topic.",
+        live=False,
+    )
+    map_resolution: float = setting(
+        0.03,
+        Group.MAP,
+        "A measurement adds nothing to the map if an earlier one fell in the same cell of this size.",
+        low=0.001,
+        high=10,
+        live=False,
     )
     parked_gap: float | None = setting(
         None,

@@ -1,17 +1,20 @@
-"""`pcsimp map`: builds a bounded map from a bag, with the node's own mapper."""
+"""`pcsimp map`: builds a bounded map from a recording, with the node's own mapper."""
 
 import argparse
+import math
 from pathlib import Path
 
 from pcsimp_ros.cli import options as shared
-from pcsimp_ros.cli.bags import open_bag
-from pcsimp_ros.cli.console import progress, say, show
+from pcsimp_ros.cli.console import printable, progress, say, show
 from pcsimp_ros.cli.outputs import check_output
-from pcsimp_ros.errors import InputError
+from pcsimp_ros.errors import InputError, SettingError
+from pcsimp_ros.extras import need
 from pcsimp_ros.io import files
-from pcsimp_ros.mapping.from_bag import feed
+from pcsimp_ros.io.atomic import staged
+from pcsimp_ros.mapping.from_files import feed_files, frame_files
 from pcsimp_ros.mapping.mapper import Mapper
 from pcsimp_ros.mapping.saving import load_map, map_precision
+from pcsimp_ros.poses.trajectory import Trajectory, read_trajectory
 from pcsimp_ros.setting_rules import Group
 from pcsimp_ros.settings import names_in
 
@@ -21,12 +24,18 @@ USAGE = "RECORDING -o MAP"
 
 def configure(parser: argparse.ArgumentParser) -> None:
     """Adds the command's arguments."""
-    shared.add_bag(parser)
+    text = "Read this bag, or this folder with a point cloud file for each frame."
+    parser.add_argument("input", type=Path, metavar="RECORDING", help=text)
     text = "Write the map to this file. Its extension gives the format."
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="MAP", help=text)
     shared.add_force(parser)
     shared.add_topics(parser)
     parser.add_argument("--extend", type=Path, metavar="MAP", help="Start from this saved map.")
+    text = "Take the poses from this TUM or KITTI trajectory file."
+    parser.add_argument("--trajectory", type=Path, metavar="FILE", help=text)
+    text = "Draw the map into this picture, such as map.png."
+    parser.add_argument("--picture", type=Path, metavar="FILE", help=text)
+    shared.add_columns(parser)
     names = shared.METHOD | names_in(Group.MAP, Group.FILES) | {"pose_wait", "max_message_points"}
     shared.add_settings(parser, names, {"map_points": "--points", "map_frame": "--frame"})
 
@@ -34,29 +43,72 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     """Runs the command and returns its exit code."""
     settings = shared.settings_from(options)
-    inputs = [path for path in (options.input, options.extend) if path]
-    check_output(options.output, inputs, force=options.force)
+    frames = frame_files(options.input, besides=options.trajectory)
+    inputs = [*(frames or [options.input]), *filter(None, (options.extend, options.trajectory))]
+    for output in filter(None, (options.output, options.picture)):
+        check_output(output, inputs, force=options.force)
     files.check_writable(options.output)
+    pictures = need("pcsimp_ros.evaluation.pictures") if options.picture else None
+    if pictures:
+        pictures.check_format(options.picture)
+    trajectory = read_trajectory(options.trajectory) if options.trajectory else None
+
     drops: list[str] = []
-    mapper = Mapper(settings, on_drop=drops.append, on_note=say)
+    mapper = Mapper(settings, on_drop=drops.append, on_note=say, needs_poses=False)
     if options.extend:
         for note in load_map(options.extend, mapper):
             say(f"note: {note}")
-    with open_bag(options.input) as bag:
-        unread = feed(bag, bag.lidar_topics(options.topic), mapper, progress)
-    for (name, problem), count in unread.most_common(MOST_LISTED_PROBLEMS):
-        say(f"warning: {count:,} messages of {name} were left out: {problem}")
+    if frames:
+        if options.topic or settings.pose_topic or settings.trajectory_topic:
+            raise SettingError(
+                "a folder of frames has no topics; leave out the flags that name one"
+            )
+        feed_files(frames, trajectory, mapper, options.columns, progress)
+    else:
+        _feed_bag(options, mapper, trajectory)
     _check_outcome(mapper, drops, options.extend)
+    state = mapper.state()
+    if state.motions is None and mapper.builder.has_slam_route:
+        raise InputError(
+            "no pose of the trajectory has the time of a frame; check that both are on one clock"
+        )
 
-    cloud = mapper.state().snapshot(settings)
+    cloud = state.snapshot(settings)
     precision = map_precision(settings)
     for note in files.write(options.output, cloud, precision=precision, replace=options.force):
         say(f"note: {note}")
     show(
-        f"{mapper.placed:,} frames gave {len(cloud):,} points in {mapper.frame!r}: "
+        f"{mapper.placed:,} frames gave {len(cloud):,} points in {cloud.header.frame_id!r}: "
         f"{options.output}, {options.output.stat().st_size:,} bytes"
     )
+    _report(mapper)
+    if pictures:
+        figure = pictures.side_by_side({printable(options.input.name): cloud.xyz})
+        with staged(options.picture, replace=options.force) as draft:
+            figure.savefig(draft, dpi=pictures.DPI)
+        show(f"wrote {options.picture}")
     return 0
+
+
+def _feed_bag(options: argparse.Namespace, mapper: Mapper, trajectory: Trajectory | None) -> None:
+    from pcsimp_ros.cli.bags import open_bag  # These need the bag libraries.
+    from pcsimp_ros.mapping.from_bag import BagFeeder
+
+    with open_bag(options.input) as bag:
+        feeder = BagFeeder(bag, bag.lidar_topics(options.topic), mapper, trajectory)
+        feeder.run(progress)
+    for (name, problem), count in feeder.unread.most_common(MOST_LISTED_PROBLEMS):
+        say(f"warning: {count:,} messages of {name} were left out: {problem}")
+
+
+def _report(mapper: Mapper) -> None:
+    figures = mapper.builder.figures()
+    show(
+        f"{figures.removed:,} points were seen through and removed, and the last pose was corrected "
+        f"by {figures.correction:.2f} m and {math.degrees(figures.correction_angle):.1f} degrees"
+    )
+    if problem := figures.problem():
+        say(f"warning: {problem}")
 
 
 def _check_outcome(mapper: Mapper, drops: list[str], extended: Path | None) -> None:

@@ -55,6 +55,11 @@ def settings_from(options: argparse.Namespace) -> Settings:
 def add_input(parser: argparse.ArgumentParser) -> None:
     """Adds the input of a command that takes a bag or a file, and the flag for a file's columns."""
     parser.add_argument("input", type=Path, metavar="IN", help="Read this bag or point cloud file.")
+    add_columns(parser)
+
+
+def add_columns(parser: argparse.ArgumentParser) -> None:
+    """Adds the flag that names a file's columns."""
     text = "Name the columns of a .bin or text file in order, as in x,y,z,intensity."
     parser.add_argument("--columns", type=column_names, default=(), metavar="NAMES", help=text)
 

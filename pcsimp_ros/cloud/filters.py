@@ -23,7 +23,7 @@ def within_range(cloud: PointCloud, nearest: float, farthest: float | None) -> P
     xyz, centre = cloud.xyz, cloud.origin
     if centre is None:
         centre, nearest, farthest = np.median(xyz, axis=0), 0.0, None
-    x, y, z = (xyz[:, axis] - centre[..., axis] for axis in range(3))
+    x, y, z = (xyz[:, axis] - centre[axis] for axis in range(3))
     ranges = np.sqrt(x * x + y * y + z * z)
     if farthest is None:
         farthest = PLAUSIBLE_RANGE

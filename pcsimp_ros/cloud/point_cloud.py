@@ -50,7 +50,7 @@ class PointCloud:
     times: Ints | None = None
     """When each point was measured, in nanoseconds after the header's stamp, if that is known."""
     origin: Floats | None = None
-    """The sensor's position in the cloud's frame, for all points or for each, if it is known."""
+    """The sensor's position in the cloud's frame, if it is known."""
     scan: ScanGeometry | None = None
     layout: MessageLayout | None = None
     """The fields as a sensor's message declared them, so that the output can repeat them."""
@@ -110,15 +110,13 @@ class PointCloud:
 
     def take(self, rows: Ints) -> "PointCloud":
         """Returns the cloud of these rows, each byte for byte as it was."""
-        origin, file = self.origin, self.file
-        if origin is not None and origin.ndim > 1:
-            origin = origin[rows]
+        file = self.file
         if file.las:
             las = type(file.las)(copy.deepcopy(file.las.header), file.las.points[rows])
             file = replace(file, las=las)
         times = None if self.times is None else self.times.take(rows)
         records = take_records(self.records, rows)
-        return PointCloud(records, self.header, times, origin, self.scan, self.layout, file)
+        return PointCloud(records, self.header, times, self.origin, self.scan, self.layout, file)
 
     def with_columns(self, columns: Columns) -> "PointCloud":
         """Returns the cloud with further fields. A name that is in use is changed."""

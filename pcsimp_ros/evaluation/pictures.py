@@ -1,6 +1,7 @@
 """Pictures of clouds, errors and clusters."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,10 @@ from matplotlib.figure import Figure
 from pcsimp_ros.arrays import Column, Floats
 from pcsimp_ros.core.contours import NORMALS, PLANES, polygons
 from pcsimp_ros.core.tree import ADJACENT, INTERSECTING, ClusterTree
+from pcsimp_ros.errors import OutputError
 
 DPI = 110
+PICTURE_FORMATS = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
 MOST_DRAWN = 400_000
 WHOLE_VIEW, CLOSE_VIEW = 0.998, 0.9
 """The share of a large cloud's points that a view takes in."""
@@ -52,7 +55,8 @@ class View:
         figure = Figure((width * len(titles), height), constrained_layout=True)
         panels = list(figure.subplots(1, len(titles), sharey=True, squeeze=False)[0])
         for panel, title in zip(panels, titles, strict=True):
-            panel.set(xlim=self._limits[0], ylim=self._limits[1], aspect="equal", title=title)
+            panel.set(xlim=self._limits[0], ylim=self._limits[1], aspect="equal")
+            panel.set_title(title.replace("$", r"\$"))  # A file's name is no formula.
             panel.set_xlabel("xyz"[self.axes[0]])
         panels[0].set_ylabel("xyz"[self.axes[1]])
         return figure, panels
@@ -71,6 +75,14 @@ class View:
         dot_area = float(np.clip(DOT_SCALE / np.sqrt(len(order) + 1), *DOT_AREAS))
         x, y = points[order][:, self.axes].T
         return panel.scatter(x, y, c=values[order], s=dot_area, linewidths=0, **style)
+
+
+def check_format(path: Path) -> None:
+    """Refuses a name whose extension is no picture format."""
+    if path.suffix.lower() not in PICTURE_FORMATS:
+        raise OutputError(
+            f"cannot draw {path}: its name must end in one of {' '.join(PICTURE_FORMATS)}"
+        )
 
 
 def side_by_side(clouds: Mapping[str, Floats], heading: str = "") -> Figure:

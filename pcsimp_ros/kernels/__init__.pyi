@@ -77,3 +77,19 @@ def describe(
     /,
 ) -> None: ...
 def tally(numbers: Ints, hits: Floats | None, totals: Floats, known: int) -> Ints: ...
+def move_points(xyz: Floats, matrices: Floats, places: Floats | None, /) -> Floats: ...
+
+class RangeImage:
+    def __init__(
+        self, xyz: Floats, sensor_from_map: Floats, pixel: float, is_planar: bool, /
+    ) -> None: ...
+    def vote(
+        self,
+        points: Any,
+        spans: Ints,
+        sensor_from_map: Floats,
+        keyframe: int,
+        rules: Any,
+        threads: int,
+        /,
+    ) -> tuple[int, int]: ...

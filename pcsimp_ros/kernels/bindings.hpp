@@ -7,6 +7,8 @@
 
 #include <stdexcept>
 
+#include "cloud.hpp"
+
 namespace py = pybind11;
 
 namespace pcsimp {
@@ -38,6 +40,25 @@ const T* sized(const OptionalArray<T>& array, py::ssize_t size) {
 template <class T>
 Array<T> to_array(const std::vector<T>& values) {
   return Array<T>(py::ssize_t(values.size()), values.data());
+}
+
+constexpr py::ssize_t kMostRows = 1 << 30;
+
+// Returns the values of the array that is this attribute of `owner`, for the loop to fill.
+template <class T>
+T* writable(py::handle owner, const char* name, py::ssize_t size) {
+  const py::object value = owner.attr(name);
+  require(py::isinstance<Array<T>>(value), "an output array has the wrong type");
+  sized(value.cast<Array<T>>(), size);
+  return value.cast<Array<T>>().mutable_data();
+}
+
+inline Rows rows_of(const py::array& xyz) {
+  require(xyz.ndim() == 2 && xyz.shape(1) == 3 && xyz.shape(0) <= kMostRows,
+          "xyz must have the shape (N, 3)");
+  require(py::isinstance<py::array_t<float>>(xyz) || py::isinstance<py::array_t<double>>(xyz),
+          "xyz must be float32 or float64");
+  return {static_cast<const char*>(xyz.data()), int(xyz.shape(0)), xyz.strides(0), xyz.strides(1)};
 }
 
 // Runs `work` while other Python threads run. It must not create or destroy a Python object.

@@ -1,11 +1,17 @@
 // The bindings of the map's loops.
 #include "bindings.hpp"
 #include "cells.hpp"
+#include "parallel.hpp"
+#include "range_image.hpp"
 
 using namespace pybind11::literals;
 
 namespace pcsimp {
 namespace {
+
+// These limits, in radians, bound an image's memory and keep a window within one turn.
+constexpr float kFinestPixel = 1e-3f;
+constexpr float kCoarsestPixel = 1;
 
 std::unique_ptr<CellSet> make_cell_set(double side, double coarseness, size_t capacity) {
   require(side > 0 && coarseness >= 0 && coarseness < CellSet::kCoarsest &&
@@ -31,12 +37,106 @@ Array<int32_t> tally_hits(const Array<int32_t>& numbers, const OptionalArray<flo
   }));
 }
 
+const Matrix* matrices_of(const Array<double>& matrices) {
+  require(matrices.size() > 0 && matrices.size() % 12 == 0, "a transform is a 3 by 4 matrix");
+  return reinterpret_cast<const Matrix*>(matrices.data());
+}
+
+// Moves each row by the matrix at its place. A place between two matrices blends them.
+template <class T>
+void move_rows(Rows rows, const Matrix* matrices, int last, const float* places, double* out) {
+  for (int i = 0; i < rows.size; ++i) {
+    const double point[3] = {rows.at<T>(i, 0), rows.at<T>(i, 1), rows.at<T>(i, 2)};
+    const float place = places && places[i] > 0 ? min(places[i], float(last)) : 0;
+    const int before = int(place);
+    const double share = place - float(before);
+    for (int axis = 0; axis < 3; ++axis) {
+      const auto moved_by = [&](const Matrix& matrix) {
+        const double* const row = matrix.rows[axis];
+        return row[0] * point[0] + row[1] * point[1] + row[2] * point[2] + row[3];
+      };
+      double value = moved_by(matrices[before]);
+      if (share > 0) {
+        value += share * (moved_by(matrices[before + 1]) - value);
+      }
+      out[3 * size_t(i) + axis] = value;
+    }
+  }
+}
+
+Array<double> move_points(const py::array& xyz, const Array<double>& matrices,
+                          const OptionalArray<float>& places) {
+  const Rows rows = rows_of(xyz);
+  const auto move = py::isinstance<py::array_t<float>>(xyz) ? move_rows<float> : move_rows<double>;
+  const Matrix* const all = matrices_of(matrices);
+  const int last = int(matrices.size() / 12) - 1;
+  const float* const each = sized(places, rows.size);
+  Array<double> moved(Shape{rows.size, 3});
+  double* const out = moved.mutable_data();
+  without_gil([&] { move(rows, all, last, each, out); });
+  return moved;
+}
+
+std::unique_ptr<RangeImage> make_image(const Array<double>& xyz,
+                                       const Array<double>& sensor_from_map, float pixel,
+                                       bool is_planar) {
+  require(xyz.size() >= 3 && pixel >= kFinestPixel && pixel <= kCoarsestPixel,
+          "the image is empty, or its pixels are out of range");
+  const Matrix& matrix = *matrices_of(sensor_from_map);
+  return without_gil([&] {
+    return std::make_unique<RangeImage>(xyz.data(), int(xyz.size() / 3), matrix, pixel, is_planar);
+  });
+}
+
+VoteRules rules_of(const py::object& rules) {
+  const auto value = [&](const char* name) { return rules.attr(name).cast<float>(); };
+  return {value("margin"),          value("margin_by_range"), value("surface_tolerance"),
+          value("farthest_miss"),   value("same_ray"),        value("thin_object"),
+          value("plane_tolerance"), value("seen_weight"),     value("no_return_weight"),
+          value("lowest_score"),    value("highest_score"),   int(value("farthest_row"))};
+}
+
+// `spans` holds pairs of a first and an end row, which must not overlap.
+py::tuple vote(const RangeImage& image, const py::object& points, const Array<int64_t>& spans,
+               const Array<double>& sensor_from_map, int keyframe, const py::object& given_rules,
+               int threads) {
+  const py::ssize_t size = py::len(points.attr("xyz"));
+  const Ballot ballot{
+      writable<double>(points, "xyz", 3 * size), writable<int32_t>(points, "keyframes", size),
+      writable<float>(points, "scores", size), writable<int32_t>(points, "witnesses", size)};
+  const VoteRules rules = rules_of(given_rules);
+  const Matrix& matrix = *matrices_of(sensor_from_map);
+  const int64_t* const ends = spans.data();
+  std::vector<VoteCount> counts(size_t(spans.size() / 2));
+  long rows = 0;
+  for (size_t span = 0; span < counts.size(); ++span) {
+    require(ends[2 * span] >= 0 && ends[2 * span + 1] <= size, "a span lies outside the points");
+    rows += ends[2 * span + 1] - ends[2 * span];
+  }
+  without_gil([&] {
+    for_tasks(int(counts.size()), threads_for(rows, threads), [&](int span) {
+      counts[span] =
+          image.vote(ballot, int(ends[2 * span]), int(ends[2 * span + 1]), matrix, keyframe, rules);
+    });
+  });
+  VoteCount total;
+  for (const VoteCount& count : counts) {
+    total.seen += count.seen;
+    total.seen_through += count.seen_through;
+  }
+  return py::make_tuple(total.seen, total.seen_through);
+}
+
 }  // namespace
 
 void bind_map(py::module_& module) {
   py::class_<CellSet>(module, "CellSet", py::module_local())
       .def(py::init(&make_cell_set))
       .def("visit", &visit_cells, "xyz"_a, "claim"_a);
+  py::class_<RangeImage>(module, "RangeImage", py::module_local())
+      .def(py::init(&make_image))
+      .def("vote", &vote);
+  module.def("move_points", &move_points);
   module.def("tally", &tally_hits, "numbers"_a, "hits"_a, "totals"_a.noconvert(), "known"_a);
 }
 

@@ -9,17 +9,6 @@ using namespace pcsimp;
 
 namespace {
 
-constexpr py::ssize_t kMostRows = 1 << 30;
-
-// Returns the values of the array that is this attribute of `owner`, for the loop to fill.
-template <class T>
-T* writable(py::handle owner, const char* name, py::ssize_t size) {
-  const py::object value = owner.attr(name);
-  require(py::isinstance<Array<T>>(value), "an output array has the wrong type");
-  sized(value.cast<Array<T>>(), size);
-  return value.cast<Array<T>>().mutable_data();
-}
-
 template <class T>
 auto view(const T* (*data)(const Cloud&), Shape (*shape)(const Cloud&)) {
   return [=](const py::object& self) {
@@ -27,14 +16,6 @@ auto view(const T* (*data)(const Cloud&), Shape (*shape)(const Cloud&)) {
   };
 }
 Shape per_point(const Cloud& cloud) { return {cloud.size}; }
-
-Rows rows_of(const py::array& xyz) {
-  require(xyz.ndim() == 2 && xyz.shape(1) == 3 && xyz.shape(0) <= kMostRows,
-          "xyz must have the shape (N, 3)");
-  require(py::isinstance<py::array_t<float>>(xyz) || py::isinstance<py::array_t<double>>(xyz),
-          "xyz must be float32 or float64");
-  return {static_cast<const char*>(xyz.data()), int(xyz.shape(0)), xyz.strides(0), xyz.strides(1)};
-}
 
 template <class T>
 Array<bool> find_valid(Rows rows, double limit, bool skip_origin) {

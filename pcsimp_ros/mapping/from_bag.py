@@ -3,13 +3,19 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 
-from pcsimp_ros.cloud.header import SECOND
+import numpy as np
+
+from pcsimp_ros.cloud.header import SECOND, Header
 from pcsimp_ros.errors import InputError
 from pcsimp_ros.io.bags.reader import Bag
 from pcsimp_ros.io.bags.topics import Message, Topic
+from pcsimp_ros.mapping.from_files import TRAJECTORY_FRAME, TrajectoryPlayer, check_one_pose_a_frame
 from pcsimp_ros.mapping.mapper import Mapper
 from pcsimp_ros.poses.buffer import ODOMETRY, POSE, TF
+from pcsimp_ros.poses.trajectory import PATH, Trajectory, read_path
 
+SPARSE = 3
+"""A trajectory is sparse if the bag has over this many frames for each of its poses."""
 Progress = Callable[[Iterable[Message], int], Iterable[Message]]
 """Passes on so many messages, and may show how far it has got."""
 
@@ -43,37 +49,65 @@ def _absolute(name: str) -> str:
     return "/" + name.lstrip("/")
 
 
-def feed(
-    bag: Bag, lidar: list[Topic], mapper: Mapper, progress: Progress = lambda messages, _: messages
-) -> Counter[tuple[str, str]]:
-    """Maps the whole bag. Returns how many messages could not be read, by topic and cause."""
-    unread: Counter[tuple[str, str]] = Counter()
-    settings = mapper.settings
-    transforms = tf_topics(bag, lidar)
-    static = [topic for topic in transforms if topic.name.endswith("tf_static")]
-    poses = pose_topics(bag, settings.pose_topic)
+class BagFeeder:
+    """Maps one bag."""
 
-    def take(message: Message) -> None:
-        topic = message.topic
+    def __init__(
+        self, bag: Bag, lidar: list[Topic], mapper: Mapper, trajectory: Trajectory | None = None
+    ) -> None:
+        self._bag = bag
+        self._lidar = lidar
+        self._mapper = mapper
+        settings = mapper.settings
+        self._transforms = tf_topics(bag, lidar)
+        self._static = [topic for topic in self._transforms if topic.name.endswith("tf_static")]
+        self._poses = pose_topics(bag, settings.pose_topic)
+        self._paths = (
+            [bag.find(settings.trajectory_topic, [PATH])] if settings.trajectory_topic else []
+        )
+        self._player = self._use(trajectory) if trajectory else None
+        self.unread: Counter[tuple[str, str]] = Counter()
+        """How many messages could not be read, by topic and cause."""
+
+    def _use(self, trajectory: Trajectory) -> TrajectoryPlayer | None:
+        """A trajectory gives the poses, unless it is so sparse that it can only correct odometry."""
+        frames = max(self._lidar, key=lambda topic: topic.count)
+        if trajectory.stamps is None:
+            check_one_pose_a_frame(trajectory, frames.count)
+            stamps = [Header.of(message.decode()).stamp for message in self._bag.messages([frames])]
+            return TrajectoryPlayer(trajectory, np.array(stamps), self._mapper)
+        has_odometry = self._poses or len(self._transforms) > len(self._static)
+        if has_odometry and SPARSE * len(trajectory.poses) < frames.count:
+            self._mapper.follow(trajectory._replace(frame=TRAJECTORY_FRAME))
+            return None
+        return TrajectoryPlayer(trajectory, trajectory.stamps, self._mapper)
+
+    def run(self, progress: Progress = lambda messages, _: messages) -> None:
+        """Gives the mapper every message, in the order of recording."""
+        # A static transform holds from the start, however late the recorder first heard it.
+        for message in reversed(list(self._bag.messages(self._static))):
+            self._take(message)
+        topics = [*self._lidar, *self._transforms, *self._poses, *self._paths]
+        for message in progress(self._bag.messages(topics), sum(topic.count for topic in topics)):
+            self._take(message)
+            self._mapper.advance(message.time / SECOND)
+        self._mapper.finish()
+
+    def _take(self, message: Message) -> None:
+        mapper, topic = self._mapper, message.topic
         try:
-            if topic in lidar:
-                cloud = message.read_cloud(settings.max_message_points)
+            if topic in self._lidar:
+                cloud = message.read_cloud(mapper.settings.max_message_points)
+                if self._player:
+                    self._player.play_until(cloud.header.stamp)
                 mapper.add(cloud, message.time / SECOND, topic.name)
-            elif topic in transforms:
-                mapper.poses.add_transforms(message.decode(), static=topic in static)
-            elif settings.pose_topic:
+            elif topic in self._transforms:
+                mapper.poses.add_transforms(message.decode(), static=topic in self._static)
+            elif topic in self._paths:
+                mapper.follow(read_path(message.decode()))
+            elif mapper.settings.pose_topic:
                 mapper.poses.add_pose(message.decode())
-            elif mapper.map_frame.needs_odometry_topic:
+            elif mapper.map_frame.needs_odometry_topic and not self._player:
                 mapper.poses.add_pose(message.decode(), found_on=topic.name)
         except InputError as error:
-            unread[topic.name, str(error)] += 1
-
-    # A static transform holds from the start, however late the recorder first heard it.
-    for message in reversed(list(bag.messages(static))):
-        take(message)
-    topics = [*lidar, *transforms, *poses]
-    for message in progress(bag.messages(topics), sum(topic.count for topic in topics)):
-        take(message)
-        mapper.advance(message.time / SECOND)
-    mapper.finish()
-    return unread
+            self.unread[topic.name, str(error)] += 1

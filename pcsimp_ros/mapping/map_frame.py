@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from pcsimp_ros.cloud.header import SECOND
-from pcsimp_ros.poses.buffer import PoseBuffer
+from pcsimp_ros.poses.buffer import PoseBuffer, Route
 from pcsimp_ros.poses.fixed_frame import Candidate, Evidence, best_fixed_frame, evidence_for
 from pcsimp_ros.poses.link import NoPoseError, Query, Source
 from pcsimp_ros.poses.names import base_name, frame_name, is_world_name
@@ -25,7 +25,8 @@ class FrameChange(NamedTuple):
 class MapFrame:
     """The name of the map's frame. A name that the user gave never changes."""
 
-    def __init__(self, poses: PoseBuffer, given: str) -> None:
+    def __init__(self, poses: PoseBuffer, given: str, *, needs_poses: bool) -> None:
+        self._needs_poses = needs_poses
         self._poses = poses
         self.name = frame_name(given)
         self._is_given = bool(self.name)
@@ -40,6 +41,12 @@ class MapFrame:
         if name and not self.name:
             self.name = name
             self._is_resumed = True
+
+    def has_odometry(self, route: Route) -> bool:
+        """Returns whether the sensor's way to the map's frame would show the robot's motion."""
+        is_stuck = len(route) == 1 and not route[0].link.varies and base_name(self.name) == "map"
+        is_named = is_world_name(self.name) and not all(step.link.timeless for step in route)
+        return self._evidence.shows_motion or (is_named and not is_stuck)
 
     def update(self, sensor: str, query: Query) -> FrameChange | None:
         """Chooses the frame, or looks for a better one. Returns the change, if there is one."""
@@ -73,7 +80,7 @@ class MapFrame:
         return self._start_afresh(best)
 
     def _choose(self, best: Candidate, sensor: str, query: Query) -> FrameChange:
-        if best.evidence is Evidence.NONE:
+        if best.evidence is Evidence.NONE and self._needs_poses:
             raise NoPoseError(
                 f"nothing gives the pose of {best.frame!r} ({self._poses.describe_frames()}); "
                 f"publish tf or set pose_topic, or, if {best.frame!r} does not move, make it the "
@@ -83,8 +90,8 @@ class MapFrame:
         self._take(best)
         note = f"the map's frame is {best.frame!r}"
         note += "".join(f", with poses from {s.link.topic}" for s in best.route if s.link.topic)
-        if best.evidence is Evidence.ON_TOP:
-            note += "; no odometry has come, so the robot is taken as still"
+        if best.evidence <= Evidence.ON_TOP:
+            note += ", as it is at the start, since no odometry has come"
         return FrameChange(note)
 
     def _highest_with_a_pose(self, best: Candidate, sensor: str, query: Query) -> Candidate:

@@ -1,16 +1,14 @@
 """Keeps a sensor that stands still from filling the map with its own range noise."""
 
 import itertools
-import math
 
 import numpy as np
 
 from pcsimp_ros.arrays import Bools, Floats
 from pcsimp_ros.kernels import CellSet
+from pcsimp_ros.poses.link import STILL_ANGLE, STILL_DISTANCE
 from pcsimp_ros.poses.transform import Transform
 
-STILL_DISTANCE = 0.02
-STILL_ANGLE = math.radians(0.25)
 SCAN_POINTS = 10_000
 SCAN_GAP, CLOUD_GAP = 0.02, 0.06
 """A map of scans is far finer than a map of clouds with the same budget."""
@@ -27,19 +25,21 @@ class Parking:
         self._seen: CellSet | None = None
         self._gap = 0.0
 
-    def fresh(self, pose: Transform, xyz: Floats, gap: float | None) -> Bools | None:
-        """Which placed points are not within `gap` of one seen from here. None means all."""
+    def unseen(self, pose: Transform, xyz: Floats, gap: float | None) -> Bools | None:
+        """Returns which points are not within `gap` of one seen from here, or None for all."""
         if self._pose is None or _differ(self._pose, pose):
             self._pose, self._previous, self._seen = pose, xyz, None
             return None
         if not (self._seen and self._mark(self._seen, self._unmarked)):
             # The sensor has just stopped, or has seen so much from here that the set is full.
             self._gap = gap or (SCAN_GAP if len(xyz) < SCAN_POINTS else CLOUD_GAP)
-            self._seen = CellSet(2 * self._gap, 0, 8 * max(len(self._previous), SCAN_POINTS))
+            self._seen = CellSet(
+                2 * self._gap, 0, len(_CORNERS) * max(len(self._previous), SCAN_POINTS)
+            )
             self._mark(self._seen, self._previous)
-        fresh: Bools = self._seen.visit(xyz, claim=False) < 0
-        self._previous, self._unmarked = xyz, xyz[fresh]
-        return fresh
+        is_new: Bools = self._seen.visit(xyz, claim=False) < 0
+        self._previous, self._unmarked = xyz, xyz[is_new]
+        return is_new
 
     def _mark(self, seen: CellSet, xyz: Floats) -> bool:
         """Claims the eight cells around each point, if there is room."""
@@ -48,8 +48,7 @@ class Parking:
 
 
 def _differ(a: Transform, b: Transform) -> bool:
-    """Compares the first and last beams' poses."""
-    ends = [0, -1]
-    moved = np.linalg.norm(a.translation[ends] - b.translation[ends], axis=1).max()
-    cosine = ((a.rotation[ends] * b.rotation[ends]).sum(axis=(1, 2)).min() - 1) / 2
-    return bool(moved > STILL_DISTANCE or cosine < math.cos(STILL_ANGLE))
+    motion = a.inverse() @ b
+    return bool(
+        np.linalg.norm(motion.translation) > STILL_DISTANCE or motion.angles[0] > STILL_ANGLE
+    )

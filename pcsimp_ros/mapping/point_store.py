@@ -1,104 +1,191 @@
-"""The measurements that a map is chosen from: the first real point in each cell of a fine grid.
+"""The measurements that a map is chosen from: the first real point in each cell of a grid.
 
-When it is full the grid gets coarser. Every cell lies within one cell of any coarser grid, so what
-remains is exactly what that grid would have kept from the start. Nothing wears down, and the
-start of a route is held as finely as its end.
+The cells start at the size of the range noise, so that seeing a wall again adds nothing. When the
+store is full, the grid gets coarser. Every cell lies within one cell of any coarser grid, so what
+remains is exactly what that grid would have kept from the start. Nothing wears down, and the start
+of a route is held as finely as its end.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from pcsimp_ros.arrays import Floats, Records
+from pcsimp_ros.arrays import Bools, Column, Floats, Ints, Records
 from pcsimp_ros.kernels import CellSet, tally
+from pcsimp_ros.poses.registration import one_in_each_voxel
 from pcsimp_ros.poses.transform import Transform
 
 FINEST = 0.001
-ROOM = 0.12, 0.4
-"""The least and most of the capacity that coarsening aims to free."""
+"""Two points within one cell of this size are the same point."""
 ATTRIBUTES = np.dtype([("intensity", "<f4"), ("rgb", "<f4")])
 """Every stored point has room for both. They are zero if its sensor gave none."""
-_BLOCK = 1 << 16
+LEAST_ROOM, MOST_ROOM = 0.12, 0.4
+"""The shares of the capacity that making room aims to free."""
+HARDLY_ANY_ROOM = 0.05
+BLOCK = 1024
+"""The store knows the bounds of each run of this many rows."""
+_ROWS_AT_ONCE = 1 << 16
 
 
 class StoredPoints(NamedTuple):
-    """The store's rows at one moment."""
+    """The store's columns."""
 
     xyz: Floats
     attributes: Records
+    keyframes: Ints
+    """The keyframe with which each point moves. They ascend."""
     hits: Floats
     """How many measurements fell in each point's cell."""
-    resumed: int
-    """How many of the first rows come from a saved map."""
+    scores: Floats
+    """The evidence that each point is no longer there."""
+    witnesses: Ints
+    """The keyframe that last saw through each point."""
+
+
+_TYPES = (np.dtype((np.float64, 3)), ATTRIBUTES, np.int32, np.float32, np.float32, np.int32)
+_XYZ, _HITS = map(StoredPoints._fields.index, ("xyz", "hits"))
 
 
 class PointStore:
-    """Rows are only appended. Any other change makes new arrays, so a view never changes."""
+    """Appends rows. Any other change of a position makes a new array, so old views stay whole.
 
-    def __init__(self, capacity: int) -> None:
+    The first points that it is given, a saved map or one frame, hold no repeated measurements.
+    They are all kept, however close they lie, until the grid has to get coarser.
+    """
+
+    def __init__(
+        self, capacity: int, resolution: float, is_expendable: Callable[[StoredPoints], Bools]
+    ) -> None:
+        """`is_expendable` says which points may be deleted to make room."""
         self._capacity = capacity
+        self._resolution = resolution
+        self._is_expendable = is_expendable
         self.coarseness = 0.0
-        self.resumed = 0
-        self._offered = self._taken = 0
-        self._clear()
-
-    def _clear(self) -> None:
-        self._cells = CellSet(FINEST, self.coarseness, self._capacity)
-        self._xyz = np.empty((self._capacity, 3))
-        self._attributes = np.empty(self._capacity, ATTRIBUTES)
-        self._hits = np.zeros(self._capacity, np.float32)
         self.size = 0
+        self.deleted = 0
+        self._columns: list[Column] = [np.zeros(capacity, dtype) for dtype in _TYPES]
+        self._cells = CellSet(resolution, 0, capacity)
+        self._first_points = 0
+        self._sharers = 0
+        """How many of the first points share a cell. Each later cell's row is its number plus this."""
+        self._bounds: list[Floats] = []
+        self._offered = self._taken = 0
 
-    def view(self) -> StoredPoints:
-        """Returns the points as they are now. Later changes to the store do not show in it."""
-        rows = slice(self.size)
-        return StoredPoints(
-            self._xyz[rows], self._attributes[rows], self._hits[rows].copy(), self.resumed
-        )
+    @property
+    def points(self) -> StoredPoints:
+        """Views of the columns. Hits, scores and witnesses go on changing in them."""
+        return StoredPoints(*(column[: self.size] for column in self._columns))
 
-    def add(self, xyz: Floats, attributes: Records) -> None:
-        """Keeps each point that is the first in its cell."""
+    def add(self, xyz: Floats, attributes: Records | None, keyframe: int) -> int:
+        """Keeps each point that is the first in its cell, and returns how many new rows are last."""
+        added = 0
+        if self.size == 0 and len(xyz) <= self._capacity:
+            rows = one_in_each_voxel(xyz, FINEST)
+            self._append(xyz, attributes, keyframe, rows)
+            self.points.hits[:] = 1
+            self._first_points = self.size
+            self._regrid()
+            return self.size
         while len(xyz):
-            before = self.size
-            done = self._append(xyz, attributes, None)
-            self._offered += done
-            self._taken += self.size - before
-            xyz, attributes = xyz[done:], attributes[done:]
+            numbers = self._rows_of(xyz)
+            new = tally(numbers, None, self._columns[_HITS], self.size)
+            self._append(xyz, attributes, keyframe, new)
+            added += len(new)
+            self._offered += len(numbers)
+            self._taken += len(new)
+            xyz = xyz[len(numbers) :]
+            attributes = None if attributes is None else attributes[len(numbers) :]
             if len(xyz):
-                self._coarsen()
+                self._make_room()
+                added = 0
+        return added
 
-    def move(self, transform: Transform) -> None:
-        """Moves every point."""
-        self._rebuild(transform)
+    def move(self, motions: Transform) -> None:
+        """Moves each point by its keyframe's motion."""
+        old = self.points
+        self._columns[_XYZ] = np.zeros(self._capacity, _TYPES[_XYZ])
+        for start in range(0, self.size, _ROWS_AT_ONCE):
+            rows = slice(start, min(start + _ROWS_AT_ONCE, self.size))
+            self._columns[_XYZ][rows] = motions.apply(old.xyz[rows], old.keyframes[rows])
+        del old
+        self._regrid()
 
-    def _append(self, xyz: Floats, attributes: Records, hits: Floats | None) -> int:
-        numbers = self._cells.visit(xyz, claim=True)
-        new = tally(numbers, hits, self._hits, self.size)
-        rows = slice(self.size, self.size + len(new))
-        self._xyz[rows] = xyz.take(new, axis=0)
-        self._attributes[rows] = attributes.take(new, axis=0)
-        self.size += len(new)
-        return len(numbers)
+    def renumber(self, keyframes: Ints) -> None:
+        """Replaces each keyframe's number with the entry at that place."""
+        for place in map(StoredPoints._fields.index, ("keyframes", "witnesses")):
+            self._columns[place] = keyframes.astype(np.int32)[self._columns[place]]
 
-    def _rebuild(self, transform: Transform | None = None) -> None:
-        old = self.view()
+    def spans_near(self, centre: Floats, reach: float) -> Ints:
+        """Returns the first and the end row of each block that may have points within reach."""
+        xyz = self.points.xyz
+        for start in range(len(self._bounds) * BLOCK, self.size - BLOCK + 1, BLOCK):
+            axes = np.ascontiguousarray(xyz[start : start + BLOCK].T)
+            self._bounds.append(np.concatenate([axes.min(axis=1), axes.max(axis=1)]))
+        lows, highs = np.hsplit(np.reshape(self._bounds, (-1, 6)), 2)
+        distances = np.linalg.norm(np.clip(centre, lows, highs) - centre, axis=1)
+        starts = np.append(np.flatnonzero(distances <= reach), len(self._bounds)) * BLOCK
+        return np.stack([starts, np.minimum(starts + BLOCK, self.size)], axis=1)
+
+    def _rows_of(self, xyz: Floats) -> Ints:
+        """Claims the points' cells until the grid is full, and returns the row of each."""
+        return self._cells.visit(xyz, claim=True) + self._sharers
+
+    def _append(self, xyz: Floats, attributes: Records | None, keyframe: int, rows: Ints) -> None:
+        new = slice(self.size, self.size + len(rows))
+        self.size += len(rows)
+        points = self.points
+        points.xyz[new] = xyz.take(rows, axis=0)
+        points.keyframes[new] = keyframe
+        if attributes is not None:
+            points.attributes[new] = attributes.take(rows)
+
+    def _keep(self, rows: Ints) -> None:
+        """Keeps these ascending rows. One column is copied at a time, to bound the memory."""
+        self._first_points = int(np.searchsorted(rows, self._first_points))
+        self.size = len(rows)
+        for place, dtype in enumerate(_TYPES):
+            column = np.zeros(self._capacity, dtype)
+            self._columns[place].take(rows, axis=0, out=column[: self.size], mode="clip")
+            self._columns[place] = column
+
+    def _regrid(self) -> None:
+        """Fills a new grid, and merges the points that now share a cell."""
         del self._cells
-        self._clear()
-        for begin, end in (0, old.resumed), (old.resumed, len(old.xyz)):
-            self.resumed = self.size
-            for start in range(begin, end, _BLOCK):
-                block = slice(start, min(start + _BLOCK, end))
-                xyz = transform.apply(old.xyz[block]) if transform else old.xyz[block]
-                self._append(xyz, old.attributes[block], old.hits[block])
+        self._bounds = []
+        first = self._first_points
+        xyz, hits = self.points.xyz, self.points.hits
+        self._sharers = first - len(one_in_each_voxel(xyz[:first], self._resolution))
+        self._cells = CellSet(self._resolution, self.coarseness, self._capacity - self._sharers)
+        self._cells.visit(xyz[:first], claim=True)
+        numbers = self._rows_of(xyz[first:])
+        totals = np.zeros(self._capacity, np.float32)
+        totals[:first] = hits[:first]
+        later = first + tally(numbers, hits[first:], totals, first)
+        del xyz, hits, numbers
+        if first + len(later) < self.size:
+            self._keep(np.concatenate([np.arange(first, dtype=later.dtype), later]))
+        self._columns[_HITS] = totals
 
-    def _coarsen(self) -> None:
+    def _make_room(self) -> None:
         # Room for as many more as were just taken keeps the cost for each point offered constant.
-        freed = room = min(max(self._taken / self._offered, ROOM[0]), ROOM[1])
-        self._offered, self._taken = 1, 0
-        while True:
-            # A whole step at most halves the count, so two leave the budget covered.
-            self.coarseness += 2 if freed < 0.05 else 3 * room
-            self._rebuild()
-            freed = 1 - self.size / self._capacity
-            if freed >= room:
-                return
+        wanted = min(max(self._taken / max(self._offered, 1), LEAST_ROOM), MOST_ROOM)
+        self._offered = self._taken = 0
+        kept = np.flatnonzero(~self._is_expendable(self.points))
+        if len(kept) < self.size:
+            self.deleted += self.size - len(kept)
+            self._keep(kept)
+        if self._room() >= LEAST_ROOM:
+            self._regrid()
+            return
+        self._first_points = 0
+        # Three steps double a cell along every axis. One step at most halves the count, so even
+        # two leave the budget covered.
+        steps = 3 * wanted
+        while self._room() < wanted:
+            self.coarseness += steps
+            self._regrid()
+            steps = 2 if self._room() < HARDLY_ANY_ROOM else 3 * wanted
+
+    def _room(self) -> float:
+        return 1 - self.size / self._capacity

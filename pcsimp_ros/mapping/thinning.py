@@ -16,7 +16,7 @@ from pcsimp_ros.arrays import Floats, Ints
 from pcsimp_ros.core.api import simplify_with
 from pcsimp_ros.core.budget import by_size
 from pcsimp_ros.kernels import CellSet, tally
-from pcsimp_ros.mapping.point_store import FINEST, StoredPoints
+from pcsimp_ros.mapping.point_store import FINEST
 from pcsimp_ros.settings import Settings
 
 KEPT_IN_A_CELL = 4
@@ -35,14 +35,14 @@ _ASLANT = np.array([[2, -1, 2], [2, 2, -1], [-1, 2, 2]]) / 3
 """Turns the grid. A wall or floor along a boundary between cells would otherwise count twice."""
 
 
-def thin(points: StoredPoints, settings: Settings) -> Ints:
-    """Returns the ascending rows of at most map_points distinct points."""
+def thin(xyz: Floats, hits: Floats, resumed: int, settings: Settings) -> Ints:
+    """Returns the ascending rows of at most map_points. The first `resumed` are a saved map's."""
     budget = settings.map_points
-    if len(points.xyz) <= budget:
-        return np.arange(len(points.xyz))
-    cell_of, cell_rows = _coarse_cells(points.xyz, max(budget // KEPT_IN_A_CELL, 1))
+    if len(xyz) <= budget:
+        return np.arange(len(xyz))
+    cell_of, cell_rows = _coarse_cells(xyz, max(budget // KEPT_IN_A_CELL, 1))
     counts = np.bincount(cell_of)
-    is_resumed = 2 * np.bincount(cell_of[: points.resumed], minlength=len(counts)) > counts
+    is_resumed = 2 * np.bincount(cell_of[:resumed], minlength=len(counts)) > counts
 
     demand = 1 + UNSEEN_CELLS * (is_resumed & (counts == 1))
 
@@ -50,7 +50,7 @@ def thin(points: StoredPoints, settings: Settings) -> Ints:
     part_of_cell = np.empty(len(counts), np.uint16)
     areas: list[int] = []
     for group in np.flatnonzero(is_resumed), np.flatnonzero(~is_resumed):
-        for cells in _split(group, points.xyz[cell_rows], counts, most_cells):
+        for cells in _split(group, xyz[cell_rows], counts, most_cells):
             part_of_cell[cells] = len(areas)
             areas.append(round(demand[cells].sum()))
     part_of = part_of_cell[cell_of]
@@ -62,11 +62,11 @@ def thin(points: StoredPoints, settings: Settings) -> Ints:
         if quota in (0, len(rows)):
             return rows[:quota]
         # Surfaces seen often count for more; by the root, so that a slow stretch cannot rule.
-        importance = np.sqrt(points.hits[rows])
+        importance = np.sqrt(hits[rows])
         importance /= importance.mean(dtype=np.float64)
-        xyz = points.xyz.take(rows, axis=0)
+        part = xyz.take(rows, axis=0)
         chosen = settings.changed(points=quota, threads=1)
-        return rows[simplify_with(xyz, chosen, borrow=True, importance=importance).indices]
+        return rows[simplify_with(part, chosen, borrow=True, importance=importance).indices]
 
     with ThreadPoolExecutor(settings.thread_count) as pool:
         return np.sort(np.concatenate(list(pool.map(choose, parts, quotas.tolist()))))

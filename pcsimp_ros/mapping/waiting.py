@@ -10,6 +10,8 @@ from pcsimp_ros.poses.link import Link, NoPoseError
 
 MOST_WAITING_POINTS = 8_000_000
 MOST_WAITING_FRAMES = 10_000
+MOST_SENSORS = 256
+"""Past this many frame ids, what is known of the one heard longest ago is forgotten."""
 
 Sensor = tuple[str, str]
 """A topic and a frame id."""
@@ -25,6 +27,8 @@ class WaitingFrame:
     """When it came, in seconds on a steady clock."""
     revision: int
     """The revision of the pose buffer when it came."""
+    previous_stamp: int
+    """The stamp of its sensor's frame before it, or 0."""
     is_ended: bool = False
     """Whether its sensor's time has jumped back since, so that its poses will never come."""
     last_chance: bool = False

@@ -11,14 +11,16 @@ from typing import Any, NamedTuple
 
 from pcsimp_ros.cloud.header import Header
 from pcsimp_ros.poses.link import HISTORY, REWIND, Link, NoPoseError, Query, Sample, Source
-from pcsimp_ros.poses.names import frame_name, is_world_name, rank_odometry_topics
-from pcsimp_ros.poses.transform import Transform
+from pcsimp_ros.poses.names import base_name, frame_name, is_world_name, rank_odometry_topics
+from pcsimp_ros.poses.transform import Pose, Transform
 
 TF = "tf2_msgs/msg/TFMessage"
 ODOMETRY = "nav_msgs/msg/Odometry"
 POSE = "geometry_msgs/msg/PoseStamped"
 MOST_LINKS = 2000
 LARGEST_POSITION = 1e12
+QUATERNION_LENGTHS = 0.5, 2.0
+"""A quaternion whose length lies outside these is no rotation that was merely rounded."""
 MOST_LISTED_FRAMES = 20
 _BASE = "(pose topic)"
 """Stands for the sensor's base, whose pose a message without a child frame gives."""
@@ -71,15 +73,36 @@ class PoseBuffer:
         source = Source.FOUND_TOPIC if found_on else Source.POSE_TOPIC
         self._add(message, child, pose.position, pose.orientation, source, found_on)
 
+    def add_base_pose(self, header: Header, pose: Pose) -> None:
+        """Takes a pose of a trajectory file, as if it were a PoseStamped on the pose topic."""
+        self._record(header, self._pose_frame or _BASE, pose, Source.POSE_TOPIC, "")
+
+    def base_of(self, sensor: str) -> str:
+        """Returns the frame whose poses a Path gives: base_link, or what the sensor is bolted to."""
+        if self._pose_frame:
+            return self._pose_frame
+        base = sensor
+        for frame, route in self.routes_from(sensor).items():
+            is_bolted = all(step.upward and step.link.timeless for step in route)
+            if route and route[-1].upward and base_name(frame) == "base_link":
+                return frame
+            if is_bolted and not is_world_name(frame):
+                base = frame
+        return base
+
     def _add(
         self, message: Any, child: str, position: Any, turn: Any, source: Source, topic: str = ""
     ) -> None:
-        header = Header.of(message)
-        parent = frame_name(header.frame_id)
         xyz = (position.x, position.y, position.z)
         length = math.hypot(turn.x, turn.y, turn.z, turn.w)
-        is_sane = all(abs(value) < LARGEST_POSITION for value in xyz) and 0.5 < length < 2
-        if not (is_sane and parent and child) or parent == child:
+        shortest, longest = QUATERNION_LENGTHS
+        if all(abs(value) < LARGEST_POSITION for value in xyz) and shortest < length < longest:
+            quaternion = (turn.x / length, turn.y / length, turn.z / length, turn.w / length)
+            self._record(Header.of(message), child, xyz + quaternion, source, topic)
+
+    def _record(self, header: Header, child: str, pose: Pose, source: Source, topic: str) -> None:
+        parent = frame_name(header.frame_id)
+        if not (parent and child) or parent == child:
             return
         link = self._links.get((parent, child, source, topic))
         if link is None:
@@ -89,8 +112,7 @@ class PoseBuffer:
             self._links_to[child].append(link)
             self._routes.clear()
         self.revision += 1
-        quaternion = (turn.x / length, turn.y / length, turn.z / length, turn.w / length)
-        link.add(Sample(header.stamp, xyz + quaternion, self.revision))
+        link.add(Sample(header.stamp, pose, self.revision))
         rivals = self._links_to[child]
         if len(rivals) > 1 and set(_links_in_use(rivals)) != self._in_use.intersection(rivals):
             self._routes.clear()

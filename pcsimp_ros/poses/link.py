@@ -200,6 +200,11 @@ class Link:
         known = (s for s in reversed(self.samples) if revision is None or s.revision <= revision)
         return next(known, None)
 
+    def jumps_between(self, since: int, until: int) -> bool:
+        """Returns whether the link jumped after the first stamp, and by the second."""
+        sample = self.samples[max(bisect_right(self.samples, until, key=_stamp_of) - 1, 0)]
+        return sample.last_jump is not None and since < sample.last_jump <= until
+
     def at(self, query: Query) -> Transform:
         """Returns T_parent_child at the query's times, or raises NoPoseError."""
         if self.timeless:

@@ -1,18 +1,23 @@
-"""Transform transforms, one or many at once. `T_a_b` takes points in frame b to frame a.
+"""Rigid transforms, one or many at once. `T_a_b` takes points in the frame b to the frame a.
 
-SciPy's Rotation and Slerp give the same results, and a test holds us to them. They are not used
-because they take over twice as long for a lookup, and a 50 Hz scanner needs one for every link.
+Looking a pose up does not use SciPy's Rotation and Slerp. They give the same results, and a test
+holds us to them, but they take over twice as long, and a 50 Hz scanner needs one for every link.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from pcsimp_ros.arrays import Floats, Ints
+from pcsimp_ros import kernels
+from pcsimp_ros.arrays import Column, Floats, Ints
 
 Pose = tuple[float, ...]
 """x, y and z, then a unit quaternion as x, y, z and w."""
+SMALLEST_ANGLE = 1e-6
+"""Smaller angles are raised to this, where a formula would divide by them."""
 
 
 @dataclass(frozen=True)
@@ -25,9 +30,9 @@ class Transform:
     """(n, 3)"""
 
     @classmethod
-    def identity(cls) -> "Transform":
-        """Returns the transform that moves nothing."""
-        return cls(np.eye(3)[None], np.zeros((1, 3)))
+    def identity(cls, count: int = 1) -> "Transform":
+        """Returns so many transforms that move nothing."""
+        return cls(np.tile(np.eye(3), (count, 1, 1)), np.zeros((count, 3)))
 
     @classmethod
     def from_poses(cls, poses: Floats) -> "Transform":
@@ -42,20 +47,59 @@ class Transform:
         )
         return cls(rotation.transpose(2, 0, 1), poses[:, :3])
 
+    @classmethod
+    def from_matrices(cls, matrices: Floats) -> "Transform":
+        """Returns the transforms of (n, 3, 4) matrices."""
+        return cls(matrices[:, :, :3], matrices[:, :, 3])
+
+    @classmethod
+    def joined(cls, parts: Sequence["Transform"]) -> "Transform":
+        """Returns all the transforms of the parts, in order."""
+        return cls.from_matrices(np.concatenate([part.matrices for part in parts]))
+
+    @property
+    def matrices(self) -> Floats:
+        """The transforms as (n, 3, 4) matrices."""
+        return np.concatenate([self.rotation, self.translation[..., None]], axis=2)
+
+    @property
+    def angles(self) -> Floats:
+        """The angle by which each transform turns."""
+        cosines = (np.trace(self.rotation, axis1=1, axis2=2) - 1) / 2
+        return np.asarray(np.arccos(np.clip(cosines, -1, 1)))
+
+    def __len__(self) -> int:
+        return len(self.rotation)
+
+    def __getitem__(self, rows: Any) -> "Transform":
+        return Transform(
+            self.rotation[rows].reshape(-1, 3, 3), self.translation[rows].reshape(-1, 3)
+        )
+
     def __matmul__(self, other: "Transform") -> "Transform":
-        return Transform(self.rotation @ other.rotation, self.apply(other.translation))
+        turned = (self.rotation @ other.translation[..., None])[..., 0]
+        return Transform(self.rotation @ other.rotation, turned + self.translation)
 
     def inverse(self) -> "Transform":
         """Returns T_b_a for this T_a_b."""
         back = self.rotation.transpose(0, 2, 1)
         return Transform(back, -(back @ self.translation[..., None])[..., 0])
 
-    def apply(self, points: Floats) -> Floats:
-        """Moves (n, 3) points, each by its own transform or all by the only one, in float64."""
-        x, y, z = points.T.astype(np.float64, order="C")
-        r, t = self.rotation, self.translation
-        moved = [r[:, a, 0] * x + r[:, a, 1] * y + r[:, a, 2] * z + t[:, a] for a in range(3)]
-        return np.stack(moved, axis=1)
+    def apply(self, points: Floats, places: Column | None = None) -> Floats:
+        """Returns the (n, 3) points moved, in float64.
+
+        Each point is moved by the transform at its place, or else by the first. A fractional place
+        blends two neighbouring transforms, which must then be close to each other.
+        """
+        if points.dtype not in (np.float32, np.float64):
+            points = points.astype(np.float64)
+        fractions = None if places is None else places.astype(np.float32, copy=False)
+        return kernels.move_points(points, self.matrices, fractions)
+
+    def distance_to(self, other: "Transform", reach: float) -> Floats:
+        """Returns how far apart the two put a point at this distance from the origin, at most."""
+        shifts = np.linalg.norm(self.translation - other.translation, axis=1)
+        return np.asarray(shifts + reach * (self.inverse() @ other).angles)
 
 
 def interpolate(times: Ints, poses: Floats, wanted: Ints) -> Floats:
@@ -64,7 +108,7 @@ def interpolate(times: Ints, poses: Floats, wanted: Ints) -> Floats:
     share = ((wanted - times[after - 1]) / (times[after] - times[after - 1]))[:, None]
     a, b = poses[after - 1], poses[after]
     cosine = (a[:, 3:] * b[:, 3:]).sum(axis=1, keepdims=True)
-    angle = np.maximum(np.arccos(np.minimum(np.abs(cosine), 1)), 1e-6)
+    angle = np.maximum(np.arccos(np.minimum(np.abs(cosine), 1)), SMALLEST_ANGLE)
     towards = np.where(cosine < 0, -b[:, 3:], b[:, 3:])
     # At a sample these weights are exactly 0 and 1, whichever neighbour has arrived by then.
     before, beyond = np.sin(np.stack([1 - share, share]) * angle) / np.sin(angle)

@@ -1,5 +1,6 @@
 """The map half of the node. One thread owns the map, and works through a queue of commands."""
 
+import math
 import queue
 import threading
 import time
@@ -11,6 +12,7 @@ from typing import TypeVar
 
 from rclpy.node import Node
 
+from pcsimp_ros.mapping.builder import Figures
 from pcsimp_ros.mapping.mapper import Mapper
 from pcsimp_ros.process import prepare_for_maps
 from pcsimp_ros.ros.backlog import Arrival, Backlog
@@ -40,6 +42,8 @@ class MapOutput:
         self._mapper = Mapper(
             parameters.settings, on_drop=self._on_no_pose, on_note=node.get_logger().info
         )
+        self._figures = Figures()
+        self._measured_version = 0
         self._poses: PoseInputs | None = None
         self._backlog: Backlog | None = None
         self._commands: queue.SimpleQueue[tuple[float, Command] | None] = queue.SimpleQueue()
@@ -59,7 +63,7 @@ class MapOutput:
         self._backlog = backlog
         undo.callback(setattr, self, "_backlog", None)
         undo.callback(lambda: self._ask(self._mapper.finish).result())
-        self._poses = PoseInputs(self._node, self._mapper.poses, self._send, settings, undo)
+        self._poses = PoseInputs(self._node, self._mapper, self._send, settings, undo)
 
         def take(arrival: Arrival) -> None:
             backlog.put(arrival)
@@ -68,19 +72,32 @@ class MapOutput:
         return take
 
     def follow(self) -> None:
-        """Follows the pose topics' publishers as they come and go."""
+        """Follows the pose topics' publishers as they come and go, and has the figures renewed."""
+        self._send(self._measure)
         if self._poses:
             self._poses.follow(find_odometry=self._mapper.map_frame.needs_odometry_topic)
 
     def figures(self) -> dict[str, str]:
         """Returns the map's entries for /diagnostics."""
-        size, budget = self._mapper.size, self._parameters.settings.map_points
+        figures, budget = self._figures, self._parameters.settings.map_points
         return {
             "map frame": self._mapper.frame,
             "map frames": str(self._mapper.placed),
-            "map points": str(size),
-            "map fill (%)": f"{100 * size / budget:.1f}",
+            "map points": str(figures.points),
+            "map fill (%)": f"{100 * figures.points / budget:.1f}",
+            "map points removed": str(figures.removed),
+            "pose correction (m)": f"{figures.correction:.3f}",
+            "pose correction (deg)": f"{math.degrees(figures.correction_angle):.2f}",
+            "map agreement (%)": f"{100 * figures.agreement:.1f}",
         }
+
+    def _measure(self) -> None:
+        """Renews the figures. The map's thread calls this."""
+        if self._measured_version != self._mapper.version:
+            self._measured_version = self._mapper.version
+            self._figures = self._mapper.builder.figures()
+            if problem := self._figures.problem():
+                self._health.warn("agreement", problem)
 
     def save(self, *, rescue: bool = False) -> bool:
         """Waits until the map's file is up to date, and returns whether that succeeded."""
@@ -119,8 +136,9 @@ class MapOutput:
                 return
             sent, command = entry
             self._mapper.settings = self._parameters.settings
-            with self._health.surviving("updating the map", frames=1):
+            with self._health.surviving("updating the map"):
                 command()
+            with self._health.surviving("adding a frame to the map", frames=1):
                 self._mapper.advance(sent)
             with self._health.surviving("publishing the map"):
                 self._writer.start_due_work(self._mapper, is_active=self._backlog is not None)

@@ -98,7 +98,7 @@ class MapWriter:
 
     def _publish(self, state: MapState) -> None:
         with self._health.surviving("publishing the map"):
-            snapshot, settings = self._snapshot(state), self._parameters.settings
+            snapshot, settings = state.lined_up(self._snapshot(state)), self._parameters.settings
             if state.version != self._published_version:
                 self._cloud.publish(fill(PointCloud2(), message_values(snapshot)))
                 self._published_version = state.version

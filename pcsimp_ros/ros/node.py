@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.clock import Clock, ClockType
@@ -17,11 +17,13 @@ from pcsimp_ros.ros.backlog import Arrival
 from pcsimp_ros.ros.frame_output import FrameOutput
 from pcsimp_ros.ros.health import Cause, Health
 from pcsimp_ros.ros.lidar_inputs import LidarInputs
-from pcsimp_ros.ros.map_output import MapOutput
 from pcsimp_ros.ros.parameters import Parameters
 from pcsimp_ros.ros.transit import Losses
 from pcsimp_ros.ros.workarounds.discovery_race import avoiding_discovery_race
 from pcsimp_ros.ros.workarounds.sampled_clock import SampledClockNode
+
+if TYPE_CHECKING:
+    from pcsimp_ros.ros.map_output import MapOutput
 
 TICK = 0.2
 """Seconds between looks at the inputs' publishers."""
@@ -96,8 +98,12 @@ class PcsimpNode(SampledClockNode):
         self._health = health = Health(self.get_logger())
         mode = parameters.settings.mode
         self._frames = FrameOutput(self, parameters, health, undo) if mode != "map" else None
-        self._map = MapOutput(self, parameters, health, undo) if mode != "frame" else None
-        undo.callback(setattr, self, "_map", None)
+        if mode != "frame":
+            # The map needs SciPy, which would take longer to load than the node takes to start.
+            from pcsimp_ros.ros.map_output import MapOutput
+
+            self._map = MapOutput(self, parameters, health, undo)
+            undo.callback(setattr, self, "_map", None)
         self._diagnostics = self.create_publisher(
             DiagnosticArray, "/diagnostics", DIAGNOSTICS_DEPTH
         )

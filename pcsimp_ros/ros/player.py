@@ -18,6 +18,7 @@ from pcsimp_ros.extras import MissingPackageError
 from pcsimp_ros.io.bags.topics import Message, Topic, encode
 from pcsimp_ros.io.messages import LIDAR_TYPES
 from pcsimp_ros.poses.buffer import ODOMETRY, POSE, TF
+from pcsimp_ros.poses.trajectory import PATH
 from pcsimp_ros.ros import qos
 from pcsimp_ros.ros.messages import message_class
 from pcsimp_ros.ros.workarounds.blocking_publish import RETRY_PERIOD, Sender, lossless_profile
@@ -29,7 +30,7 @@ CLOCK_DEPTH = 10
 ACKNOWLEDGEMENT_TIME = 30
 """Seconds that subscribers get to confirm the last messages."""
 SPIN_TIMEOUT = 0.05
-PLAYED = (*LIDAR_TYPES, TF, ODOMETRY, POSE, CLOCK)
+PLAYED = (*LIDAR_TYPES, TF, ODOMETRY, POSE, PATH, CLOCK)
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Subscribes to /tf, /tf_static and the pose topics, and passes their messages to a pose buffer."""
+"""Subscribes to /tf, /tf_static and the pose topics, and passes their messages to a mapper."""
 
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -8,7 +8,9 @@ from typing import Any
 from rclpy.node import Node
 
 from pcsimp_ros.extras import MissingPackageError
-from pcsimp_ros.poses.buffer import ODOMETRY, POSE, TF, PoseBuffer
+from pcsimp_ros.mapping.mapper import Mapper
+from pcsimp_ros.poses.buffer import ODOMETRY, POSE, TF
+from pcsimp_ros.poses.trajectory import PATH, read_path
 from pcsimp_ros.ros import qos
 from pcsimp_ros.settings import Settings
 
@@ -16,18 +18,18 @@ DEPTH = 500
 
 
 class PoseInputs:
-    """`send` runs a function on the thread that owns the buffer."""
+    """`send` runs a function on the thread that owns the mapper."""
 
     def __init__(
         self,
         node: Node,
-        poses: PoseBuffer,
+        mapper: Mapper,
         send: Callable[[Callable[[], None]], None],
         settings: Settings,
         undo: ExitStack,
     ) -> None:
         self._node = node
-        self._poses = poses
+        self._poses = poses = mapper.poses
         self._send = send
         self._has_pose_topic = bool(settings.pose_topic)
         self._inputs: list[qos.Input] = []
@@ -41,6 +43,20 @@ class PoseInputs:
             node.get_logger().warning("tf2_msgs is not installed, so /tf gives the map no poses")
         if settings.pose_topic:
             self._inputs.append(self._listen([ODOMETRY, POSE], settings.pose_topic, poses.add_pose))
+        if settings.trajectory_topic:
+            self._mapper = mapper
+            self._newest_path: list[Any] = []
+            topic, profile = settings.trajectory_topic, qos.profile(1)
+            self._inputs.append(qos.Input(node, [PATH], topic, profile, self._receive_path))
+
+    def _receive_path(self, message: Any) -> None:
+        # A Path holds the whole route, so a map that is behind need read only the newest.
+        self._newest_path[:] = [message]
+        self._send(self._follow_path)
+
+    def _follow_path(self) -> None:
+        if self._newest_path:
+            self._mapper.follow(read_path(self._newest_path.pop()))
 
     def _listen(
         self, types: list[str], topic: str, add: Callable[[Any], None], *, latched: bool = False

@@ -1,0 +1,244 @@
+#include "range_image.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "simd.hpp"
+
+namespace pcsimp {
+namespace {
+
+constexpr float kPi = 3.14159265f;
+constexpr int kBatch = 256;
+// A window reaches this many pixels to each side, so that it holds a ray on either side of a point.
+constexpr int kHalfWindow = 2;
+constexpr float kTiny = 1e-12f;
+// A judgement is positive if the point was seen through, and negative if it was seen.
+constexpr float kSeen = -1;
+constexpr float kUnknown = 0;
+
+// This is atan2 to within 2e-6 radians, in a form that the compiler can vectorise.
+inline float angle_of(float y, float x) {
+  const float ratio = min(std::abs(x), std::abs(y)) / max(max(std::abs(x), std::abs(y)), kTiny);
+  const float square = ratio * ratio;
+  constexpr float kPolynomial[] = {-0.01172120f, 0.05265332f,  -0.11643287f,
+                                   0.19354346f,  -0.33262347f, 0.99997726f};
+  float angle = 0;
+  for (const float coefficient : kPolynomial) {
+    angle = angle * square + coefficient;
+  }
+  angle *= ratio;
+  angle = std::abs(y) > std::abs(x) ? kPi / 2 - angle : angle;
+  angle = x < 0 ? kPi - angle : angle;
+  return y < 0 ? -angle : angle;
+}
+
+// A batch of points as the sensor sees them.
+struct Directions {
+  float range[kBatch], azimuth[kBatch], elevation[kBatch], height[kBatch];
+
+  void project(const double* xyz, int count, const Matrix& sensor_from_map) {
+    float local[3][kBatch];
+    for (int i = 0; i < count; ++i) {
+      const double* const point = xyz + 3 * size_t(i);
+      for (int axis = 0; axis < 3; ++axis) {
+        const double* const row = sensor_from_map.rows[axis];
+        local[axis][i] = float(row[0] * point[0] + row[1] * point[1] + row[2] * point[2] + row[3]);
+      }
+    }
+    for (int i = 0; i < count; ++i) {
+      const float level = local[0][i] * local[0][i] + local[1][i] * local[1][i];
+      height[i] = local[2][i];
+      range[i] = std::sqrt(level + height[i] * height[i]);
+      azimuth[i] = angle_of(local[1][i], local[0][i]);
+      elevation[i] = angle_of(height[i], std::sqrt(level));
+    }
+  }
+};
+
+}  // namespace
+
+RangeImage::RangeImage(const double* xyz, int count, const Matrix& sensor_from_map, float pixel,
+                       bool is_planar)
+    : is_planar_(is_planar),
+      columns_(int(std::ceil(2 * kPi / pixel))),
+      pixels_a_radian_(float(columns_) / (2 * kPi)) {
+  std::vector<Directions> batches((count + kBatch - 1) / kBatch);
+  float highest = -kPi;
+  lowest_ = kPi;
+  for (int begin = 0; begin < count; begin += kBatch) {
+    Directions& batch = batches[begin / kBatch];
+    const int size = min(kBatch, count - begin);
+    batch.project(xyz + 3 * size_t(begin), size, sensor_from_map);
+    for (int i = 0; i < size; ++i) {
+      batch.elevation[i] = is_planar ? 0 : batch.elevation[i];
+      lowest_ = min(lowest_, batch.elevation[i]);
+      highest = max(highest, batch.elevation[i]);
+      farthest_ = max(farthest_, batch.range[i]);
+    }
+  }
+  lowest_ -= 0.5f / pixels_a_radian_;
+  rows_ = max(row_of(highest), 0) + 1;
+
+  const size_t pixels = size_t(rows_) * columns_;
+  rays_.assign(pixels, Ray{kInfinity, 0});
+  azimuths_.resize(pixels);
+  for (int point = 0; point < count; ++point) {
+    const Directions& batch = batches[point / kBatch];
+    const int i = point % kBatch;
+    const size_t place =
+        size_t(row_of(batch.elevation[i])) * columns_ + column_of(batch.azimuth[i]);
+    if (batch.range[i] < rays_[place].range) {
+      rays_[place] = {batch.range[i], batch.elevation[i]};
+      azimuths_[place] = batch.azimuth[i];
+    }
+  }
+
+  windows_.resize(pixels);
+  for (size_t start = 0; start < pixels; start += columns_) {
+    const Ray* const row = &rays_[start];
+    for (int column = 0; column < columns_; ++column) {
+      int nearest = column;
+      for (int offset = -kHalfWindow; offset <= kHalfWindow; ++offset) {
+        const int other = wrapped(column + offset);
+        nearest = row[other].range < row[nearest].range ? other : nearest;
+      }
+      windows_[start + column] = row[nearest];
+    }
+  }
+}
+
+int RangeImage::wrapped(int column) const {
+  return column < 0 ? column + columns_ : column >= columns_ ? column - columns_ : column;
+}
+
+int RangeImage::column_of(float azimuth) const {
+  return wrapped(int((azimuth + kPi) * pixels_a_radian_));
+}
+
+int RangeImage::row_of(float elevation) const {
+  // Truncating a positive number rounds it down, and is faster than floor.
+  return int((elevation - lowest_) * pixels_a_radian_ + float(columns_)) - columns_;
+}
+
+// Returns the nearest window below (step -1) or above (step 1) this elevation that has a return.
+const RangeImage::Ray* RangeImage::ray_beside(int row, int column, float elevation, int step,
+                                              int farthest) const {
+  for (int tries = 0; tries <= farthest && row >= 0 && row < rows_; ++tries) {
+    const Ray& ray = windows_[size_t(row) * columns_ + column];
+    if (ray.range < kInfinity && (ray.elevation > elevation) == (step > 0)) {
+      return &ray;
+    }
+    row += step;
+  }
+  return nullptr;
+}
+
+bool RangeImage::has_range(int row, int column, float range, float margin) const {
+  const Ray* const rays = &rays_[size_t(row) * columns_];
+  bool found = false;
+  for (int offset = -kHalfWindow; offset <= kHalfWindow; ++offset) {
+    found |= std::abs(rays[wrapped(column + offset)].range - range) <= margin;
+  }
+  return found;
+}
+
+float RangeImage::judge(float range, float azimuth, float elevation, bool is_same_place,
+                        const VoteRules& rules) const {
+  const int row = row_of(elevation);
+  if (row < 0 || row >= rows_) {
+    return kUnknown;
+  }
+  const int column = column_of(azimuth);
+  const size_t place = size_t(row) * columns_ + column;
+  const float margin = rules.margin + rules.margin_by_range * range;
+  const Ray& window = windows_[place];
+  if (is_same_place) {
+    // The very ray that gave the point has been sent again, so its neighbours do not matter.
+    const Ray& ray = rays_[place];
+    const float miss = std::abs(ray.elevation - elevation) + std::abs(azimuths_[place] - azimuth);
+    if (ray.range < kInfinity && ray.range > range + margin && miss * range < rules.same_ray) {
+      return 1;
+    }
+  }
+  if (std::abs(window.range - range) <= margin) {
+    return kSeen;
+  }
+  if (window.range < range) {
+    return has_range(row, column, range, margin) ? kSeen : kUnknown;
+  }
+
+  const bool is_empty = window.range == kInfinity;
+  const float for_no_return = is_same_place && is_empty ? rules.no_return_weight : kUnknown;
+  if (is_planar_) {
+    return is_empty ? for_no_return : weight_at(range, rules);
+  }
+  const Ray* const below = ray_beside(row, column, elevation, -1, rules.farthest_row);
+  const Ray* const above = ray_beside(row, column, elevation, 1, rules.farthest_row);
+  if (below && above) {
+    return judge_between(*below, *above, range, elevation, margin, rules);
+  }
+  // At the edge of what returned, only a ray that passes right through the point says anything.
+  if (!is_empty && std::abs(window.elevation - elevation) * range < rules.same_ray) {
+    return weight_at(range, rules);
+  }
+  return for_no_return;
+}
+
+float RangeImage::judge_between(const Ray& below, const Ray& above, float range, float elevation,
+                                float margin, const VoteRules& rules) const {
+  if (std::abs(below.range - range) <= margin || std::abs(above.range - range) <= margin) {
+    return kSeen;
+  }
+  // Across a plane, the inverse of the range is nearly linear in the elevation. This finds the
+  // ground between two rings, however flat the angle at which they strike it.
+  const float slope =
+      (1 / above.range - 1 / below.range) / max(above.elevation - below.elevation, kTiny);
+  const float inverse = 1 / below.range + slope * (elevation - below.elevation);
+  const float tolerance = std::abs(slope) * rules.surface_tolerance / range;
+  if ((range + margin) * (inverse + tolerance) >= 1) {
+    return kUnknown;
+  }
+
+  const bool is_nearer_below = elevation - below.elevation < above.elevation - elevation;
+  const Ray& nearer = is_nearer_below ? below : above;
+  const bool passes =
+      nearer.range > range && std::abs(nearer.elevation - elevation) * range <= rules.farthest_miss;
+  return passes ? weight_at(range, rules) : kUnknown;
+}
+
+// Returns the chance that a thin object at this range would have been hit.
+float RangeImage::weight_at(float range, const VoteRules& rules) const {
+  return min(1.f, rules.thin_object * pixels_a_radian_ / range);
+}
+
+VoteCount RangeImage::vote(const Ballot& ballot, int begin, int end, const Matrix& sensor_from_map,
+                           int keyframe, const VoteRules& rules) const {
+  VoteCount count;
+  Directions batch;
+  for (; begin < end; begin += kBatch) {
+    const int size = min(kBatch, end - begin);
+    batch.project(ballot.xyz + 3 * size_t(begin), size, sensor_from_map);
+    for (int i = 0; i < size; ++i) {
+      const bool is_off_plane = is_planar_ && std::abs(batch.height[i]) > rules.plane_tolerance;
+      if (is_off_plane || !(batch.range[i] <= farthest_ + rules.margin)) {
+        continue;
+      }
+      const int row = begin + i;
+      const float elevation = is_planar_ ? 0 : batch.elevation[i];
+      const float verdict = judge(batch.range[i], batch.azimuth[i], elevation,
+                                  ballot.keyframes[row] == keyframe, rules);
+      if (verdict > 0) {
+        ballot.scores[row] = min(ballot.scores[row] + verdict, rules.highest_score);
+        ballot.witnesses[row] = keyframe;
+        ++count.seen_through;
+      } else if (verdict < 0) {
+        ballot.scores[row] = max(ballot.scores[row] - rules.seen_weight, rules.lowest_score);
+        ++count.seen;
+      }
+    }
+  }
+  return count;
+}
+
+}  // namespace pcsimp

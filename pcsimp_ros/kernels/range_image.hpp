@@ -1,0 +1,81 @@
+// One frame as an image of ranges by direction, and what it says of points that were seen before.
+#pragma once
+#include <cstdint>
+#include <vector>
+
+namespace pcsimp {
+
+// A rigid transform, as three rows of a rotation that each end in a translation.
+struct Matrix {
+  double rows[3][4];
+};
+
+// The thresholds of a vote. mapping/cleaning.py gives their values and the reasons for them.
+struct VoteRules {
+  float margin;
+  float margin_by_range;
+  float surface_tolerance;
+  float farthest_miss;
+  float same_ray;
+  float thin_object;
+  float plane_tolerance;
+  float seen_weight;
+  float no_return_weight;
+  float lowest_score;
+  float highest_score;
+  int farthest_row;
+};
+
+// The stored points that a view votes on.
+struct Ballot {
+  const double* xyz;
+  const int32_t* keyframes;
+  float* scores;       // The evidence that each point is no longer there.
+  int32_t* witnesses;  // The keyframe that last saw through each point.
+};
+
+struct VoteCount {
+  long seen = 0;
+  long seen_through = 0;
+};
+
+class RangeImage {
+ public:
+  // Draws points that are given in the map's frame. Pixels are `pixel` radians wide and high.
+  RangeImage(const double* xyz, int count, const Matrix& sensor_from_map, float pixel,
+             bool is_planar);
+
+  // Changes the scores of the rows from `begin` to `end`. The image was taken at `keyframe`.
+  VoteCount vote(const Ballot& ballot, int begin, int end, const Matrix& sensor_from_map,
+                 int keyframe, const VoteRules& rules) const;
+
+ private:
+  // A ray that returned. An empty pixel has an infinite range.
+  struct Ray {
+    float range;
+    float elevation;
+  };
+
+  int wrapped(int column) const;
+  int column_of(float azimuth) const;
+  int row_of(float elevation) const;
+  const Ray* ray_beside(int row, int column, float elevation, int step, int farthest) const;
+  bool has_range(int row, int column, float range, float margin) const;
+  float judge(float range, float azimuth, float elevation, bool is_same_place,
+              const VoteRules& rules) const;
+  float judge_between(const Ray& below, const Ray& above, float range, float elevation,
+                      float margin, const VoteRules& rules) const;
+  float weight_at(float range, const VoteRules& rules) const;
+
+  bool is_planar_;
+  int columns_;
+  int rows_ = 1;
+  float pixels_a_radian_;
+  float lowest_ = 0;
+  float farthest_ = 0;
+  std::vector<Ray> rays_;        // The nearest return in each pixel.
+  std::vector<float> azimuths_;  // Its azimuth.
+  std::vector<Ray> windows_;     // The nearest return in each pixel or beside it in its row.
+};
+
+}  // namespace pcsimp

@@ -1,0 +1,338 @@
+"""Adds posed frames to the map. `add` lists the steps."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from pcsimp_ros import pipeline
+from pcsimp_ros.arrays import Bools, Floats
+from pcsimp_ros.cloud.header import SECOND, Header
+from pcsimp_ros.cloud.point_cloud import PointCloud
+from pcsimp_ros.mapping.alignment import TYPICAL_RANGE, Alignment
+from pcsimp_ros.mapping.cleaning import FEWEST_POINTS, VIEW_PERIOD, Cleaner, Pattern, is_gone
+from pcsimp_ros.mapping.corrections import Cause, RouteSamples, explain_jump, motions_along
+from pcsimp_ros.mapping.deskew import knot_places
+from pcsimp_ros.mapping.keyframes import MOST_KEYFRAMES, RESUMED, Keyframes
+from pcsimp_ros.mapping.parking import Parking
+from pcsimp_ros.mapping.point_store import ATTRIBUTES, PointStore, StoredPoints
+from pcsimp_ros.mapping.posed_frame import PosedFrame, PoseKind
+from pcsimp_ros.mapping.refinement import Refiner
+from pcsimp_ros.mapping.snapshot import MapState
+from pcsimp_ros.mapping.waiting import MOST_SENSORS, Sensor
+from pcsimp_ros.poses.registration import voxel_for
+from pcsimp_ros.poses.trajectory import Trajectory
+from pcsimp_ros.poses.transform import Transform
+from pcsimp_ros.settings import Settings
+
+NOVELTY = 0.02
+"""Without the sensor's pose, a frame shows motion if more than this share of it is new."""
+CANDIDATES_A_POINT = 5, 10
+STORE_SIZES = 500_000, 2_000_000
+"""The store holds five times the budget or more, up to ten times within these sizes."""
+SLIGHT_BEND = 0.25
+"""Metres. A trajectory that bends the route less is applied to snapshots, and not to the store."""
+PAUSE_BETWEEN_BENDS = 2 * SECOND
+POOR_AGREEMENT = 0.6
+
+
+class Figures(NamedTuple):
+    """How the map is doing."""
+
+    points: int = 0
+    removed: int = 0
+    correction: float = 0.0
+    """Metres between the sensor's pose in the map and the one that tf gives."""
+    correction_angle: float = 0.0
+    agreement: float = 1.0
+
+    def problem(self) -> str | None:
+        """Returns a warning with its remedy, if recent frames do not agree with the map."""
+        if self.agreement >= POOR_AGREEMENT:
+            return None
+        return (
+            f"frames agree with only {self.agreement:.0%} of the map around them; check the sensor's "
+            "mount and stamps in tf, and then set refine_poses to on, or give SLAM's trajectory_topic"
+        )
+
+
+@dataclass
+class _SensorState:
+    parking: Parking = field(default_factory=Parking)
+    pattern: Pattern | None = None
+    last_view: int = 0
+
+
+class MapBuilder:
+    """One map, from its first frame until it is reset."""
+
+    def __init__(self, settings: Settings, on_note: Callable[[str], None]) -> None:
+        self.settings = settings
+        self._on_note = on_note
+        fewest, most = (factor * settings.map_points for factor in CANDIDATES_A_POINT)
+        capacity = max(fewest, int(np.clip(most, *STORE_SIZES)))
+        self._store = PointStore(capacity, settings.map_resolution, self._is_expendable)
+        self.keyframes = Keyframes()
+        self._cleaner = Cleaner(self._store)
+        self._alignment = Alignment()
+        self._refiner: Refiner | None = None
+        self._samples = RouteSamples()
+        self._sensors: dict[Sensor, _SensorState] = {}
+        self._lead: PosedFrame | None = None
+        """The latest frame of the sensor whose poses the keyframes are."""
+        self._voxel = 0.0
+        self._agreed_keyframe = RESUMED
+        self._trajectory: Trajectory | None = None
+        self._last_bend = 0
+        self._fields: frozenset[str] = frozenset()
+        self._stamp = 0
+
+    def add(self, frame: PosedFrame) -> bool:
+        """Adds a frame, and returns whether any of its points were within range."""
+        is_lead = self._leads(frame)
+
+        # Place: put each point where the poses say that it was measured.
+        if is_lead:
+            self._alignment.bridge_jumps(frame, is_refined=self._is_refined or self.has_slam_route)
+        placed = self._place(
+            frame, self._alignment.coast(frame) if is_lead else self._alignment.offset
+        )
+        if not len(placed):
+            return False
+        xyz = np.ascontiguousarray(placed.xyz)
+        sensor = self._sensor_state(frame, xyz)
+
+        # Refine: move the frame onto the map, if the poses have proved to be poor.
+        if is_lead and (motion := self._refine(frame, xyz, sensor)):
+            self._alignment.adjust(motion)
+            xyz = motion.apply(xyz)
+
+        # Follow SLAM: if the pose has jumped, move the map in the way that leaves it sharpest.
+        if is_lead and not self.has_slam_route and self._alignment.needs_explaining(frame):
+            xyz = self._explain_jump(frame, xyz)
+        sensor_pose = self._alignment.aligned(frame.sensor_pose)
+        keyframe = self._note_route(frame, xyz, sensor_pose) if is_lead else len(self.keyframes) - 1
+
+        # Clean: this frame votes on the stored points, and earlier frames vote on its new ones.
+        threads, view = self.settings.thread_count, None
+        if sensor.pattern and (
+            frame.middle == 0 or abs(frame.middle - sensor.last_view) >= VIEW_PERIOD
+        ):
+            sensor.last_view = frame.middle
+            view = self._cleaner.vote(
+                xyz, sensor_pose, sensor.pattern, keyframe, frame.middle, threads
+            )
+
+        # Store: a parked sensor adds only what it has not seen before.
+        is_new = sensor.parking.unseen(sensor_pose, xyz, self.settings.parked_gap)
+        if is_new is not None and (frame.sensor_poses or is_new.mean() <= NOVELTY):
+            placed, xyz = placed.take(np.flatnonzero(is_new)), xyz[is_new]
+        added = self._insert(placed, xyz, keyframe)
+        if not self.settings.keep_moving:
+            self._cleaner.judge_newest(added, threads)
+            if view:
+                self._cleaner.remember(view)
+        return True
+
+    def resume(self, saved: PointCloud) -> None:
+        """Starts from the valid points of a saved map."""
+        self._insert(saved, np.ascontiguousarray(saved.xyz, np.float64), RESUMED)
+
+    def follow(self, trajectory: Trajectory) -> None:
+        """Takes SLAM's corrected route. Snapshots follow it, and so does the store if that helps."""
+        self._trajectory = trajectory
+        if abs(self._stamp - self._last_bend) < PAUSE_BETWEEN_BENDS:
+            return
+        motions = self._motions_along_trajectory()
+        if motions is None:
+            return
+        self._last_bend = self._stamp
+        # A rigid motion of the whole route changes nothing within the store, so it is left out.
+        start = motions[RESUMED + 1].inverse()
+        bends = Transform.joined([Transform.identity(), (start @ motions)[RESUMED + 1 :]])
+        if self._store.points.keyframes[:1].tolist() == [RESUMED]:
+            bends = motions
+        poses = self.keyframes.poses
+        if poses.distance_to(bends @ poses, TYPICAL_RANGE).max() > SLIGHT_BEND:
+            as_it_is = self._samples.blur(Transform.identity(len(bends)), self._voxel)
+            if self._samples.blur(bends, self._voxel) < as_it_is:
+                self._move(bends)
+                self._alignment.follow(bends[-1])
+
+    def carry(self, new_from_old: Transform) -> None:
+        """Moves the whole map into another tf frame."""
+        motion = self._alignment.change_frame(new_from_old)
+        self._move(motion[np.zeros(len(self.keyframes), int)])
+
+    def state(self, frame: str, version: int, generation: int) -> MapState:
+        """Returns the map as it is now, for a mapper whose tf frame has this name."""
+        points = self._store.points
+        points = points._replace(hits=points.hits.copy(), scores=points.scores.copy())
+        motions = self._motions_along_trajectory()
+        saved_from_live, saved_frame = self._alignment.offset, frame
+        if motions and self._trajectory:
+            saved_from_live = motions[-1] @ self._alignment.aligned(Transform.identity())
+            saved_frame = self._trajectory.frame or frame
+        live_from_saved = saved_from_live.inverse() if saved_from_live else None
+        header = Header(self._stamp, saved_frame)
+        return MapState(
+            header, points, self._fields, version, generation, motions, frame, live_from_saved
+        )
+
+    def figures(self) -> Figures:
+        """Returns the figures for diagnostics."""
+        hidden = int(np.count_nonzero(self._is_expendable(self._store.points)))
+        points = min(self._store.size - hidden, self.settings.map_points)
+        given = self._lead.sensor_pose if self._lead else Transform.identity()
+        correction = given.inverse() @ self._alignment.aligned(given)
+        distance, angle = float(np.linalg.norm(correction.translation)), float(correction.angles[0])
+        return Figures(
+            points, hidden + self._store.deleted, distance, angle, self._cleaner.agreement
+        )
+
+    @property
+    def _is_refined(self) -> bool:
+        return self._refiner is not None and self._refiner.is_engaged
+
+    @property
+    def has_slam_route(self) -> bool:
+        """Whether a corrected trajectory, and not the jumps of tf, says where the map belongs."""
+        return bool(self.settings.trajectory_topic or self._trajectory)
+
+    def _leads(self, frame: PosedFrame) -> bool:
+        """One sensor gives the route: the one with the most points, for as long as it sends."""
+        lead = self._lead
+        if frame.sensor_poses is None and lead is not None and lead.sensor != frame.sensor:
+            return False
+        is_lead = (
+            lead is None
+            or lead.sensor == frame.sensor
+            or len(frame.cloud) > 2 * len(lead.cloud)
+            or abs(frame.middle - lead.middle) > SECOND
+        )
+        if is_lead:
+            self._lead = frame
+        return is_lead
+
+    def _place(self, frame: PosedFrame, offsets: Transform | None) -> PointCloud:
+        poses = offsets @ frame.motion.poses if offsets else frame.motion.poses
+        origin = None
+        if frame.sensor_poses:
+            origin = self._alignment.aligned(frame.sensor_pose).translation[0]
+        places = knot_places(frame.cloud, len(poses))
+        return pipeline.place(frame.cloud, poses, places, origin, self.settings)
+
+    def _sensor_state(self, frame: PosedFrame, xyz: Floats) -> _SensorState:
+        state = self._sensors[frame.sensor] = self._sensors.pop(frame.sensor, _SensorState())
+        if len(self._sensors) > MOST_SENSORS:
+            del self._sensors[next(iter(self._sensors))]
+        if frame.sensor_poses is None or len(xyz) < FEWEST_POINTS:
+            state.pattern = None
+        elif state.pattern is None or not state.pattern.suits(len(xyz)):
+            local = frame.cloud.xyz
+            if frame.sensor_poses is not frame.motion.poses:
+                local = self._alignment.aligned(frame.sensor_pose).inverse().apply(xyz)
+            state.pattern = Pattern.of(local)
+            self._voxel = self._voxel or voxel_for(local)
+        return state
+
+    def _refine(self, frame: PosedFrame, xyz: Floats, sensor: _SensorState) -> Transform | None:
+        mode = self.settings.refine_poses
+        if (
+            sensor.pattern is None
+            or mode == "off"
+            or (mode == "auto" and frame.kind is PoseKind.FINAL)
+        ):
+            return None
+        if self._refiner is None or self._refiner.is_planar != sensor.pattern.is_planar:
+            self._refiner = Refiner(self._voxel, is_planar=sensor.pattern.is_planar)
+            points = self._store.points
+            self._refiner.resume(points.xyz[points.keyframes == RESUMED])
+        was_refined = self._is_refined
+        self._refiner.is_engaged |= mode == "on"
+        pose = self._alignment.aligned(frame.sensor_pose)
+        motion = self._refiner.refine(xyz, pose, has_odometry=frame.kind is not PoseKind.NONE)
+        if self._is_refined and not was_refined:
+            self._on_note("frames are registered to the map, since their poses alone would blur it")
+        return motion
+
+    def _explain_jump(self, frame: PosedFrame, xyz: Floats) -> Floats:
+        """Returns the frame's points where they now belong."""
+        gap = self._alignment.gap(frame)
+        jump = self._alignment.aligned(Transform.identity()).inverse()
+        as_given = jump.apply(xyz)
+        voxel = self._voxel or self.settings.map_resolution
+        cause, motions = explain_jump(
+            jump, self.keyframes, self._agreed_keyframe, self._samples, as_given, voxel
+        )
+        self._agreed_keyframe = len(self.keyframes) - 1
+        # Only SLAM can say that the map is in the wrong place. Odometry has merely been reset.
+        is_reset = cause is not Cause.NEITHER and not frame.is_in_slam_frame
+        self._alignment.settle(frame.middle, joins_frames=not is_reset)
+        if is_reset:
+            self._on_note(f"the odometry jumped by {gap:.1f} m, and the map goes on where it was")
+            return xyz
+        self._on_note(f"the pose jumped by {gap:.1f} m, which is taken as {cause.value}")
+        if cause is not Cause.NEITHER:
+            self._move(motions)
+        return as_given
+
+    def _note_route(self, frame: PosedFrame, xyz: Floats, sensor_pose: Transform) -> int:
+        if len(self.keyframes) >= MOST_KEYFRAMES:
+            self._halve_keyframes()
+        known = len(self.keyframes)
+        keyframe = self.keyframes.note(frame.middle, sensor_pose)
+        self._alignment.note(frame.middle, sensor_pose)
+        if keyframe >= known:
+            self._samples.add(xyz, keyframe)
+            if self._refiner:
+                self._refiner.add(xyz, keyframe)
+        return keyframe
+
+    def _halve_keyframes(self) -> None:
+        numbers = self.keyframes.halve()
+        self._store.renumber(numbers)
+        self._samples.renumber(numbers)
+        self._cleaner.forget_views()
+        self._agreed_keyframe = int(numbers[self._agreed_keyframe])
+        if self._refiner:
+            self._refiner.reference.renumber(numbers)
+
+    def _motions_along_trajectory(self) -> Transform | None:
+        if self._trajectory is None or self._lead is None:
+            return None
+        mount = self._lead.mount or Transform.identity()
+        return motions_along(self._trajectory, self.keyframes, mount)
+
+    def _move(self, motions: Transform) -> None:
+        """Moves each keyframe, and all that belongs to it."""
+        self._cleaner.follow(motions)
+        self._store.move(motions)
+        self._samples.move(motions)
+        self.keyframes.move(motions)
+        if self._refiner:
+            self._refiner.move(motions)
+        self._forget_parking()
+
+    def _insert(self, cloud: PointCloud, xyz: Floats, keyframe: int) -> int:
+        if not len(cloud):
+            return 0
+        fields = frozenset(ATTRIBUTES.names or ()).intersection(cloud.names)
+        attributes = np.zeros(len(cloud), ATTRIBUTES)
+        for name in fields:
+            attributes[name] = cloud.records[name]
+        self._fields |= fields
+        self._stamp = cloud.header.stamp
+        deleted = self._store.deleted
+        added = self._store.add(xyz, attributes, keyframe)
+        if self._store.deleted > deleted:
+            self._forget_parking()  # What was deleted must be able to come back.
+        return added
+
+    def _is_expendable(self, points: StoredPoints) -> Bools:
+        return is_gone(points) & (not self.settings.keep_moving)
+
+    def _forget_parking(self) -> None:
+        for state in self._sensors.values():
+            state.parking = Parking()

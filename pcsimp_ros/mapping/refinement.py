@@ -1,0 +1,133 @@
+"""Registers frames to the map, once they show that their poses are not good enough."""
+
+import math
+
+import numpy as np
+
+from pcsimp_ros.arrays import Bools, Floats
+from pcsimp_ros.mapping.keyframes import RESUMED
+from pcsimp_ros.mapping.point_store import PointStore, StoredPoints
+from pcsimp_ros.poses.registration import FEWEST_POINTS, Fit, Surface, one_in_each_voxel
+from pcsimp_ros.poses.transform import Transform
+
+REFERENCE_POINTS = 400_000
+MOST_MATCHED = 1500
+MOST_SAMPLED = 30_000
+REACH = 150
+"""In voxels. The surface is made of the reference points this near to the sensor."""
+SMALL_SURFACE = 10_000
+STALE_GROWTH = 0.02, 0.2
+"""A small and a large surface are made anew once the reference has grown by these shares."""
+STALE_TRAVEL = 0.2
+"""The surface is also made anew when the sensor has gone this share of its reach."""
+
+UNCERTAINTY = 1.0
+UNCERTAINTY_WITHOUT_ODOMETRY = 4.0
+"""In voxels: how far from the map a frame may start."""
+SLIGHTEST_ERROR = 0.025
+LEVER = 15
+"""Poses are poor if a fit moves a point, so many voxels from the sensor, by more than that length."""
+CLEAR_GAIN = 0.8
+"""The fit must also cut the misfit to this share."""
+DISAGREEMENTS = 2
+"""Refinement starts once this many checks in a row have found the poses poor."""
+CHECK_SPACING = 2
+"""In voxels. Until then, a frame is checked whenever the sensor has moved this far."""
+STEEPEST_TILT = math.radians(10)
+"""A planar scanner that tilts more, as a nodding one does, does not see the same things again."""
+
+
+class Refiner:
+    """Keeps a thinned copy of the map around the sensor, and fits frames to it."""
+
+    def __init__(self, voxel: float, *, is_planar: bool) -> None:
+        self.voxel = voxel
+        self.is_planar = is_planar
+        self.is_engaged = False
+        """Whether every frame is registered. Until then, frames are only checked."""
+        self.reference = PointStore(REFERENCE_POINTS, voxel, self._is_far)
+        self._surface: Surface | None = None
+        self._surface_size = 0
+        self._surface_centre = self._position = np.zeros(3)
+        self._added = 0
+        self._disagreements = 0
+        self._last_checked: Transform | None = None
+        self._has_tilted = False
+
+    def refine(
+        self, xyz: Floats, sensor_pose: Transform, *, has_odometry: bool
+    ) -> Transform | None:
+        """Returns the motion that brings a placed frame onto the map, or None to leave it as it is."""
+        self._position = sensor_pose.translation[0]
+        uprightness = abs(float(sensor_pose.rotation[0, 2, 2]))
+        self._has_tilted |= self.is_planar and uprightness < math.cos(STEEPEST_TILT)
+        if self._has_tilted or (has_odometry and not self._is_due(sensor_pose)):
+            return None
+        surface = self._current_surface()
+        if surface is None:
+            return None
+        sample = self._thinned(xyz)
+        sample = sample[:: len(sample) // MOST_MATCHED + 1]
+        uncertainty = UNCERTAINTY if has_odometry else UNCERTAINTY_WITHOUT_ODOMETRY
+        fit = surface.register(sample, self._position, uncertainty)
+        if self.is_engaged:
+            return fit.motion if fit.misfit_after <= fit.misfit_before else None
+        self._disagreements = self._disagreements + 1 if self._is_poor(sensor_pose, fit) else 0
+        # With no odometry, a frame that has moved must not enter the map where it was.
+        self.is_engaged = self._disagreements >= (DISAGREEMENTS if has_odometry else 1)
+        return fit.motion if self._disagreements else None
+
+    def _is_due(self, sensor_pose: Transform) -> bool:
+        if self.is_engaged or self._disagreements:
+            return True
+        lever = LEVER * self.voxel
+        last = self._last_checked
+        if last and last.distance_to(sensor_pose, lever)[0] < CHECK_SPACING * self.voxel:
+            return False
+        self._last_checked = sensor_pose
+        return True
+
+    def _is_poor(self, sensor_pose: Transform, fit: Fit) -> bool:
+        error = sensor_pose.distance_to(fit.motion @ sensor_pose, LEVER * self.voxel)[0]
+        return bool(error > SLIGHTEST_ERROR and fit.misfit_after < CLEAR_GAIN * fit.misfit_before)
+
+    def add(self, xyz: Floats, keyframe: int) -> None:
+        """Adds the points of a placed frame to the reference."""
+        self._added += self.reference.add(self._thinned(xyz), None, keyframe)
+
+    def resume(self, xyz: Floats) -> None:
+        """Adds the points of a saved map to the reference."""
+        for start in range(0, len(xyz), MOST_SAMPLED):
+            self.add(xyz[start : start + MOST_SAMPLED], RESUMED)
+
+    def move(self, motions: Transform) -> None:
+        """Moves the reference with a correction of the route."""
+        self.reference.move(motions)
+        self._surface = None
+
+    def _thinned(self, xyz: Floats) -> Floats:
+        xyz = np.ascontiguousarray(xyz[:: len(xyz) // MOST_SAMPLED | 1])
+        if self.is_planar:
+            xyz = xyz * (1, 1, 0)
+        return xyz.take(one_in_each_voxel(xyz, self.voxel), axis=0)
+
+    def _is_far(self, points: StoredPoints) -> Bools:
+        x, y, z = (points.xyz - self._position).T
+        is_far: Bools = x * x + y * y + z * z > (REACH * self.voxel) ** 2
+        return is_far
+
+    def _current_surface(self) -> Surface | None:
+        growth = STALE_GROWTH[self._surface_size > SMALL_SURFACE]
+        travel = np.linalg.norm(self._position - self._surface_centre)
+        is_stale = (
+            self._added > growth * self._surface_size or travel > STALE_TRAVEL * REACH * self.voxel
+        )
+        if self._surface is None or is_stale:
+            points = self.reference.points
+            near = points.xyz[~self._is_far(points)]
+            if len(near) < FEWEST_POINTS:
+                return None
+            self._surface = Surface(near, self.voxel, is_planar=self.is_planar)
+            self._surface_size, self._surface_centre = len(near), self._position
+            self._added = 0
+        return self._surface

@@ -1,0 +1,33 @@
+"""Parts of a motion: what lies between two poses, or beyond them."""
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from pcsimp_ros.arrays import Floats
+from pcsimp_ros.poses.transform import SMALLEST_ANGLE, Transform
+
+
+def blend(start: Transform, end: Transform, shares: Floats) -> Transform:
+    """Returns the poses so far from `start` to `end`, along a straight line and the shortest turn."""
+    turns = Rotation.from_matrix((start.inverse() @ end).rotation).as_rotvec()
+    rotation = start.rotation @ Rotation.from_rotvec(turns * shares[:, None]).as_matrix()
+    translation = start.translation + shares[:, None] * (end.translation - start.translation)
+    return Transform(rotation, translation)
+
+
+def scaled(motion: Transform, shares: Floats) -> Transform:
+    """Returns these multiples of one motion, as if it were made at a steady speed along an arc."""
+    turn = Rotation.from_matrix(motion.rotation).as_rotvec()
+    velocity = np.linalg.solve(_mean_rotation(turn)[0], motion.translation[0])
+    turns = turn * shares[:, None]
+    translation = _mean_rotation(turns) @ velocity * shares[:, None]
+    return Transform(Rotation.from_rotvec(turns).as_matrix(), translation)
+
+
+def _mean_rotation(turns: Floats) -> Floats:
+    """Returns the rotation matrix averaged over the course of each turn, given as a vector."""
+    angles = np.maximum(np.linalg.norm(turns, axis=1), SMALLEST_ANGLE)[:, None, None]
+    cross = np.cross(np.eye(3), turns[:, None]) / angles
+    sideways = (1 - np.cos(angles)) / angles
+    inwards = 1 - np.sin(angles) / angles
+    return np.asarray(np.eye(3) + sideways * cross + inwards * cross @ cross)

@@ -1,0 +1,143 @@
+"""Point-to-plane ICP, which leaves alone the directions that the scene cannot fix."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial import cKDTree
+from scipy.spatial.transform import Rotation
+
+from pcsimp_ros import kernels
+from pcsimp_ros.arrays import Floats, Ints
+from pcsimp_ros.core.cloud import order
+from pcsimp_ros.poses.transform import Transform
+
+FEWEST_POINTS = 30
+VOXELS_A_RANGE = 25
+VOXEL_LIMITS = 0.06, 0.6
+"""The voxel is this many times smaller than a typical range, within these limits in metres."""
+NEIGHBOURS, PLANAR_NEIGHBOURS = 10, 5
+ROUGH_CURVATURE = 0.03
+"""The normal of a neighbourhood with this curvature counts half as much as a flat one's."""
+# Lengths are in voxels: the spacing to which the surface's points have been thinned.
+NEIGHBOURHOOD = 6.0
+"""A point with too few neighbours within this distance has no normal."""
+FINAL_SCALE = 0.25
+"""At the end, a residual of this size counts a quarter as much as a small one."""
+SEARCH_SCALES = 3
+SHORTEST_SEARCH = 1.5
+"""A match lies within the longer of this, and of so many times the present scale."""
+SETTLED_STEP = 0.1
+"""Once a step is below this share of the scale, the scale is halved, or ICP ends."""
+FINAL_STEP = 0.02
+MOST_ITERATIONS = 30
+WEAKEST_CONSTRAINT = 0.008
+"""A direction is fixed if this share of the matches resists it. Noisy normals give less."""
+_PLANAR_MOTIONS = [0, 1, 5]
+"""Of the three shifts and the three turns, these are the ones within the xy plane."""
+
+
+def one_in_each_voxel(xyz: Floats, voxel: float) -> Ints:
+    """Returns the first row in each occupied voxel."""
+    numbers = kernels.CellSet(voxel, 0, len(xyz)).visit(xyz, claim=True)
+    return kernels.tally(numbers, None, np.empty(len(xyz), np.float32), 0)
+
+
+def voxel_for(local: Floats) -> float:
+    """Returns the voxel size at which to register a frame that is given in the sensor's frame."""
+    typical_range = float(np.median(np.linalg.norm(local, axis=1)))
+    return float(np.clip(typical_range / VOXELS_A_RANGE, *VOXEL_LIMITS))
+
+
+class Fit(NamedTuple):
+    """The motion that brings points onto a surface, and their misfit before and after it."""
+
+    motion: Transform
+    misfit_before: float
+    misfit_after: float
+
+
+class _Matches(NamedTuple):
+    points: Floats
+    normals: Floats
+    residuals: Floats
+    trust: Floats
+
+
+class Surface:
+    """Points about `voxel` apart, with their normals. A planar one is a floor plan at z = 0."""
+
+    def __init__(self, xyz: Floats, voxel: float, *, is_planar: bool) -> None:
+        self._voxel = voxel
+        self._is_planar = is_planar
+        cloud, copy = order(self._flattened(xyz), 1, borrow=True)
+        count = min(PLANAR_NEIGHBOURS if is_planar else NEIGHBOURS, cloud.size)
+        reach = NEIGHBOURHOOD * voxel / cloud.unit
+        neighbours = kernels.find_neighbours(cloud, 1, count, reach, 1)
+        curvature, normals, _ = kernels.fit_shapes(cloud, 1, neighbours, is_planar, 1)
+        rows = np.flatnonzero(neighbours[:, 0] >= 0)
+        self._points = copy.take(cloud.index[rows], axis=0)
+        self._normals = normals.take(rows, axis=0)
+        self._trust = 1 / (1 + np.square(curvature[rows] / ROUGH_CURVATURE))
+        self._tree = cKDTree(self._points, balanced_tree=False, compact_nodes=False)
+
+    def _flattened(self, xyz: Floats) -> Floats:
+        return xyz * (1, 1, 0) if self._is_planar else xyz
+
+    def _match(self, xyz: Floats, reach: float) -> _Matches:
+        nearest = self._tree.query(xyz, distance_upper_bound=reach)[1]
+        is_found = nearest < len(self._points)
+        points, nearest = xyz[is_found], nearest[is_found]
+        normals = self._normals[nearest]
+        residuals = ((points - self._points[nearest]) * normals).sum(axis=1)
+        return _Matches(points, normals, residuals, self._trust[nearest])
+
+    def misfit(self, xyz: Floats) -> float:
+        """Returns how badly the points lie on the surface, from 0 to 1, where they are near it."""
+        matches = self._match(self._flattened(xyz), NEIGHBOURHOOD / 2 * self._voxel)
+        if len(matches.points) < FEWEST_POINTS:
+            return 1.0
+        closeness = _closeness(matches.residuals, FINAL_SCALE * self._voxel)
+        return float(1 - np.average(closeness, weights=matches.trust))
+
+    def register(self, xyz: Floats, centre: Floats, uncertainty: float) -> Fit:
+        """Fits points that a sensor at `centre` saw, and that may be `uncertainty` voxels off."""
+        xyz = self._flattened(xyz)
+        motion = Transform.identity()
+        scale = uncertainty
+        for _ in range(MOST_ITERATIONS):
+            reach = max(SEARCH_SCALES * scale, SHORTEST_SEARCH) * self._voxel
+            matches = self._match(motion.apply(xyz), reach)
+            if len(matches.points) < FEWEST_POINTS:
+                return Fit(Transform.identity(), 1.0, 1.0)
+            step, size = self._step(matches, centre, scale * self._voxel)
+            motion = step @ motion
+            if scale > FINAL_SCALE and size < SETTLED_STEP * scale * self._voxel:
+                scale = max(scale / 2, FINAL_SCALE)
+            elif size < FINAL_STEP * self._voxel:
+                break
+        return Fit(motion, self.misfit(xyz), self.misfit(motion.apply(xyz)))
+
+    def _step(self, matches: _Matches, centre: Floats, scale: float) -> tuple[Transform, float]:
+        """Returns one Gauss-Newton step, and about how far it moves the points."""
+        arms = matches.points - self._flattened(centre)
+        # Turns are measured by how far they move a typical point, to be comparable with shifts.
+        lever = float(np.sqrt(np.square(arms).sum(axis=1).mean()))
+        jacobian = np.hstack([matches.normals, np.cross(arms / lever, matches.normals)])
+        free = _PLANAR_MOTIONS if self._is_planar else list(range(6))
+        weights = matches.trust * np.square(_closeness(matches.residuals, scale))
+        weighted = jacobian[:, free].T * (weights / weights.sum())
+        strengths, directions = np.linalg.eigh(weighted @ jacobian[:, free])
+        is_fixed = strengths > WEAKEST_CONSTRAINT
+        directions = directions[:, is_fixed]
+        change = np.zeros(6)
+        change[free] = -directions @ (
+            directions.T @ (weighted @ matches.residuals) / strengths[is_fixed]
+        )
+        rotation = Rotation.from_rotvec(change[3:] / lever).as_matrix()
+        translation = centre + change[:3] - rotation @ centre
+        return Transform(rotation[None], translation[None]), float(np.linalg.norm(change))
+
+
+def _closeness(residuals: Floats, scale: float) -> Floats:
+    """This is 1 for no residual, and a half for one of `scale`. Its square is Geman and McClure's."""
+    return np.asarray(1 / (1 + np.square(residuals / scale)))
