@@ -6,7 +6,9 @@ from pathlib import Path
 
 from pcsimp_ros.settings import cores
 
-NAMES = "accuracy speed scaling registration ablation node bags maps map_load hu zhang soak"
+NAMES = (
+    "accuracy speed scaling registration ablation node bags maps true_map map_load hu zhang soak"
+)
 
 
 def main() -> None:

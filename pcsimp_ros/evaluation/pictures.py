@@ -85,9 +85,10 @@ def check_format(path: Path) -> None:
         )
 
 
-def side_by_side(clouds: Mapping[str, Floats], heading: str = "") -> Figure:
-    """Draws each cloud in a panel. Several are shown from close by, where they differ."""
-    view = View(max(clouds.values(), key=len), CLOSE_VIEW if len(clouds) > 1 else WHOLE_VIEW)
+def side_by_side(clouds: Mapping[str, Floats], heading: str = "", share: float = 0) -> Figure:
+    """Draws each cloud in a panel. Unless `share` is given, several are shown from close by."""
+    share = share or (CLOSE_VIEW if len(clouds) > 1 else WHOLE_VIEW)
+    view = View(max(clouds.values(), key=len), share)
     titles = [f"{title}: {len(points):,} points" for title, points in clouds.items()]
     figure, panels = view.panels(titles)
     for panel, points in zip(panels, clouds.values(), strict=True):

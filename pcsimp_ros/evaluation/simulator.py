@@ -113,15 +113,20 @@ def lms100_scan(route: Route, seconds: float) -> dict[str, Any]:
     }
 
 
-def odometry(route: Route, seconds: float) -> dict[str, Any]:
-    """Returns the values of an Odometry message with the sensor's pose on this route."""
-    values = route(seconds).tolist()
-    pose = {
+def pose_values(pose: Floats) -> dict[str, Any]:
+    """Returns the values of a Pose message, given a position and a quaternion."""
+    values = pose.tolist()
+    return {
         "position": dict(zip("xyz", values[:3], strict=True)),
         "orientation": dict(zip("xyzw", values[3:], strict=True)),
     }
+
+
+def odometry(route: Route, seconds: float) -> dict[str, Any]:
+    """Returns the values of an Odometry message with the sensor's pose on this route."""
     header = _header(seconds, WORLD).values()
-    return {"header": header, "child_frame_id": FRAME, "pose": {"pose": pose}}
+    pose = {"pose": pose_values(route(seconds))}
+    return {"header": header, "child_frame_id": FRAME, "pose": pose}
 
 
 def recording(sensor: str, duration: float) -> Iterator[Entry]:

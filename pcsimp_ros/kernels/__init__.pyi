@@ -83,13 +83,7 @@ class RangeImage:
     def __init__(
         self, xyz: Floats, sensor_from_map: Floats, pixel: float, is_planar: bool, /
     ) -> None: ...
-    def vote(
-        self,
-        points: Any,
-        spans: Ints,
-        sensor_from_map: Floats,
-        keyframe: int,
-        rules: Any,
-        threads: int,
-        /,
-    ) -> tuple[int, int]: ...
+
+def vote(
+    views: list[tuple[RangeImage, Floats, int]], points: Any, spans: Ints, rules: Any, threads: int, /
+) -> tuple[int, int]: ...

@@ -29,7 +29,7 @@ class CellSet {
   // cell is claimed if `claim`, and is -1 otherwise. Stops when the set is full, and returns how
   // many points it has dealt with.
   size_t visit(const double* xyz, size_t n, bool claim, int32_t* numbers) {
-    constexpr size_t kAhead = 32;
+    constexpr size_t kAhead = 128;
     uint64_t keys[kAhead];
     for (size_t begin = 0; begin < n; begin += kAhead) {
       const size_t batch = n - begin < kAhead ? n - begin : kAhead;
@@ -85,6 +85,9 @@ class CellSet {
       // Moving the grid off zero keeps a floor at z = 0 inside one layer of cells.
       cell[a] = int64_t(std::floor(scaled + 0.5)) + 0x155555555555555;
     }
+    if (doubled_ == 0) {
+      return hash(cell, step_);
+    }
     const uint64_t parent = hash(cell, step_ + 1);
     return uint32_t(parent) < doubled_ ? parent : hash(cell, step_);
   }
@@ -101,8 +104,11 @@ class CellSet {
 // their totals start from zero. Returns the first point of each of those.
 inline std::vector<int32_t> tally(const int32_t* numbers, const float* hits, size_t n,
                                   float* totals, size_t cells, size_t known) {
+  constexpr size_t kAhead = 16;
   std::vector<int32_t> firsts;
+  firsts.reserve(n);
   for (size_t i = 0; i < n; ++i) {
+    __builtin_prefetch(totals + std::min(size_t(numbers[std::min(i + kAhead, n - 1)]), cells));
     const size_t cell = size_t(numbers[i]);
     if (cell >= cells) {
       throw std::out_of_range("a number names no cell");

@@ -90,22 +90,29 @@ std::unique_ptr<RangeImage> make_image(const Array<double>& xyz,
 
 VoteRules rules_of(const py::object& rules) {
   const auto value = [&](const char* name) { return rules.attr(name).cast<float>(); };
-  return {value("margin"),          value("margin_by_range"), value("surface_tolerance"),
-          value("farthest_miss"),   value("same_ray"),        value("thin_object"),
-          value("plane_tolerance"), value("seen_weight"),     value("no_return_weight"),
-          value("lowest_score"),    value("highest_score"),   int(value("farthest_row"))};
+  return {value("margin"),          value("margin_by_range"),  value("surface_tolerance"),
+          value("farthest_miss"),   value("same_ray"),         value("thin_object"),
+          value("plane_tolerance"), value("seen_weight"),      value("no_return_weight"),
+          value("lowest_score"),    value("highest_score"),    value("surely_there"),
+          value("surely_gone"),     int(value("farthest_row"))};
 }
 
-// `spans` holds pairs of a first and an end row, which must not overlap.
-py::tuple vote(const RangeImage& image, const py::object& points, const Array<int64_t>& spans,
-               const Array<double>& sensor_from_map, int keyframe, const py::object& given_rules,
-               int threads) {
+// An image, the transform into its sensor's frame, and the keyframe at which it was taken.
+using View = std::tuple<const RangeImage*, Array<double>, int>;
+
+// Has each view vote in turn. `spans` holds pairs of a first and an end row, and none may overlap.
+py::tuple vote(const std::vector<View>& views, const py::object& points,
+               const Array<int64_t>& spans, const py::object& given_rules, int threads) {
   const py::ssize_t size = py::len(points.attr("xyz"));
   const Ballot ballot{
       writable<double>(points, "xyz", 3 * size), writable<int32_t>(points, "keyframes", size),
       writable<float>(points, "scores", size), writable<int32_t>(points, "witnesses", size)};
   const VoteRules rules = rules_of(given_rules);
-  const Matrix& matrix = *matrices_of(sensor_from_map);
+  std::vector<Matrix> matrices;
+  for (const auto& [image, sensor_from_map, keyframe] : views) {
+    require(image != nullptr, "a view has no image");
+    matrices.push_back(*matrices_of(sensor_from_map));
+  }
   const int64_t* const ends = spans.data();
   std::vector<VoteCount> counts(size_t(spans.size() / 2));
   long rows = 0;
@@ -114,15 +121,17 @@ py::tuple vote(const RangeImage& image, const py::object& points, const Array<in
     rows += ends[2 * span + 1] - ends[2 * span];
   }
   without_gil([&] {
-    for_tasks(int(counts.size()), threads_for(rows, threads), [&](int span) {
-      counts[span] =
-          image.vote(ballot, int(ends[2 * span]), int(ends[2 * span + 1]), matrix, keyframe, rules);
+    for_tasks(int(counts.size()), threads_for(rows * long(views.size()), threads), [&](int span) {
+      for (size_t view = 0; view < views.size(); ++view) {
+        counts[span] += std::get<0>(views[view])
+                            ->vote(ballot, int(ends[2 * span]), int(ends[2 * span + 1]),
+                                   matrices[view], std::get<2>(views[view]), rules);
+      }
     });
   });
   VoteCount total;
   for (const VoteCount& count : counts) {
-    total.seen += count.seen;
-    total.seen_through += count.seen_through;
+    total += count;
   }
   return py::make_tuple(total.seen, total.seen_through);
 }
@@ -133,9 +142,8 @@ void bind_map(py::module_& module) {
   py::class_<CellSet>(module, "CellSet", py::module_local())
       .def(py::init(&make_cell_set))
       .def("visit", &visit_cells, "xyz"_a, "claim"_a);
-  py::class_<RangeImage>(module, "RangeImage", py::module_local())
-      .def(py::init(&make_image))
-      .def("vote", &vote);
+  py::class_<RangeImage>(module, "RangeImage", py::module_local()).def(py::init(&make_image));
+  module.def("vote", &vote);
   module.def("move_points", &move_points);
   module.def("tally", &tally_hits, "numbers"_a, "hits"_a, "totals"_a.noconvert(), "known"_a);
 }

@@ -37,10 +37,12 @@ inline float angle_of(float y, float x) {
 struct Directions {
   float range[kBatch], azimuth[kBatch], elevation[kBatch], height[kBatch];
 
-  void project(const double* xyz, int count, const Matrix& sensor_from_map) {
+  // `row_at` gives the row of `xyz` for each place in the batch.
+  template <class RowAt>
+  void project(const double* xyz, RowAt row_at, int count, const Matrix& sensor_from_map) {
     float local[3][kBatch];
     for (int i = 0; i < count; ++i) {
-      const double* const point = xyz + 3 * size_t(i);
+      const double* const point = xyz + 3 * size_t(row_at(i));
       for (int axis = 0; axis < 3; ++axis) {
         const double* const row = sensor_from_map.rows[axis];
         local[axis][i] = float(row[0] * point[0] + row[1] * point[1] + row[2] * point[2] + row[3]);
@@ -69,7 +71,7 @@ RangeImage::RangeImage(const double* xyz, int count, const Matrix& sensor_from_m
   for (int begin = 0; begin < count; begin += kBatch) {
     Directions& batch = batches[begin / kBatch];
     const int size = min(kBatch, count - begin);
-    batch.project(xyz + 3 * size_t(begin), size, sensor_from_map);
+    batch.project(xyz, [&](int i) { return begin + i; }, size, sensor_from_map);
     for (int i = 0; i < size; ++i) {
       batch.elevation[i] = is_planar ? 0 : batch.elevation[i];
       lowest_ = min(lowest_, batch.elevation[i]);
@@ -94,16 +96,30 @@ RangeImage::RangeImage(const double* xyz, int count, const Matrix& sensor_from_m
     }
   }
 
-  windows_.resize(pixels);
-  for (size_t start = 0; start < pixels; start += columns_) {
-    const Ray* const row = &rays_[start];
+  fill_windows();
+}
+
+void RangeImage::fill_windows() {
+  windows_.resize(rays_.size());
+  depths_.resize(rays_.size());
+  // Each row is copied with its ends wrapped around, so that the loop below has no special cases.
+  std::vector<float> ranges(columns_ + 2 * kHalfWindow), elevations(ranges.size());
+  for (size_t start = 0; start < rays_.size(); start += columns_) {
+    for (int place = 0; place < int(ranges.size()); ++place) {
+      const Ray& ray = rays_[start + wrapped(place - kHalfWindow)];
+      ranges[place] = ray.range;
+      elevations[place] = ray.elevation;
+    }
     for (int column = 0; column < columns_; ++column) {
-      int nearest = column;
-      for (int offset = -kHalfWindow; offset <= kHalfWindow; ++offset) {
-        const int other = wrapped(column + offset);
-        nearest = row[other].range < row[nearest].range ? other : nearest;
+      float nearest = kInfinity, elevation = 0, farthest = 0;
+      for (int offset = 0; offset <= 2 * kHalfWindow; ++offset) {
+        const float range = ranges[column + offset], its_elevation = elevations[column + offset];
+        elevation = range < nearest ? its_elevation : elevation;
+        nearest = min(nearest, range);
+        farthest = max(farthest, range < kInfinity ? range : 0.f);
       }
-      windows_[start + column] = row[nearest];
+      windows_[start + column] = {nearest, elevation};
+      depths_[start + column] = {nearest, nearest < kInfinity ? farthest : kInfinity};
     }
   }
 }
@@ -146,9 +162,6 @@ bool RangeImage::has_range(int row, int column, float range, float margin) const
 float RangeImage::judge(float range, float azimuth, float elevation, bool is_same_place,
                         const VoteRules& rules) const {
   const int row = row_of(elevation);
-  if (row < 0 || row >= rows_) {
-    return kUnknown;
-  }
   const int column = column_of(azimuth);
   const size_t place = size_t(row) * columns_ + column;
   const float margin = rules.margin + rules.margin_by_range * range;
@@ -216,17 +229,57 @@ VoteCount RangeImage::vote(const Ballot& ballot, int begin, int end, const Matri
                            int keyframe, const VoteRules& rules) const {
   VoteCount count;
   Directions batch;
-  for (; begin < end; begin += kBatch) {
-    const int size = min(kBatch, end - begin);
-    batch.project(ballot.xyz + 3 * size_t(begin), size, sensor_from_map);
+  int rows[kBatch], pixels[kBatch], doubtful[kBatch];
+  while (begin < end) {
+    int size = 0;
+    for (; begin < end && size < kBatch; ++begin) {
+      rows[size] = begin;
+      size +=
+          (ballot.scores[begin] > rules.surely_there) & (ballot.scores[begin] < rules.surely_gone);
+    }
+    batch.project(ballot.xyz, [&](int i) { return rows[i]; }, size, sensor_from_map);
+    const float reach = farthest_ + rules.margin;
+    const float thickness = is_planar_ ? rules.plane_tolerance : kInfinity;
     for (int i = 0; i < size; ++i) {
-      const bool is_off_plane = is_planar_ && std::abs(batch.height[i]) > rules.plane_tolerance;
-      if (is_off_plane || !(batch.range[i] <= farthest_ + rules.margin)) {
-        continue;
-      }
-      const int row = begin + i;
-      const float elevation = is_planar_ ? 0 : batch.elevation[i];
-      const float verdict = judge(batch.range[i], batch.azimuth[i], elevation,
+      batch.elevation[i] = is_planar_ ? 0 : batch.elevation[i];
+      const int row = row_of(batch.elevation[i]);
+      const bool is_in_view = (row >= 0) & (row < rows_) & (batch.range[i] <= reach) &
+                              (std::abs(batch.height[i]) <= thickness);
+      const int pixel = row * columns_ + column_of(batch.azimuth[i]);
+      pixels[i] = is_in_view ? pixel : -1;
+    }
+
+    for (int i = 0; i < size; ++i) {
+      __builtin_prefetch(&depths_[max(pixels[i], 0)]);
+    }
+
+    // Most points are plainly seen or plainly hidden. This loop has no branches to mispredict.
+    int doubts = 0;
+    for (int i = 0; i < size; ++i) {
+      const Depths& depths = depths_[max(pixels[i], 0)];
+      const float range = batch.range[i];
+      const float margin = rules.margin + rules.margin_by_range * range;
+      const bool is_in_view = pixels[i] >= 0;
+      const bool is_seen = is_in_view & (std::abs(depths.nearest - range) <= margin) &
+                           (ballot.keyframes[rows[i]] != keyframe);
+      const bool is_hidden = depths.farthest < range - margin;
+      float& score = ballot.scores[rows[i]];
+      score = max(score - float(is_seen) * rules.seen_weight, rules.lowest_score);
+      count.seen += is_seen;
+      doubtful[doubts] = i;
+      doubts += is_in_view & !is_seen & !is_hidden;
+    }
+
+    for (int doubt = 0; doubt < doubts; ++doubt) {
+      const int pixel = pixels[doubtful[doubt]];
+      __builtin_prefetch(&rays_[pixel]);
+      __builtin_prefetch(&windows_[pixel]);
+      __builtin_prefetch(&windows_[max(pixel - columns_, 0)]);
+      __builtin_prefetch(&windows_[min(pixel + columns_, int(windows_.size()) - 1)]);
+    }
+    for (int doubt = 0; doubt < doubts; ++doubt) {
+      const int i = doubtful[doubt], row = rows[i];
+      const float verdict = judge(batch.range[i], batch.azimuth[i], batch.elevation[i],
                                   ballot.keyframes[row] == keyframe, rules);
       if (verdict > 0) {
         ballot.scores[row] = min(ballot.scores[row] + verdict, rules.highest_score);

@@ -23,6 +23,8 @@ struct VoteRules {
   float no_return_weight;
   float lowest_score;
   float highest_score;
+  float surely_there;
+  float surely_gone;
   int farthest_row;
 };
 
@@ -37,6 +39,11 @@ struct Ballot {
 struct VoteCount {
   long seen = 0;
   long seen_through = 0;
+
+  void operator+=(const VoteCount& other) {
+    seen += other.seen;
+    seen_through += other.seen_through;
+  }
 };
 
 class RangeImage {
@@ -56,6 +63,13 @@ class RangeImage {
     float elevation;
   };
 
+  // The ranges that a window's rays span. Both are infinite if none returned.
+  struct Depths {
+    float nearest;
+    float farthest;
+  };
+
+  void fill_windows();
   int wrapped(int column) const;
   int column_of(float azimuth) const;
   int row_of(float elevation) const;
@@ -76,6 +90,7 @@ class RangeImage {
   std::vector<Ray> rays_;        // The nearest return in each pixel.
   std::vector<float> azimuths_;  // Its azimuth.
   std::vector<Ray> windows_;     // The nearest return in each pixel or beside it in its row.
+  std::vector<Depths> depths_;
 };
 
 }  // namespace pcsimp

@@ -42,7 +42,7 @@ class Alignment:
 
     def adjust(self, motion: Transform) -> None:
         """Moves this and all later frames within the map's own frame."""
-        self.offset = motion @ self.offset if self.offset else motion
+        self.offset = (motion @ self.offset if self.offset else motion).straightened()
 
     def gap(self, frame: PosedFrame) -> float:
         """Returns how far the map's pose of the sensor is from the one that tf gives."""
@@ -65,7 +65,7 @@ class Alignment:
         ):
             undo = previous @ frame.correction.inverse()
             if is_refined or pose.distance_to(undo @ pose, TYPICAL_RANGE)[0] > SLIGHT_JUMP:
-                self.offset = self.aligned(undo)
+                self.offset = self.aligned(undo).straightened()
                 self._has_jumped = True
 
     def needs_explaining(self, frame: PosedFrame) -> bool:
@@ -107,7 +107,7 @@ class Alignment:
 
     def note(self, stamp: int, sensor_pose: Transform) -> None:
         """Records where a frame was finally placed."""
-        self._history = [*self._history[-1:], (stamp, sensor_pose)]
+        self._history = [*self._history[-1:], (stamp, sensor_pose.straightened())]
 
     def _predicted(self, stamps: Ints) -> Transform:
         (earlier_stamp, earlier), (last_stamp, last) = self._history[0], self._history[-1]

@@ -11,7 +11,9 @@ from pcsimp_ros.arrays import Bools, Floats
 from pcsimp_ros.cloud.header import SECOND, Header
 from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.mapping.alignment import TYPICAL_RANGE, Alignment
-from pcsimp_ros.mapping.cleaning import FEWEST_POINTS, VIEW_PERIOD, Cleaner, Pattern, is_gone
+from pcsimp_ros.mapping.cleaning import VIEW_PERIOD, Cleaner, Sweep, is_gone
+from pcsimp_ros.mapping.ray_pattern import FEWEST_POINTS, Pattern
+from pcsimp_ros.mapping.figures import Figures
 from pcsimp_ros.mapping.corrections import Cause, RouteSamples, explain_jump, motions_along
 from pcsimp_ros.mapping.deskew import knot_places
 from pcsimp_ros.mapping.keyframes import MOST_KEYFRAMES, RESUMED, Keyframes
@@ -34,27 +36,6 @@ STORE_SIZES = 500_000, 2_000_000
 SLIGHT_BEND = 0.25
 """Metres. A trajectory that bends the route less is applied to snapshots, and not to the store."""
 PAUSE_BETWEEN_BENDS = 2 * SECOND
-POOR_AGREEMENT = 0.6
-
-
-class Figures(NamedTuple):
-    """How the map is doing."""
-
-    points: int = 0
-    removed: int = 0
-    correction: float = 0.0
-    """Metres between the sensor's pose in the map and the one that tf gives."""
-    correction_angle: float = 0.0
-    agreement: float = 1.0
-
-    def problem(self) -> str | None:
-        """Returns a warning with its remedy, if recent frames do not agree with the map."""
-        if self.agreement >= POOR_AGREEMENT:
-            return None
-        return (
-            f"frames agree with only {self.agreement:.0%} of the map around them; check the sensor's "
-            "mount and stamps in tf, and then set refine_poses to on, or give SLAM's trajectory_topic"
-        )
 
 
 @dataclass
@@ -114,25 +95,20 @@ class MapBuilder:
         sensor_pose = self._alignment.aligned(frame.sensor_pose)
         keyframe = self._note_route(frame, xyz, sensor_pose) if is_lead else len(self.keyframes) - 1
 
-        # Clean: this frame votes on the stored points, and earlier frames vote on its new ones.
-        threads, view = self.settings.thread_count, None
-        if sensor.pattern and (
-            frame.middle == 0 or abs(frame.middle - sensor.last_view) >= VIEW_PERIOD
-        ):
-            sensor.last_view = frame.middle
-            view = self._cleaner.vote(
-                xyz, sensor_pose, sensor.pattern, keyframe, frame.middle, threads
-            )
-
         # Store: a parked sensor adds only what it has not seen before.
         is_new = sensor.parking.unseen(sensor_pose, xyz, self.settings.parked_gap)
         if is_new is not None and (frame.sensor_poses or is_new.mean() <= NOVELTY):
-            placed, xyz = placed.take(np.flatnonzero(is_new)), xyz[is_new]
-        added = self._insert(placed, xyz, keyframe)
-        if not self.settings.keep_moving:
-            self._cleaner.judge_newest(added, threads)
-            if view:
-                self._cleaner.remember(view)
+            added = self._insert(placed.take(np.flatnonzero(is_new)), xyz[is_new], keyframe)
+        else:
+            added = self._insert(placed, xyz, keyframe)
+
+        # Clean: this frame votes on the stored points, and earlier frames vote on its new ones.
+        sweep = None
+        is_due = frame.middle == 0 or abs(frame.middle - sensor.last_view) >= VIEW_PERIOD
+        if sensor.pattern and is_due:
+            sensor.last_view = frame.middle
+            sweep = Sweep(xyz, sensor_pose, sensor.pattern, keyframe)
+        self._cleaner.start(sweep, added, self.settings.thread_count)
         return True
 
     def resume(self, saved: PointCloud) -> None:
@@ -167,8 +143,8 @@ class MapBuilder:
 
     def state(self, frame: str, version: int, generation: int) -> MapState:
         """Returns the map as it is now, for a mapper whose tf frame has this name."""
-        points = self._store.points
-        points = points._replace(hits=points.hits.copy(), scores=points.scores.copy())
+        self._cleaner.finish()
+        points = self._store.frozen_points()
         motions = self._motions_along_trajectory()
         saved_from_live, saved_frame = self._alignment.offset, frame
         if motions and self._trajectory:
@@ -291,10 +267,10 @@ class MapBuilder:
         return keyframe
 
     def _halve_keyframes(self) -> None:
+        self._cleaner.forget_views()
         numbers = self.keyframes.halve()
         self._store.renumber(numbers)
         self._samples.renumber(numbers)
-        self._cleaner.forget_views()
         self._agreed_keyframe = int(numbers[self._agreed_keyframe])
         if self._refiner:
             self._refiner.reference.renumber(numbers)
@@ -331,6 +307,7 @@ class MapBuilder:
         return added
 
     def _is_expendable(self, points: StoredPoints) -> Bools:
+        self._cleaner.finish()
         return is_gone(points) & (not self.settings.keep_moving)
 
     def _forget_parking(self) -> None:

@@ -7,15 +7,17 @@ is hidden while its score is high, so it comes back if later frames see it again
 
 import math
 from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from pcsimp_ros import kernels
 from pcsimp_ros.arrays import Bools, Floats, Ints
 from pcsimp_ros.cloud.header import SECOND
-from pcsimp_ros.kernels import RangeImage
 from pcsimp_ros.mapping.point_store import BLOCK, PointStore, StoredPoints
+from pcsimp_ros.mapping.ray_pattern import Pattern
 from pcsimp_ros.poses.transform import Transform
 
 
@@ -43,68 +45,39 @@ class VoteRules:
     lowest_score: float = -8.0
     highest_score: float = 8.0
     """Scores are bounded, so that a van which has stood for hours is forgotten once it leaves."""
+    surely_there: float = -math.inf
+    surely_gone: float = math.inf
+    """Only the points whose scores lie between these two are voted on."""
     farthest_row: int = 12
     """The rays above and below a point are sought this many rows away."""
 
 
 RULES = VoteRules()
-GONE = 2.0
+RULES_IN_DOUBT = VoteRules(surely_there=-2, surely_gone=3)
+"""Most points are soon settled. Passing over them is what makes a view cheap."""
+GONE = 1.5
 """A point is hidden from this score on."""
 
 VIEW_PERIOD = 9 * SECOND // 100
 """A faster sensor votes with only some of its frames."""
-VOTES_A_SECOND = 4_000_000
-MOST_VOTES = 1_000_000
-FEWEST_VOTES = 8 * BLOCK
-"""These bound the cost of a frame. If more points are in reach, frames take turns with them."""
-REMEMBERED_VIEWS = 12
+FEWEST_REVIEWED = 32 * BLOCK
+"""Settled points take turns. A view reviews as many as it has points, and at least this many."""
+MOST_VISITED = 1000 * BLOCK
+"""This bounds the cost of a view. If more points are in reach, even those in doubt take turns."""
+FEWEST_FOR_A_WORKER = 2 * BLOCK
+REMEMBERED_VIEWS = 10
 WIDEST_PIXEL = 0.6
 """Metres. Where pixels are wider, a view's votes count for too little to be worth casting."""
 
-PIXEL_SHARE = 0.75
-"""Pixels are a little smaller than the rays' spacing, so that few rays share one."""
-PIXEL_LIMITS = math.radians(0.2), math.radians(3)
-COARSE_CELL = math.radians(4)
-"""The rays' spacing is found by counting them in cells of this size."""
-PLANAR_HEIGHT = 1e-3
-"""A frame is planar if no point's sine of elevation exceeds this."""
-FEWEST_POINTS = 30
-RECOUNT_CHANGE = 0.3
-"""The spacing is measured again when the number of points has changed by this share."""
 AGREEMENT_MEMORY = 0.9
 _GOLDEN_SECTION = 0.618034
 
 
-class Pattern(NamedTuple):
-    """How a sensor spreads its rays."""
+class View(NamedTuple):
+    """A frame as a range image, and where it was taken."""
 
-    pixel: float
-    is_planar: bool
-    points: int
-    """The size of the frame in which this was measured."""
-
-    @classmethod
-    def of(cls, local: Floats) -> "Pattern":
-        """Measures a frame whose points are in the sensor's own frame."""
-        azimuths = np.arctan2(local[:, 1], local[:, 0])
-        sines = local[:, 2] / np.maximum(np.linalg.norm(local, axis=1), PLANAR_HEIGHT)
-        is_planar = bool(np.abs(sines).max() <= PLANAR_HEIGHT)
-        if is_planar:
-            spacing = float(np.median(np.diff(np.sort(azimuths))))
-        else:
-            rows, columns = (np.floor(a / COARSE_CELL) for a in (np.arcsin(sines), azimuths))
-            counts = np.unique(rows + 1j * columns, return_counts=True)[1]
-            spacing = COARSE_CELL / math.sqrt(float(np.median(counts)))
-        return cls(float(np.clip(PIXEL_SHARE * spacing, *PIXEL_LIMITS)), is_planar, len(local))
-
-    def suits(self, points: int) -> bool:
-        """Returns whether a frame of this size can be taken to have the same pattern."""
-        return abs(points - self.points) <= RECOUNT_CHANGE * self.points
-
-
-class _View(NamedTuple):
-    image: RangeImage
-    sensor_pose: Transform
+    image: kernels.RangeImage
+    sensor_from_map: Floats
     keyframe: int
 
 
@@ -113,15 +86,28 @@ def is_gone(points: StoredPoints) -> Bools:
     return points.scores >= GONE
 
 
+class Sweep(NamedTuple):
+    """A placed frame that is to vote."""
+
+    xyz: Floats
+    sensor_pose: Transform
+    pattern: Pattern
+    keyframe: int
+
+
 class Cleaner:
-    """Scores the points of one store."""
+    """Scores the points of one store, while the next frame is being placed and appended.
+
+    Call `finish` before reading the scores, and before old rows of the store change.
+    """
 
     def __init__(self, store: PointStore) -> None:
         self._store = store
-        self._views: deque[_View] = deque()
+        self._views: list[View] = []
         self._view_count = 0
-        self._last_stamp: int | None = None
         self._seen = self._seen_through = 0.0
+        self._worker = ThreadPoolExecutor(1)
+        self._job: Future[None] | None = None
 
     @property
     def agreement(self) -> float:
@@ -129,49 +115,54 @@ class Cleaner:
         judged = self._seen + self._seen_through
         return self._seen / judged if judged else 1.0
 
-    def vote(
-        self,
-        xyz: Floats,
-        sensor_pose: Transform,
-        pattern: Pattern,
-        keyframe: int,
-        stamp: int,
-        threads: int,
-    ) -> "_View":
-        """Has a placed frame vote on the stored points, and returns it for `remember`."""
-        sensor_from_map = sensor_pose.inverse().matrices
-        image = RangeImage(xyz, sensor_from_map, pattern.pixel, pattern.is_planar)
-        spans = self._store.spans_near(sensor_pose.translation[0], WIDEST_PIXEL / pattern.pixel)
-        elapsed = (
-            SECOND if self._last_stamp is None or stamp == 0 else abs(stamp - self._last_stamp)
-        )
-        self._last_stamp = stamp
-        allowed = min(max(VOTES_A_SECOND * elapsed // SECOND, FEWEST_VOTES), MOST_VOTES)
-        spans = self._turn_among(spans, allowed // BLOCK)
-        seen, seen_through = image.vote(
-            self._store.points, spans, sensor_from_map, keyframe, RULES, threads
-        )
+    def start(self, sweep: Sweep | None, added: int, threads: int) -> None:
+        """Has earlier views vote on the store's last `added` rows, and this sweep on the others."""
+        points = self._store.points
+        first_new = self._store.size - added
+        spans = np.zeros((0, 2), int)
+        if sweep:
+            reach = WIDEST_PIXEL / sweep.pattern.pixel
+            spans = self._store.spans_near(sweep.sensor_pose.translation[0], reach)
+            spans = np.minimum(spans, first_new)
+        starts = np.arange(first_new, self._store.size, BLOCK)
+        new_spans = np.stack([starts, np.minimum(starts + BLOCK, self._store.size)], axis=1)
+
+        def job() -> None:
+            kernels.vote(self._views, points, new_spans, RULES_IN_DOUBT, threads)
+            if sweep:
+                self._remember(self._vote(sweep, points, spans, threads))
+
+        self.finish()
+        if threads > 1 and added >= FEWEST_FOR_A_WORKER:
+            self._job = self._worker.submit(job)
+        else:
+            job()
+
+    def finish(self) -> None:
+        """Waits until all votes are cast."""
+        job, self._job = self._job, None
+        if job:
+            job.result()
+
+    def _vote(self, sweep: Sweep, points: StoredPoints, spans: Ints, threads: int) -> View:
+        sensor_from_map = sweep.sensor_pose.inverse().matrices
+        pattern = sweep.pattern
+        image = kernels.RangeImage(sweep.xyz, sensor_from_map, pattern.pixel, pattern.is_planar)
+        view = View(image, sensor_from_map, sweep.keyframe)
+
+        # The blocks queue up in an order that is even in space, and different for each view.
+        phases = (spans[:, 0] // BLOCK + self._view_count) * _GOLDEN_SECTION % 1
+        points_ahead = phases * len(spans) * BLOCK
+        is_reviewed = points_ahead < max(len(sweep.xyz), FEWEST_REVIEWED)
+        is_recent = np.arange(len(spans)) >= len(spans) - MOST_VISITED // BLOCK // 2
+        is_visited = ~is_reviewed & (is_recent | (points_ahead < MOST_VISITED // 2))
+        kernels.vote([view], points, spans[is_visited], RULES_IN_DOUBT, threads)
+        seen, seen_through = kernels.vote([view], points, spans[is_reviewed], RULES, threads)
         self._seen = AGREEMENT_MEMORY * self._seen + seen
         self._seen_through = AGREEMENT_MEMORY * self._seen_through + seen_through
-        return _View(image, sensor_pose, keyframe)
+        return view
 
-    def _turn_among(self, spans: Ints, allowed: int) -> Ints:
-        """Returns an even choice of the blocks, and another one for the next view."""
-        if len(spans) <= allowed:
-            return spans
-        phases = (spans[:, 0] // BLOCK + self._view_count) * _GOLDEN_SECTION % 1
-        return spans[phases < allowed / len(spans)]
-
-    def judge_newest(self, count: int, threads: int) -> None:
-        """Has the remembered views vote on this many of the last rows."""
-        points = self._store.points
-        starts = np.arange(self._store.size - count, self._store.size, BLOCK)
-        spans = np.stack([starts, np.minimum(starts + BLOCK, self._store.size)], axis=1)
-        for view in self._views if count else ():
-            sensor_from_map = view.sensor_pose.inverse().matrices
-            view.image.vote(points, spans, sensor_from_map, view.keyframe, RULES, threads)
-
-    def remember(self, view: "_View") -> None:
+    def _remember(self, view: View) -> None:
         """Keeps a view. The older the views are, the fewer of them stay."""
         self._view_count += 1
         self._views.append(view)
@@ -182,6 +173,7 @@ class Cleaner:
 
     def follow(self, motions: Transform) -> None:
         """Takes back the votes that a correction of the route is about to make wrong."""
+        self.finish()
         points = self._store.points
         rows = np.flatnonzero(points.scores > 0)
         xyz = points.xyz[rows]
@@ -189,11 +181,13 @@ class Cleaner:
             xyz, points.witnesses[rows]
         )
         points.scores[rows[np.linalg.norm(parting, axis=1) > RULES.margin]] = 0
-        self._views = deque(
-            view._replace(sensor_pose=motions[view.keyframe] @ view.sensor_pose)
-            for view in self._views
-        )
+        undo = motions.inverse()
+        self._views = [
+            View(image, (Transform.from_matrices(matrix) @ undo[keyframe]).matrices, keyframe)
+            for image, matrix, keyframe in self._views
+        ]
 
     def forget_views(self) -> None:
         """Drops the remembered views."""
+        self.finish()
         self._views.clear()

@@ -15,7 +15,7 @@ _FIRST_CAPACITY = 1024
 
 
 class Keyframes:
-    """A new keyframe starts whenever the sensor has moved at all. Old views of it stay whole."""
+    """A new keyframe starts whenever the sensor has moved at all."""
 
     def __init__(self) -> None:
         self._records = np.zeros(_FIRST_CAPACITY, _RECORD)
@@ -62,8 +62,7 @@ class Keyframes:
 
     def move(self, motions: Transform) -> None:
         """Moves each keyframe by its own motion."""
-        moved = (motions @ self.poses).matrices
-        self._records = self._records.copy()
+        moved = (motions @ self.poses).straightened().matrices
         self._records["pose"][1 : self._count] = moved[1:]
 
     def halve(self) -> Ints:
@@ -72,10 +71,3 @@ class Keyframes:
         self._records = self._records[np.append(RESUMED, np.arange(1, self._count, 2))]
         self._count = len(self._records)
         return numbers
-
-    def copy(self) -> "Keyframes":
-        """Returns the route as it is now."""
-        other = Keyframes()
-        other._records = self._records[: self._count].copy()
-        other._count = self._count
-        return other

@@ -6,6 +6,7 @@ remains is exactly what that grid would have kept from the start. Nothing wears 
 of a route is held as finely as its end.
 """
 
+from bisect import bisect_left
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -25,7 +26,8 @@ LEAST_ROOM, MOST_ROOM = 0.12, 0.4
 HARDLY_ANY_ROOM = 0.05
 BLOCK = 1024
 """The store knows the bounds of each run of this many rows."""
-_ROWS_AT_ONCE = 1 << 16
+_BLOCKS_AT_ONCE = 16
+_ROWS_AT_ONCE = _BLOCKS_AT_ONCE * BLOCK
 
 
 class StoredPoints(NamedTuple):
@@ -43,12 +45,12 @@ class StoredPoints(NamedTuple):
     """The keyframe that last saw through each point."""
 
 
-_TYPES = (np.dtype((np.float64, 3)), ATTRIBUTES, np.int32, np.float32, np.float32, np.int32)
-_XYZ, _HITS = map(StoredPoints._fields.index, ("xyz", "hits"))
+_TYPES = tuple(map(np.dtype, ("3f8", ATTRIBUTES, "i4", "f4", "f4", "i4")))
+_HITS = StoredPoints._fields.index("hits")
 
 
 class PointStore:
-    """Appends rows. Any other change of a position makes a new array, so old views stay whole.
+    """Holds points up to a fixed capacity, in the order in which they came.
 
     The first points that it is given, a saved map or one frame, hold no repeated measurements.
     They are all kept, however close they lie, until the grid has to get coarser.
@@ -69,13 +71,30 @@ class PointStore:
         self._first_points = 0
         self._sharers = 0
         """How many of the first points share a cell. Each later cell's row is its number plus this."""
-        self._bounds: list[Floats] = []
+        self._bounds = np.zeros((capacity // BLOCK, 2, 3))
+        """The lowest and the highest corner of each of the first `_bounded` blocks."""
+        self._bounded = 0
         self._offered = self._taken = 0
+        self._is_shared = False
 
     @property
     def points(self) -> StoredPoints:
-        """Views of the columns. Hits, scores and witnesses go on changing in them."""
+        """Views of the columns, which hold until the store next changes."""
         return StoredPoints(*(column[: self.size] for column in self._columns))
+
+    def frozen_points(self) -> StoredPoints:
+        """Returns columns that another thread may read. They are copied only when they must be."""
+        self._is_shared = True
+        points = self.points
+        return points._replace(hits=points.hits.copy(), scores=points.scores.copy())
+
+    def _unshare(self) -> None:
+        """Copies the columns before old rows change, if frozen points still refer to them."""
+        for place, dtype in enumerate(_TYPES if self._is_shared else ()):
+            column = np.zeros(self._capacity, dtype)
+            column[: self.size] = self._columns[place][: self.size]
+            self._columns[place] = column
+        self._is_shared = False
 
     def add(self, xyz: Floats, attributes: Records | None, keyframe: int) -> int:
         """Keeps each point that is the first in its cell, and returns how many new rows are last."""
@@ -103,33 +122,37 @@ class PointStore:
 
     def move(self, motions: Transform) -> None:
         """Moves each point by its keyframe's motion."""
-        old = self.points
-        self._columns[_XYZ] = np.zeros(self._capacity, _TYPES[_XYZ])
+        self._unshare()
+        points = self.points
         for start in range(0, self.size, _ROWS_AT_ONCE):
-            rows = slice(start, min(start + _ROWS_AT_ONCE, self.size))
-            self._columns[_XYZ][rows] = motions.apply(old.xyz[rows], old.keyframes[rows])
-        del old
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            points.xyz[rows] = motions.apply(points.xyz[rows], points.keyframes[rows])
         self._regrid()
 
     def renumber(self, keyframes: Ints) -> None:
         """Replaces each keyframe's number with the entry at that place."""
-        for place in map(StoredPoints._fields.index, ("keyframes", "witnesses")):
-            self._columns[place] = keyframes.astype(np.int32)[self._columns[place]]
+        self._unshare()
+        for column in self.points.keyframes, self.points.witnesses:
+            column[:] = keyframes[column]
 
     def spans_near(self, centre: Floats, reach: float) -> Ints:
         """Returns the first and the end row of each block that may have points within reach."""
-        xyz = self.points.xyz
-        for start in range(len(self._bounds) * BLOCK, self.size - BLOCK + 1, BLOCK):
-            axes = np.ascontiguousarray(xyz[start : start + BLOCK].T)
-            self._bounds.append(np.concatenate([axes.min(axis=1), axes.max(axis=1)]))
-        lows, highs = np.hsplit(np.reshape(self._bounds, (-1, 6)), 2)
-        distances = np.linalg.norm(np.clip(centre, lows, highs) - centre, axis=1)
-        starts = np.append(np.flatnonzero(distances <= reach), len(self._bounds)) * BLOCK
+        xyz, full = self.points.xyz, self.size // BLOCK
+        for first in range(self._bounded, full, _BLOCKS_AT_ONCE):
+            end = min(first + _BLOCKS_AT_ONCE, full)
+            axes = np.ascontiguousarray(xyz[first * BLOCK : end * BLOCK].T).reshape(3, -1, BLOCK)
+            self._bounds[first:end] = np.stack([axes.min(axis=2).T, axes.max(axis=2).T], axis=1)
+        self._bounded = full
+        nearest = np.clip(centre, self._bounds[:full, 0], self._bounds[:full, 1])
+        is_near = np.linalg.norm(nearest - centre, axis=1) <= reach
+        starts = np.append(np.flatnonzero(is_near), full) * BLOCK
         return np.stack([starts, np.minimum(starts + BLOCK, self.size)], axis=1)
 
     def _rows_of(self, xyz: Floats) -> Ints:
         """Claims the points' cells until the grid is full, and returns the row of each."""
-        return self._cells.visit(xyz, claim=True) + self._sharers
+        rows = self._cells.visit(xyz, claim=True)
+        rows += self._sharers
+        return rows
 
     def _append(self, xyz: Floats, attributes: Records | None, keyframe: int, rows: Ints) -> None:
         new = slice(self.size, self.size + len(rows))
@@ -137,22 +160,25 @@ class PointStore:
         points = self.points
         points.xyz[new] = xyz.take(rows, axis=0)
         points.keyframes[new] = keyframe
+        points.scores[new] = 0
+        points.witnesses[new] = keyframe
         if attributes is not None:
             points.attributes[new] = attributes.take(rows)
 
     def _keep(self, rows: Ints) -> None:
-        """Keeps these ascending rows. One column is copied at a time, to bound the memory."""
-        self._first_points = int(np.searchsorted(rows, self._first_points))
+        """Keeps these ascending rows, and closes the gaps between them."""
+        self._unshare()
+        self._first_points = bisect_left(rows, self._first_points)
         self.size = len(rows)
-        for place, dtype in enumerate(_TYPES):
-            column = np.zeros(self._capacity, dtype)
-            self._columns[place].take(rows, axis=0, out=column[: self.size], mode="clip")
-            self._columns[place] = column
+        for column, kept in zip(self._columns, self.points, strict=True):
+            for start in range(0, self.size, _ROWS_AT_ONCE):
+                part = slice(start, start + _ROWS_AT_ONCE)
+                kept[part] = column.take(rows[part], axis=0)
 
     def _regrid(self) -> None:
         """Fills a new grid, and merges the points that now share a cell."""
         del self._cells
-        self._bounds = []
+        self._bounded = 0
         first = self._first_points
         xyz, hits = self.points.xyz, self.points.hits
         self._sharers = first - len(one_in_each_voxel(xyz[:first], self._resolution))
@@ -161,7 +187,8 @@ class PointStore:
         numbers = self._rows_of(xyz[first:])
         totals = np.zeros(self._capacity, np.float32)
         totals[:first] = hits[:first]
-        later = first + tally(numbers, hits[first:], totals, first)
+        later = tally(numbers, hits[first:], totals, first)
+        later += first
         del xyz, hits, numbers
         if first + len(later) < self.size:
             self._keep(np.concatenate([np.arange(first, dtype=later.dtype), later]))

@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect_left, bisect_right
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import IntEnum
 from operator import attrgetter
@@ -221,6 +222,9 @@ class Link:
             if not (error.final or query.last_chance):
                 raise
             begin = end = self._single_sample(begin, end, first, last, error)
+            if first < last and not self._is_correction:
+                # Where the poses end within a sweep, the motion goes on to the sweep's end.
+                begin, end = self._run_around(begin, first, last)
         self._check_not_wild(begin, last_chance=query.last_chance)
         if begin == end:
             return _held(self.samples[begin])
@@ -268,10 +272,26 @@ class Link:
             if first - SAME_INSTANT <= self.samples[index].stamp <= last + SAME_INSTANT:
                 return index
         # A correction, such as the one from map to odom, holds until the next one replaces it.
-        is_correction = is_world_name(self.parent) and is_world_name(self.child)
-        if is_correction and begin >= 0 and end < len(self.samples):
+        if self._is_correction and begin >= 0 and end < len(self.samples):
             return begin
         raise why
+
+    @property
+    def _is_correction(self) -> bool:
+        return is_world_name(self.parent) and is_world_name(self.child)
+
+    def _run_around(self, index: int, first: int, last: int) -> tuple[int, int]:
+        """Returns the first and last sample of the unbroken run that reaches into a sweep."""
+        begin = end = index
+        with suppress(NoPoseError):
+            while end + 1 < len(self.samples) and (end == index or self.samples[end].stamp < last):
+                self._check_continuous(end, end + 1)
+                end += 1
+        with suppress(NoPoseError):
+            while begin > 0 and (begin == end or self.samples[begin].stamp > first):
+                self._check_continuous(begin - 1, begin)
+                begin -= 1
+        return begin, end
 
     def _check_not_wild(self, index: int, *, last_chance: bool) -> None:
         """Refuses a sample that follows a jump which the link soon takes back."""

@@ -85,6 +85,11 @@ class Transform:
         back = self.rotation.transpose(0, 2, 1)
         return Transform(back, -(back @ self.translation[..., None])[..., 0])
 
+    def straightened(self) -> "Transform":
+        """Removes the shear that rounding leaves, which would grow if a result were fed back."""
+        gram = self.rotation.transpose(0, 2, 1) @ self.rotation
+        return Transform(self.rotation @ (3 * np.eye(3) - gram) / 2, self.translation)
+
     def apply(self, points: Floats, places: Column | None = None) -> Floats:
         """Returns the (n, 3) points moved, in float64.
 
@@ -103,7 +108,7 @@ class Transform:
 
 
 def interpolate(times: Ints, poses: Floats, wanted: Ints) -> Floats:
-    """Returns the poses at the wanted times, which lie within the two or more ascending `times`."""
+    """Returns the poses at the wanted times, between or beyond two or more ascending `times`."""
     after = np.clip(np.searchsorted(times, wanted), 1, len(times) - 1)
     share = ((wanted - times[after - 1]) / (times[after] - times[after - 1]))[:, None]
     a, b = poses[after - 1], poses[after]

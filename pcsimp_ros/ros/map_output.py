@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from rclpy.node import Node
 
-from pcsimp_ros.mapping.builder import Figures
+from pcsimp_ros.mapping.figures import Figures
 from pcsimp_ros.mapping.mapper import Mapper
 from pcsimp_ros.process import prepare_for_maps
 from pcsimp_ros.ros.backlog import Arrival, Backlog

@@ -1,0 +1,27 @@
+"""What the map reports of itself, in diagnostics and on the command line."""
+
+from typing import NamedTuple
+
+POOR_AGREEMENT = 0.6
+
+
+class Figures(NamedTuple):
+    """How the map is doing."""
+
+    points: int = 0
+    removed: int = 0
+    correction: float = 0.0
+    """Metres between the sensor's pose in the map and the one that tf gives."""
+    correction_angle: float = 0.0
+    agreement: float = 1.0
+
+    def problem(self) -> str | None:
+        """Returns a warning with its remedy, if recent frames do not agree with the map."""
+        if self.agreement >= POOR_AGREEMENT:
+            return None
+        return (
+            f"frames agree with only {self.agreement:.0%} of the map around them; check the sensor's "
+            "mount and stamps in tf, and then set refine_poses to on, or give SLAM's trajectory_topic"
+        )
+
+
