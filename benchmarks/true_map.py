@@ -117,7 +117,9 @@ def traffic() -> None:
     clouds = [frame for frame, _ in frames]
     rounds = [(cleaned_by_us(sequence, clouds), cleaned_by_dufomap(frames)) for _ in range(ROUNDS)]
     rows = []
-    for name, results in zip(("pcsimp", "DUFOMap at 0.2 m"), zip(*rounds, strict=True), strict=True):
+    for name, results in zip(
+        ("pcsimp", "DUFOMap at 0.2 m"), zip(*rounds, strict=True), strict=True
+    ):
         kept = results[0][0]
         held = share_within(xyz[classes == STATIC], kept, HELD_WITHIN)
         removed = 1 - share_within(moving, kept, REMOVED_BEYOND)

@@ -10,6 +10,7 @@ from pcsimp_ros.cli.bags import open_bag
 from pcsimp_ros.cli.console import say, show, show_table
 from pcsimp_ros.cli.outputs import check_output
 from pcsimp_ros.cli.round_trip import RoundTrip
+from pcsimp_ros.cloud.header import SECOND
 from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.errors import InputError
 from pcsimp_ros.evaluation import peers, pictures, simulator
@@ -19,12 +20,16 @@ from pcsimp_ros.io.atomic import staged
 from pcsimp_ros.io.bags.topics import Message, Topic
 from pcsimp_ros.io.bags.writer import write_bag, write_values
 from pcsimp_ros.io.messages import CLOUD
+from pcsimp_ros.mapping.from_bag import BagFeeder
+from pcsimp_ros.mapping.mapper import Mapper
 from pcsimp_ros.ros.markers import MARKERS
 from pcsimp_ros.setting_rules import Group
-from pcsimp_ros.settings import names_in
+from pcsimp_ros.settings import Settings, names_in
 
 SIMULATED_SECONDS = 4
-NODE_PARAMETERS = {"mode": "both", "lossless": True, "map_points": 100_000}
+MAP_POINTS = 100_000
+NODE_PARAMETERS = {"mode": "both", "lossless": True, "map_points": MAP_POINTS}
+STACKED = {"deskew": "off", "keep_moving": True, "refine_poses": "off", "trajectory_topic": ""}
 THOUSAND = 1000
 USAGE = "[BAG]"
 
@@ -52,10 +57,14 @@ def run(options: argparse.Namespace) -> int:
     heading = "" if options.input else "Simulated LiDAR"
     with staged(output, replace=False) as folder:
         folder.mkdir()
-        trip = _play(options, folder)
+        source = options.input or folder / "simulated_input"
+        if not options.input:
+            entries = simulator.recording(options.sensor, SIMULATED_SECONDS, is_ideal=False)
+            write_values(source, entries)
+        trip = _play(options, source, folder)
         reduced = _record_answers(trip, folder / "reduced")
         _report_frames(trip, reduced, folder / "before_after.png", heading)
-        _draw_map(folder, heading)
+        _draw_map(options, source, trip, folder / "map.pcd", heading)
     show(f"Picture: {output / 'before_after.png'}")
     show(f"Bag of the node's output: {output / 'reduced'}")
     if (output / "map.pcd").exists():
@@ -63,10 +72,7 @@ def run(options: argparse.Namespace) -> int:
     return 0
 
 
-def _play(options: argparse.Namespace, folder: Path) -> RoundTrip:
-    source = options.input or folder / "simulated_input"
-    if not options.input:
-        write_values(source, simulator.recording(options.sensor, SIMULATED_SECONDS))
+def _play(options: argparse.Namespace, source: Path, folder: Path) -> RoundTrip:
     parameters = NODE_PARAMETERS | shared.given_settings(options)
     parameters["map_file"] = str(folder / "map.pcd")
     with open_bag(source) as bag:
@@ -119,9 +125,21 @@ def _report_frames(trip: RoundTrip, reduced: list[PointCloud], picture: Path, he
     pictures.side_by_side(clouds, heading).savefig(picture, dpi=pictures.DPI)
 
 
-def _draw_map(folder: Path, heading: str) -> None:
-    if not (folder / "map.pcd").exists():
+def _draw_map(
+    options: argparse.Namespace, source: Path, trip: RoundTrip, saved: Path, heading: str
+) -> None:
+    """Draws the node's map beside the one that the same frames give if they are only stacked."""
+    if not saved.exists():
         say("note: there is no map, since the frames had no poses; node.log says why")
         return
-    clouds = {"Map from all frames": files.read(folder / "map.pcd").xyz}
-    pictures.side_by_side(clouds, heading).savefig(folder / "map.png", dpi=pictures.DPI)
+    settings = Settings(map_points=MAP_POINTS).changed(**shared.given_settings(options) | STACKED)
+    mapper = Mapper(settings, on_drop=lambda _: None, on_note=lambda _: None)
+    end = trip.sent[-1].recorded + SECOND // 2
+    with open_bag(source) as bag:
+        feeder = BagFeeder(bag, [bag.main_topic(options.topic)], mapper)
+        feeder.run(lambda messages, _: itertools.takewhile(lambda each: each.time <= end, messages))
+    clouds = {
+        "Frames stacked by their poses": mapper.state().snapshot(settings).xyz,
+        "The node's map": files.read(saved).xyz,
+    }
+    pictures.side_by_side(clouds, heading).savefig(saved.with_suffix(".png"), dpi=pictures.DPI)

@@ -21,6 +21,8 @@ class ScanGeometry(NamedTuple):
     beams: int
     range_min: float
     range_max: float
+    duration: int = 0
+    """Nanoseconds from the first beam to the last, if the scan says so."""
 
 
 @dataclass(frozen=True)

@@ -54,6 +54,7 @@ def read_scan(message: Any) -> PointCloud:
     times = None
     if 0 < abs(period) * scan.beams < LONGEST_SCAN:
         times = np.rint(beams * (period * SECOND)).astype(np.int64)
+        scan = scan._replace(duration=round((scan.beams - 1) * period * SECOND))
     return PointCloud(records, Header.of(message), times, scan=scan, layout=_LAYOUT)
 
 

@@ -85,5 +85,10 @@ class RangeImage:
     ) -> None: ...
 
 def vote(
-    views: list[tuple[RangeImage, Floats, int]], points: Any, spans: Ints, rules: Any, threads: int, /
+    views: list[tuple[RangeImage, Floats, int]],
+    points: Any,
+    spans: Ints,
+    rules: Any,
+    threads: int,
+    /,
 ) -> tuple[int, int]: ...

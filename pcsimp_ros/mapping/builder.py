@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 
@@ -12,14 +11,14 @@ from pcsimp_ros.cloud.header import SECOND, Header
 from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.mapping.alignment import TYPICAL_RANGE, Alignment
 from pcsimp_ros.mapping.cleaning import VIEW_PERIOD, Cleaner, Sweep, is_gone
-from pcsimp_ros.mapping.ray_pattern import FEWEST_POINTS, Pattern
-from pcsimp_ros.mapping.figures import Figures
 from pcsimp_ros.mapping.corrections import Cause, RouteSamples, explain_jump, motions_along
 from pcsimp_ros.mapping.deskew import knot_places
+from pcsimp_ros.mapping.figures import Figures
 from pcsimp_ros.mapping.keyframes import MOST_KEYFRAMES, RESUMED, Keyframes
 from pcsimp_ros.mapping.parking import Parking
 from pcsimp_ros.mapping.point_store import ATTRIBUTES, PointStore, StoredPoints
 from pcsimp_ros.mapping.posed_frame import PosedFrame, PoseKind
+from pcsimp_ros.mapping.ray_pattern import FEWEST_POINTS, Pattern
 from pcsimp_ros.mapping.refinement import Refiner
 from pcsimp_ros.mapping.snapshot import MapState
 from pcsimp_ros.mapping.waiting import MOST_SENSORS, Sensor
@@ -85,14 +84,16 @@ class MapBuilder:
         sensor = self._sensor_state(frame, xyz)
 
         # Refine: move the frame onto the map, if the poses have proved to be poor.
-        if is_lead and (motion := self._refine(frame, xyz, sensor)):
-            self._alignment.adjust(motion)
-            xyz = motion.apply(xyz)
+        sensor_pose = self._alignment.aligned(frame.sensor_pose)
+        if motion := self._refine(frame, xyz, sensor, is_lead=is_lead):
+            xyz, sensor_pose = motion.apply(xyz), motion @ sensor_pose
+            if is_lead:
+                self._alignment.adjust(motion)
 
         # Follow SLAM: if the pose has jumped, move the map in the way that leaves it sharpest.
         if is_lead and not self.has_slam_route and self._alignment.needs_explaining(frame):
             xyz = self._explain_jump(frame, xyz)
-        sensor_pose = self._alignment.aligned(frame.sensor_pose)
+            sensor_pose = self._alignment.aligned(frame.sensor_pose)
         keyframe = self._note_route(frame, xyz, sensor_pose) if is_lead else len(self.keyframes) - 1
 
         # Store: a parked sensor adds only what it has not seen before.
@@ -213,8 +214,13 @@ class MapBuilder:
             self._voxel = self._voxel or voxel_for(local)
         return state
 
-    def _refine(self, frame: PosedFrame, xyz: Floats, sensor: _SensorState) -> Transform | None:
+    def _refine(
+        self, frame: PosedFrame, xyz: Floats, sensor: _SensorState, *, is_lead: bool
+    ) -> Transform | None:
         mode = self.settings.refine_poses
+        if not is_lead:
+            # Another sensor's stamps may be off by a little, so its frames are fitted on their own.
+            return self._refiner.fit_other(xyz) if self._refiner else None
         if (
             sensor.pattern is None
             or mode == "off"

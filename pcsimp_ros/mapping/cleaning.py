@@ -6,7 +6,6 @@ is hidden while its score is high, so it comes back if later frames see it again
 """
 
 import math
-from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import NamedTuple

@@ -1,10 +1,11 @@
 """Decides from the evidence what a topic's per-point times mean.
 
-A cloud may keep its time field after another node has de-skewed it, and times that count up from
-zero do not say whether the stamp is at the sweep's start or its end. Under the right reading, frames
-from different places agree best with each other.
+A cloud may keep its time field after another node has de-skewed it. Times that count up from zero
+do not say whether the stamp is at the sweep's start or its end. The drivers of scanners that spin
+clockwise often list the beams backwards. Under the right reading, frames agree best with each other.
 """
 
+import math
 from dataclasses import dataclass
 from enum import Enum
 from typing import NamedTuple
@@ -13,7 +14,13 @@ import numpy as np
 
 from pcsimp_ros.arrays import Floats, Ints
 from pcsimp_ros.cloud.point_cloud import PointCloud
-from pcsimp_ros.poses.registration import FEWEST_POINTS, Surface, one_in_each_voxel, voxel_for
+from pcsimp_ros.poses.registration import (
+    FEWEST_POINTS,
+    Surface,
+    is_level,
+    one_in_each_voxel,
+    voxel_for,
+)
 from pcsimp_ros.poses.transform import Transform
 
 KNOTS = 17
@@ -23,8 +30,13 @@ TYPICAL_RANGE = 10.0
 """A sweep that bends a point at this range by less than that shows nothing, and needs no verdict."""
 FRAMES_IN_A_TRIAL = 7
 MOST_TRIALS = 8
+SCANS_IN_A_TRIAL = 4
+MOST_SCAN_TRIALS = 60
+"""A scan is cheap to compare and says little, so scans get many more trials."""
 CLEARLY_BETTER = 0.85
-"""The times are taken as they stand, unless another reading cuts the misfit to this share."""
+STANDARD_ERRORS = 2
+SLIGHTEST_GAIN = 0.02
+"""Another reading must cut the misfit to that share, or steadily by at least this much."""
 SAMPLE_POINTS = 20_000
 MATCHED_POINTS = 3000
 
@@ -34,7 +46,15 @@ class Timing(Enum):
 
     AS_GIVEN = "each point is placed at its own time"
     STAMP_AT_END = "each point is placed at its own time, with the stamp at the sweep's end"
-    IGNORED = "the clouds are de-skewed already, so their times are ignored"
+    IGNORED = "the frames are de-skewed already, so their times are ignored"
+    BACKWARDS = "the beams are taken to be listed from the latest to the earliest"
+    BACKWARDS_FROM_STAMP = "the beams are taken to be listed backwards in time from the stamp"
+
+    @classmethod
+    def possible_for(cls, cloud: PointCloud) -> list["Timing"]:
+        """Only a scan's times come from the order of its points."""
+        of_any_cloud = [cls.AS_GIVEN, cls.STAMP_AT_END, cls.IGNORED]
+        return list(cls) if cloud.scan else of_any_cloud
 
 
 class Motion(NamedTuple):
@@ -43,6 +63,11 @@ class Motion(NamedTuple):
     stamps: Ints
     poses: Transform
 
+    @property
+    def is_bent(self) -> bool:
+        """Whether the sensor moved enough during the sweep for the reading to matter."""
+        return bool(self.poses[0].distance_to(self.poses[-1], TYPICAL_RANGE)[0] > SLIGHTEST_SKEW)
+
 
 def knot_stamps(cloud: PointCloud, timing: Timing) -> Ints:
     """Returns the stamps at which this reading needs the cloud's pose."""
@@ -50,8 +75,15 @@ def knot_stamps(cloud: PointCloud, timing: Timing) -> Ints:
     if times is None or stamp == 0 or timing is Timing.IGNORED:
         return np.array([stamp])
     first, last = int(times.min()), int(times.max())
-    start = stamp - (last - first) if timing is Timing.STAMP_AT_END else stamp + first
-    return start + np.arange(KNOTS) * (last - first) // (KNOTS - 1)
+    given = first + np.arange(KNOTS) * (last - first) // (KNOTS - 1)
+    end = max(last, cloud.scan.duration if cloud.scan else last)
+    offsets = {
+        Timing.AS_GIVEN: given,
+        Timing.STAMP_AT_END: given - end,
+        Timing.BACKWARDS: end - given,
+        Timing.BACKWARDS_FROM_STAMP: -given,
+    }
+    return stamp + offsets[timing]
 
 
 def knot_places(cloud: PointCloud, knots: int) -> Floats | None:
@@ -70,12 +102,6 @@ class Candidate:
     cloud: PointCloud
     motions: dict[Timing, Motion]
 
-    @property
-    def is_bent(self) -> bool:
-        """Whether the sensor moved enough during the sweep for the reading to matter."""
-        poses = self.motions[Timing.AS_GIVEN].poses
-        return bool(poses[0].distance_to(poses[-1], TYPICAL_RANGE)[0] > SLIGHTEST_SKEW)
-
     def placed(self, timing: Timing, most_points: int) -> Floats:
         """Returns an even sample of the points, placed under this reading."""
         sample = self.cloud.take(np.arange(0, len(self.cloud), len(self.cloud) // most_points | 1))
@@ -84,46 +110,61 @@ class Candidate:
 
 
 class TimingJudge:
-    """Weighs the readings for one topic, on a few runs of frames in which the sensor moves."""
+    """Weighs the readings for one topic, on runs of frames in which the sensor moves."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, of_scans: bool) -> None:
         self.timing = Timing.AS_GIVEN
-        self.trials = 0
+        self._of_scans = of_scans
         self._run: list[Candidate] = []
-        self._misfits = dict.fromkeys(Timing, 0.0)
+        self._misfits: list[list[float]] = []
+        """A row for each trial, and a column for each reading."""
+
+    @property
+    def trials(self) -> int:
+        """How many comparisons have been made."""
+        return len(self._misfits)
 
     @property
     def is_finished(self) -> bool:
         """Whether the verdict is final."""
-        return self.trials >= MOST_TRIALS
+        return self.trials >= (MOST_SCAN_TRIALS if self._of_scans else MOST_TRIALS)
+
+    def is_evidence(self, cloud: PointCloud, motion: Motion) -> bool:
+        """Returns whether a frame, with its motion as given, can tell the readings apart."""
+        # Layers of one sensor see different things, and so only one of them is compared.
+        is_same_layer = not self._run or cloud.header.frame_id == self._run[0].cloud.header.frame_id
+        is_comparable = is_same_layer and (not self._of_scans or is_level(motion.poses))
+        return is_comparable and len(cloud) >= FEWEST_POINTS and motion.is_bent
 
     def add(self, candidate: Candidate) -> None:
-        """Takes a frame as evidence, if it can be."""
-        # Layers of one sensor see different things, and so only one of them is compared.
-        is_comparable = not self._run or (
-            candidate.cloud.header.frame_id == self._run[0].cloud.header.frame_id
-        )
-        if is_comparable and len(candidate.cloud) >= FEWEST_POINTS and candidate.is_bent:
-            self._run.append(candidate)
-        if len(self._run) >= FRAMES_IN_A_TRIAL:
+        """Takes a frame as evidence."""
+        self._run.append(candidate)
+        if len(self._run) >= (SCANS_IN_A_TRIAL if self._of_scans else FRAMES_IN_A_TRIAL):
             self.conclude_trial()
 
     def conclude_trial(self) -> None:
         """Compares the earliest frames of the run with its last."""
-        run, self._run = self._run, []
+        run = self._run
+        self._run = run[2:] if self._of_scans else []
         if len(run) < 2:
             return
-        self.trials += 1
         # The first frame of a recording may have no poses from before its stamp.
         first, last = max(run[:-1][:2], key=lambda frame: len(frame.motions)), run[-1]
         voxel = voxel_for(first.cloud.xyz)
         misfits = {}
         for timing in first.motions.keys() & last.motions.keys():
             points = first.placed(timing, SAMPLE_POINTS)
-            surface = Surface(points[one_in_each_voxel(points, voxel)], voxel, is_planar=False)
+            points = points[one_in_each_voxel(points, voxel)]
+            surface = Surface(points, voxel, is_planar=self._of_scans)
             misfits[timing] = surface.misfit(last.placed(timing, MATCHED_POINTS))
-        for timing in Timing:
-            self._misfits[timing] += misfits.get(timing, misfits[Timing.AS_GIVEN])
-        best = min(Timing, key=lambda timing: self._misfits[timing])
-        is_clear = self._misfits[best] < CLEARLY_BETTER * self._misfits[Timing.AS_GIVEN]
-        self.timing = best if is_clear else Timing.AS_GIVEN
+        self._misfits.append([misfits.get(timing, misfits[Timing.AS_GIVEN]) for timing in Timing])
+        self.timing = self._verdict()
+
+    def _verdict(self) -> Timing:
+        misfits = np.array(self._misfits)
+        best = int(misfits.mean(axis=0).argmin())
+        gains = misfits[:, 0] - misfits[:, best]
+        is_large = misfits[:, best].mean() < CLEARLY_BETTER * misfits[:, 0].mean()
+        doubt = STANDARD_ERRORS * gains.std() / math.sqrt(len(gains))
+        is_steady = len(gains) > STANDARD_ERRORS and gains.mean() > max(doubt, SLIGHTEST_GAIN)
+        return list(Timing)[best] if is_large or is_steady else Timing.AS_GIVEN

@@ -23,5 +23,3 @@ class Figures(NamedTuple):
             f"frames agree with only {self.agreement:.0%} of the map around them; check the sensor's "
             "mount and stamps in tf, and then set refine_poses to on, or give SLAM's trajectory_topic"
         )
-
-

@@ -61,7 +61,7 @@ class Locator:
             sensor_poses,
             self._kind(route, is_corrected=bool(odometry_frame), settings=settings),
             correction,
-            _has_jumped(route, odometry_frame, waiting.previous_stamp, int(motion.stamps[-1])),
+            _has_jumped(route, odometry_frame, waiting.previous_stamp, int(motion.stamps.max())),
             is_in_slam_frame,
             mount,
         )

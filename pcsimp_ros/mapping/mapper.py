@@ -2,30 +2,28 @@
 
 import math
 from collections.abc import Callable
-from contextlib import suppress
 
 import numpy as np
 
 from pcsimp_ros import pipeline
 from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.mapping.builder import MapBuilder
-from pcsimp_ros.mapping.deskew import Candidate, Timing, TimingJudge
+from pcsimp_ros.mapping.deskew import Timing
 from pcsimp_ros.mapping.locator import Locator
 from pcsimp_ros.mapping.map_frame import FrameChange, MapFrame
 from pcsimp_ros.mapping.posed_frame import PosedFrame
 from pcsimp_ros.mapping.snapshot import MapState
+from pcsimp_ros.mapping.timing_gate import TimingGate
 from pcsimp_ros.mapping.waiting import MOST_SENSORS, Sensor, WaitingFrame, WaitingFrames
 from pcsimp_ros.poses.buffer import PoseBuffer
 from pcsimp_ros.poses.fixed_frame import find_sensor
-from pcsimp_ros.poses.link import REWIND, NoPoseError, Query
+from pcsimp_ros.poses.link import REWIND, Query
 from pcsimp_ros.poses.names import frame_name, is_world_name
 from pcsimp_ros.poses.trajectory import Trajectory
 from pcsimp_ros.settings import Settings
 
 SETTLE = 1.0
 """Seconds that the tf tree gets to complete, since its top usually comes last."""
-LONGEST_HOLD = 2.0
-"""Seconds for which frames are held until the meaning of their times has first been judged."""
 
 
 class Mapper:
@@ -58,9 +56,7 @@ class Mapper:
         """Rises whenever the map starts afresh."""
         self._locator = Locator(self.poses, self.map_frame, on_note)
         self._last_stamps: dict[Sensor, int] = {}
-        self._judges: dict[str, TimingJudge] = {}
-        self._held: list[tuple[float, dict[Timing, PosedFrame]]] = []
-        """Frames that wait for a first verdict: when each came, and its poses by reading."""
+        self._gates: dict[str, TimingGate] = {}
         self._noted: set[str] = set()
         self._placed_since_reset = 0
 
@@ -103,22 +99,16 @@ class Mapper:
 
     def advance(self, now: float) -> None:
         """Places the waiting frames whose poses have come, and drops those that waited too long."""
-        waited = now - self.waiting.oldest_arrival()
-        if (
-            (self.frame and self.placed)
-            or waited >= min(SETTLE, self.settings.pose_wait)
-            or self._can_start()
-        ):
+        is_settled = now - self.waiting.oldest_arrival() >= min(SETTLE, self.settings.pose_wait)
+        if is_settled or (self.frame and (self.placed or not self._awaits_sensor_pose())):
             self.waiting.release(self._locate, due=now - self.settings.pose_wait)
-        if self._held and now - self._held[0][0] > SETTLE + LONGEST_HOLD:
-            self._release_held()
+        for gate in self._gates.values():
+            gate.advance(now - self.settings.pose_wait)
 
-    def _can_start(self) -> bool:
+    def _awaits_sensor_pose(self) -> bool:
         """Ranges in a world frame need the robot's tf, which gets its time to arrive."""
-        limits_range = self.settings.min_range or self.settings.max_range
-        return bool(self.frame) and not (
-            limits_range and self.poses.revision == 0 and is_world_name(self.frame)
-        )
+        limits_range = bool(self.settings.min_range or self.settings.max_range)
+        return limits_range and self.poses.revision == 0 and is_world_name(self.frame)
 
     def finish(self) -> None:
         """Places or drops every waiting frame, since no more poses will come."""
@@ -140,7 +130,7 @@ class Mapper:
     def reset(self) -> None:
         """Empties the map."""
         self.builder = MapBuilder(self.settings, self._on_note)
-        self._held.clear()
+        self._gates.clear()
         self._placed_since_reset = 0
         self.version += 1
         self.generation += 1
@@ -161,45 +151,20 @@ class Mapper:
             motion = self._locator.motion(waiting, timing)
             return self._locator.locate(waiting, motion, sensor_frame, settings)
 
-        cloud = waiting.cloud
-        if cloud.times is None or cloud.scan or settings.deskew == "on":
+        if waiting.cloud.times is None or settings.deskew == "on":
             self._add_to_map(posed(Timing.AS_GIVEN))
             return
-        judge = self._judges.setdefault(topic, TimingJudge())
-        if judge.is_finished:
-            self._add_to_map(posed(judge.timing))
-            return
-        readings = {Timing.AS_GIVEN: posed(Timing.AS_GIVEN)}
-        for timing in Timing.STAMP_AT_END, Timing.IGNORED:
-            with suppress(NoPoseError):
-                readings[timing] = posed(timing)
-        self._judge(judge, waiting.arrival, readings)
-
-    def _judge(
-        self, judge: TimingJudge, arrival: float, readings: dict[Timing, PosedFrame]
-    ) -> None:
-        frame = readings[Timing.AS_GIVEN]
-        candidate = Candidate(
-            frame.cloud, {timing: each.motion for timing, each in readings.items()}
-        )
-        verdict = judge.timing
-        judge.add(candidate)
-        if judge.timing is not verdict:
-            self._on_note(f"on {frame.sensor[0] or 'the input'}, {judge.timing.value}")
-        self._held.append((arrival, readings))
-        if judge.trials or (len(self._held) == 1 and not candidate.is_bent):
-            self._release_held()
+        if topic not in self._gates:
+            self._gates[topic] = TimingGate(
+                of_scans=waiting.cloud.scan is not None,
+                on_frame=self._add_to_map,
+                on_verdict=lambda way: self._on_note(f"on {topic or 'the input'}, {way.value}"),
+            )
+        self._gates[topic].add(waiting, posed)
 
     def _release_held(self) -> None:
-        held, self._held = self._held, []
-        for _, readings in held:
-            judge = self._judges[readings[Timing.AS_GIVEN].sensor[0]]
-            if not judge.trials and len(held) > 1:
-                judge.conclude_trial()
-            if judge.timing in readings:
-                self._add_to_map(readings[judge.timing])
-            else:
-                self._on_drop("the poses do not cover its sweep")
+        for gate in self._gates.values():
+            gate.release()
 
     def _add_to_map(self, frame: PosedFrame) -> None:
         if self.builder.add(frame):

@@ -44,5 +44,3 @@ class Pattern(NamedTuple):
     def suits(self, points: int) -> bool:
         """Returns whether a frame of this size can be taken to have the same pattern."""
         return abs(points - self.points) <= RECOUNT_CHANGE * self.points
-
-

@@ -1,13 +1,12 @@
 """Registers frames to the map, once they show that their poses are not good enough."""
 
-import math
-
 import numpy as np
 
 from pcsimp_ros.arrays import Bools, Floats
+from pcsimp_ros.kernels import CellSet
 from pcsimp_ros.mapping.keyframes import RESUMED
 from pcsimp_ros.mapping.point_store import PointStore, StoredPoints
-from pcsimp_ros.poses.registration import FEWEST_POINTS, Fit, Surface, one_in_each_voxel
+from pcsimp_ros.poses.registration import FEWEST_POINTS, Fit, Surface, is_level, one_in_each_voxel
 from pcsimp_ros.poses.transform import Transform
 
 REFERENCE_POINTS = 400_000
@@ -20,8 +19,11 @@ STALE_GROWTH = 0.02, 0.2
 """A small and a large surface are made anew once the reference has grown by these shares."""
 STALE_TRAVEL = 0.2
 """The surface is also made anew when the sensor has gone this share of its reach."""
+AGREEMENT_CELL = 8
+LEAST_AGREEMENT = 0.3
+"""In each cell of so many voxels, a point needs this share of the hits of the best one."""
 
-UNCERTAINTY = 1.0
+UNCERTAINTY = 2.0
 UNCERTAINTY_WITHOUT_ODOMETRY = 4.0
 """In voxels: how far from the map a frame may start."""
 SLIGHTEST_ERROR = 0.025
@@ -33,8 +35,6 @@ DISAGREEMENTS = 2
 """Refinement starts once this many checks in a row have found the poses poor."""
 CHECK_SPACING = 2
 """In voxels. Until then, a frame is checked whenever the sensor has moved this far."""
-STEEPEST_TILT = math.radians(10)
-"""A planar scanner that tilts more, as a nodding one does, does not see the same things again."""
 
 
 class Refiner:
@@ -59,23 +59,33 @@ class Refiner:
     ) -> Transform | None:
         """Returns the motion that brings a placed frame onto the map, or None to leave it as it is."""
         self._position = sensor_pose.translation[0]
-        uprightness = abs(float(sensor_pose.rotation[0, 2, 2]))
-        self._has_tilted |= self.is_planar and uprightness < math.cos(STEEPEST_TILT)
+        self._has_tilted |= self.is_planar and not is_level(sensor_pose)
         if self._has_tilted or (has_odometry and not self._is_due(sensor_pose)):
             return None
         surface = self._current_surface()
         if surface is None:
             return None
-        sample = self._thinned(xyz)
-        sample = sample[:: len(sample) // MOST_MATCHED + 1]
         uncertainty = UNCERTAINTY if has_odometry else UNCERTAINTY_WITHOUT_ODOMETRY
-        fit = surface.register(sample, self._position, uncertainty)
+        fit = surface.register(self._sample(xyz), self._position, uncertainty)
         if self.is_engaged:
             return fit.motion if fit.misfit_after <= fit.misfit_before else None
         self._disagreements = self._disagreements + 1 if self._is_poor(sensor_pose, fit) else 0
         # With no odometry, a frame that has moved must not enter the map where it was.
         self.is_engaged = self._disagreements >= (DISAGREEMENTS if has_odometry else 1)
         return fit.motion if self._disagreements else None
+
+    def fit_other(self, xyz: Floats) -> Transform | None:
+        """Returns the motion for a further sensor's frame, if that clearly sees the same things."""
+        is_alike = not self.is_planar or np.ptp(xyz[:, 2]) < self.voxel
+        surface = self._current_surface() if self.is_engaged and is_alike else None
+        if surface is None or self._has_tilted:
+            return None
+        fit = surface.register(self._sample(xyz), self._position, UNCERTAINTY)
+        return fit.motion if fit.misfit_after < CLEAR_GAIN * fit.misfit_before else None
+
+    def _sample(self, xyz: Floats) -> Floats:
+        thinned = self._thinned(xyz)
+        return thinned[:: len(thinned) // MOST_MATCHED + 1]
 
     def _is_due(self, sensor_pose: Transform) -> bool:
         if self.is_engaged or self._disagreements:
@@ -116,6 +126,14 @@ class Refiner:
         is_far: Bools = x * x + y * y + z * z > (REACH * self.voxel) ** 2
         return is_far
 
+    def _agreed(self, xyz: Floats, hits: Floats) -> Floats:
+        """Leaves out stray copies of a surface. Frames would fit those too, and so wander."""
+        cells = CellSet(AGREEMENT_CELL * self.voxel, 0, len(xyz)).visit(xyz, claim=True)
+        most_hits = np.zeros(len(xyz), np.float32)
+        np.maximum.at(most_hits, cells, hits)
+        agreed: Floats = xyz[hits >= LEAST_AGREEMENT * most_hits[cells]]
+        return agreed
+
     def _current_surface(self) -> Surface | None:
         growth = STALE_GROWTH[self._surface_size > SMALL_SURFACE]
         travel = np.linalg.norm(self._position - self._surface_centre)
@@ -124,7 +142,8 @@ class Refiner:
         )
         if self._surface is None or is_stale:
             points = self.reference.points
-            near = points.xyz[~self._is_far(points)]
+            is_near = ~self._is_far(points)
+            near = self._agreed(points.xyz[is_near], points.hits[is_near])
             if len(near) < FEWEST_POINTS:
                 return None
             self._surface = Surface(near, self.voxel, is_planar=self.is_planar)

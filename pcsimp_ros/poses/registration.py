@@ -1,5 +1,6 @@
 """Point-to-plane ICP, which leaves alone the directions that the scene cannot fix."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +33,8 @@ FINAL_STEP = 0.02
 MOST_ITERATIONS = 30
 WEAKEST_CONSTRAINT = 0.008
 """A direction is fixed if this share of the matches resists it. Noisy normals give less."""
+STEEPEST_TILT = math.radians(10)
+"""A planar scanner that tilts more, as a nodding one does, cannot be registered."""
 _PLANAR_MOTIONS = [0, 1, 5]
 """Of the three shifts and the three turns, these are the ones within the xy plane."""
 
@@ -46,6 +49,11 @@ def voxel_for(local: Floats) -> float:
     """Returns the voxel size at which to register a frame that is given in the sensor's frame."""
     typical_range = float(np.median(np.linalg.norm(local, axis=1)))
     return float(np.clip(typical_range / VOXELS_A_RANGE, *VOXEL_LIMITS))
+
+
+def is_level(poses: Transform) -> bool:
+    """Returns whether a planar scanner with these poses sees the same things again."""
+    return bool(np.abs(poses.rotation[:, 2, 2]).min() >= math.cos(STEEPEST_TILT))
 
 
 class Fit(NamedTuple):
