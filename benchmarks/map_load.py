@@ -13,17 +13,22 @@ from std_srvs.srv import Trigger
 
 from benchmarks import common
 from benchmarks.rig import paced, rig
+from pcsimp_ros.cloud.header import Header
 from pcsimp_ros.evaluation import simulator
 from pcsimp_ros.io import files
 from pcsimp_ros.io.bags.topics import Message, Topic, encode
 from pcsimp_ros.io.messages import CLOUD, message_values, read_message
 from pcsimp_ros.mapping.mapper import Mapper
-from pcsimp_ros.poses.buffer import ODOMETRY
+from pcsimp_ros.poses.buffer import ODOMETRY, TF
 from pcsimp_ros.poses.transform import Transform
 from pcsimp_ros.ros.launcher import wait_for
 from pcsimp_ros.settings import MOST_POINTS, Settings
 
 PHASE = 2000
+MAP_POINTS = Settings().map_points
+CORRECTED_AT = 2 * PHASE - 250
+"""At this frame, SLAM's pose jumps by a metre and a half, and so the full map is corrected."""
+JUMP = 1.5
 
 
 def route(seconds: float) -> np.ndarray:
@@ -42,11 +47,8 @@ def pose(step: int) -> bytes:
 
 
 def costs(frame: Callable[[int], bytes]) -> None:
-    mapper, seconds, sizes = (
-        Mapper(Settings(map_frame=simulator.WORLD), on_drop=print, on_note=print),
-        [],
-        [],
-    )
+    mapper = Mapper(Settings(map_frame=simulator.WORLD), on_drop=print, on_note=print)
+    seconds, sizes = [], []
     for step in range(2 * PHASE):
         mapper.poses.add_pose(Message(Topic("", ODOMETRY), 0, pose(step)).decode())
         cloud = read_message(Message(Topic("", CLOUD), 0, frame(step)).decode(), MOST_POINTS)
@@ -54,8 +56,9 @@ def costs(frame: Callable[[int], bytes]) -> None:
         mapper.add(cloud, step / 10)
         mapper.advance(step / 10)
         seconds.append(time.perf_counter() - started)
-        sizes.append(mapper.size)
-    full = sizes.index(500_000)
+        is_full = sizes[-1:] == [MAP_POINTS]
+        sizes.append(MAP_POINTS if is_full else mapper.builder.figures().points)
+    full = sizes.index(MAP_POINTS)
     first, *_, last = (part.mean() * 1e3 for part in np.array_split(np.array(seconds[full:]), 10))
     print(
         f"\nParked: {sizes[0]:,} points after 1 frame, {sizes[9]:,} after 10, "
@@ -67,13 +70,25 @@ def costs(frame: Callable[[int], bytes]) -> None:
     )
 
 
+def correction(step: int) -> bytes:
+    translation = {"x": 0.0, "y": JUMP * (step >= CORRECTED_AT), "z": 0.0}
+    link = {
+        "header": Header(simulator.START + step * 10**8, "map").values(),
+        "child_frame_id": simulator.WORLD,
+        "transform": {"translation": translation, "rotation": {"w": 1.0}},
+    }
+    return encode(TF, {"transforms": [link]})
+
+
 def live(frame: Callable[[int], bytes]) -> None:
     with rig(mode="both", pose_topic="odom") as r:
         clouds, poses = r.publisher(CLOUD, "points"), r.publisher(ODOMETRY, "odom")
+        transforms = r.publisher(TF, "/tf")
         time.sleep(1)
         rows, resident = [], []
         for step in paced(2 * PHASE, 10):
             poses.publish(pose(step))
+            transforms.publish(correction(step))
             r.send(clouds, frame(step), simulator.START + step * 10**8)
             resident.append(common.memory(pid=r.process.pid))
             if (step + 1) % 500 == 0:
@@ -85,12 +100,14 @@ def live(frame: Callable[[int], bytes]) -> None:
         wait_for(saved.service_is_ready, "the service")
         wait_for(saved.call_async(Trigger.Request()).done, "the save")
         common.table("Live, at 10 Hz", ["until frame", "median ms", "p99 ms", "peak MB"], rows)
+        slowest = max(r.latencies[stamp] for stamp in list(r.sent)[CORRECTED_AT:][:50])
+        print(f"\nThe slowest of the 50 frames after the correction took {slowest:.0f} ms.")
         peak = common.memory("VmHWM", r.process.pid)
         print(
             f"\n{len(r.latencies):,} of {len(r.sent):,} answered, peak {peak:.0f} MB. The "
             f"node says: {r.status}"
         )
-        tree = cKDTree(files.read(r.folder / "map.pcd").xyz)
+        tree = cKDTree(files.read(r.folder / "map.pcd").xyz - (0, JUMP, 0))
     for name, step in ("start", 0), ("middle", 3 * PHASE // 2), ("end", 2 * PHASE - 1):
         xyz = simulator.spinning_frame(route, step / 10).xyz
         gaps = tree.query(

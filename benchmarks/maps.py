@@ -20,41 +20,48 @@ from pcsimp_ros.io import files
 from pcsimp_ros.io.bags.reader import Bag
 from pcsimp_ros.io.messages import CLOUD
 from pcsimp_ros.kernels import CellSet
-from pcsimp_ros.mapping.from_bag import feed
+from pcsimp_ros.mapping.deskew import knot_places
+from pcsimp_ros.mapping.from_bag import BagFeeder
 from pcsimp_ros.mapping.mapper import Mapper
-from pcsimp_ros.poses.link import Query
+from pcsimp_ros.mapping.posed_frame import PosedFrame
 from pcsimp_ros.ros.launcher import wait_for
 from pcsimp_ros.ros.player import Player
 from pcsimp_ros.settings import Settings
+
+AS_POSED = {"keep_moving": True, "refine_poses": "off"}
+"""Thinning is measured against the posed input, so nothing else may change the points."""
 
 
 class Witness(Mapper):
     """Also keeps every posed point, before the parking filter, thinned to a fine grid."""
 
     def __init__(self, budget: int, grid: float) -> None:
-        super().__init__(Settings(map_points=budget), on_drop=id, on_note=id)
+        super().__init__(Settings(map_points=budget, **AS_POSED), on_drop=id, on_note=id)
         self._grid, self.posed = CellSet(grid, 0, 30_000_000), []
 
-    def _place(self, waiting: Any) -> None:
-        super()._place(waiting)
-        query = Query(
-            waiting.cloud.header.stamp
-            + np.atleast_1d(0 if waiting.cloud.times is None else waiting.cloud.times),
-            last_chance=True,
-        )
-        xyz = self.poses.lookup(self.frame, waiting.sensor[1], query).apply(waiting.cloud.xyz)
+    def _add_to_map(self, frame: PosedFrame) -> None:
+        super()._add_to_map(frame)
+        poses = frame.motion.poses
+        xyz = poses.apply(frame.cloud.xyz, knot_places(frame.cloud, len(poses)))
         numbers, first = np.unique(self._grid.visit(xyz, claim=True), return_index=True)
         self.posed.append(xyz[first[numbers >= sum(map(len, self.posed))]])
 
     def points(self, budget: int) -> Floats:
-        return PointCloud(self.state().snapshot(Settings(map_points=budget)).records).xyz
+        return self.state().snapshot(self.settings.changed(map_points=budget)).xyz
 
 
 def offline(path: Path, budget: int, grid: float) -> Witness:
     mapper = Witness(budget, grid)
     with Bag(path) as bag:
-        feed(bag, bag.lidar_topics(), mapper)
+        BagFeeder(bag, bag.lidar_topics(), mapper).run()
     return mapper
+
+
+def with_defaults(path: Path, budget: int) -> Floats:
+    mapper = Mapper(Settings(map_points=budget), on_drop=id, on_note=id)
+    with Bag(path) as bag:
+        BagFeeder(bag, bag.lidar_topics(), mapper).run()
+    return mapper.state().snapshot(mapper.settings).xyz
 
 
 def live(path: Path, budget: int) -> Floats:
@@ -126,9 +133,11 @@ def main() -> None:
                 mapper.points(budget),
                 live(path, budget),
             )
-            picture = pictures.side_by_side({"offline": ours, "live": theirs}, title)
+            picture = pictures.side_by_side(
+                {"as posed": ours, "live, with defaults": theirs}, title
+            )
             picture.savefig(common.output(f"map_{title.replace(' ', '_')}.png"), dpi=110)
-            same = "yes" if np.array_equal(ours, theirs) else "no"
+            same = "yes" if np.array_equal(with_defaults(path, budget), theirs) else "no"
             rows.append(
                 [
                     title,

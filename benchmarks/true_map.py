@@ -31,7 +31,7 @@ SEEN_WITHIN = 0.1
 OFTEN = 3
 CELL = 0.05
 THREADS = 2
-ROUNDS = 3
+ROUNDS = 5
 DUFOMAP_GRID = 0.2, 0.2, 1
 """DUFOMap's resolution, and its d_s and d_p for range noise and for errors of the poses."""
 AS_GIVEN = {"keep_moving": True, "refine_poses": "off"}
@@ -92,8 +92,8 @@ def cleaned_by_us(sequence: Sequence, frames: list[PointCloud]) -> tuple[Floats,
     return points_of(mapper), seconds / len(frames)
 
 
-def cleaned_by_dufomap(frames: list[tuple[PointCloud, Transform]]) -> tuple[Floats, float]:
-    """Returns the map, and the seconds that integrating each placed frame takes."""
+def cleaned_by_dufomap(frames: list[tuple[PointCloud, Transform]]) -> tuple[Floats, float, float]:
+    """Returns the map, and a frame's seconds with and without the labelling of its points."""
     peer = dufomap(*DUFOMAP_GRID, num_threads=THREADS)
     placed = [
         (pose.apply(frame.xyz).astype(np.float32), np.vstack([pose.matrices[0], [0, 0, 0, 1]]))
@@ -102,9 +102,11 @@ def cleaned_by_dufomap(frames: list[tuple[PointCloud, Transform]]) -> tuple[Floa
     started = time.perf_counter()
     for xyz, pose in placed:
         peer.run(xyz, pose, cloud_transform=False)
-    seconds = time.perf_counter() - started
-    kept = [xyz[peer.segment(xyz, pose, cloud_transform=False) == 0] for xyz, pose in placed]
-    return np.vstack(kept), seconds / len(frames)
+    integrating = time.perf_counter() - started
+    labels = [peer.segment(xyz, pose, cloud_transform=False) for xyz, pose in placed]
+    whole = time.perf_counter() - started
+    kept = [xyz[is_moving == 0] for (xyz, _), is_moving in zip(placed, labels, strict=True)]
+    return np.vstack(kept), whole / len(frames), integrating / len(frames)
 
 
 def traffic() -> None:
@@ -123,9 +125,13 @@ def traffic() -> None:
         kept = results[0][0]
         held = share_within(xyz[classes == STATIC], kept, HELD_WITHIN)
         removed = 1 - share_within(moving, kept, REMOVED_BEYOND)
-        milliseconds = 1000 * np.median([seconds for _, seconds in results])
+        milliseconds = 1000 * np.median([result[1] for result in results])
         rows.append([name, f"{len(kept):,}", f"{held:.2%}", f"{removed:.2%}", milliseconds])
     common.table("kitti_traffic", ["", "points", "held", "removed", "ms a frame"], rows)
+    integrating = 1000 * np.median([theirs[2] for _, theirs in rounds])
+    print(
+        f"\nOf DUFOMap's time, {integrating:.1f} ms go on integrating, and the rest on labelling."
+    )
     as_given = map_of_sequence(sequence, **AS_GIVEN)
     draw("kitti_traffic", {"As given": as_given, "pcsimp": rounds[0][0][0]})
 

@@ -107,7 +107,7 @@ class Settings:
     map_resolution: float = setting(
         0.03,
         Group.MAP,
-        "A measurement adds nothing to the map if an earlier one fell in the same cell of this size.",
+        "A measurement adds nothing to the map if an earlier one is in its cell of this size.",
         low=0.001,
         high=10,
         live=False,

@@ -104,7 +104,7 @@ def _feed_bag(options: argparse.Namespace, mapper: Mapper, trajectory: Trajector
 def _report(mapper: Mapper) -> None:
     figures = mapper.builder.figures()
     show(
-        f"{figures.removed:,} points were seen through and removed, and the last pose was corrected "
+        f"{figures.removed:,} points were seen through, and the last pose was corrected "
         f"by {figures.correction:.2f} m and {math.degrees(figures.correction_angle):.1f} degrees"
     )
     if problem := figures.problem():

@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from typing import Any
 
 from pcsimp_ros.arrays import Bools, Floats, Ints
@@ -85,7 +86,7 @@ class RangeImage:
     ) -> None: ...
 
 def vote(
-    views: list[tuple[RangeImage, Floats, int]],
+    views: Sequence[tuple[RangeImage, Floats, int, int]],
     points: Any,
     spans: Ints,
     rules: Any,

@@ -11,7 +11,7 @@ namespace {
 
 // These limits, in radians, bound an image's memory and keep a window within one turn.
 constexpr float kFinestPixel = 1e-3f;
-constexpr float kCoarsestPixel = 1;
+constexpr float kCoarsestPixel = 0.5f;
 
 std::unique_ptr<CellSet> make_cell_set(double side, double coarseness, size_t capacity) {
   require(side > 0 && coarseness >= 0 && coarseness < CellSet::kCoarsest &&
@@ -90,15 +90,15 @@ std::unique_ptr<RangeImage> make_image(const Array<double>& xyz,
 
 VoteRules rules_of(const py::object& rules) {
   const auto value = [&](const char* name) { return rules.attr(name).cast<float>(); };
-  return {value("margin"),          value("margin_by_range"),  value("surface_tolerance"),
-          value("farthest_miss"),   value("same_ray"),         value("thin_object"),
-          value("plane_tolerance"), value("seen_weight"),      value("no_return_weight"),
-          value("lowest_score"),    value("highest_score"),    value("surely_there"),
-          value("surely_gone"),     int(value("farthest_row"))};
+  return {value("margin"),           value("margin_by_range"),   value("surface_tolerance"),
+          value("farthest_miss"),    value("same_ray"),          value("thin_object"),
+          value("plane_tolerance"),  value("seen_weight"),       value("thin_weight"),
+          value("no_return_weight"), value("lowest_score"),      value("highest_score"),
+          value("surely_there"),     int(value("farthest_row")), int(value("thin_age"))};
 }
 
-// An image, the transform into its sensor's frame, and the keyframe at which it was taken.
-using View = std::tuple<const RangeImage*, Array<double>, int>;
+// An image, the transform into its sensor's frame, and the numbers of its keyframe and sensor.
+using View = std::tuple<const RangeImage*, Array<double>, int, int>;
 
 // Has each view vote in turn. `spans` holds pairs of a first and an end row, and none may overlap.
 py::tuple vote(const std::vector<View>& views, const py::object& points,
@@ -106,12 +106,13 @@ py::tuple vote(const std::vector<View>& views, const py::object& points,
   const py::ssize_t size = py::len(points.attr("xyz"));
   const Ballot ballot{
       writable<double>(points, "xyz", 3 * size), writable<int32_t>(points, "keyframes", size),
-      writable<float>(points, "scores", size), writable<int32_t>(points, "witnesses", size)};
+      writable<uint8_t>(points, "sensors", size), writable<float>(points, "scores", size),
+      writable<int32_t>(points, "witnesses", size)};
   const VoteRules rules = rules_of(given_rules);
-  std::vector<Matrix> matrices;
-  for (const auto& [image, sensor_from_map, keyframe] : views) {
+  std::vector<Viewpoint> viewpoints;
+  for (const auto& [image, sensor_from_map, keyframe, sensor] : views) {
     require(image != nullptr, "a view has no image");
-    matrices.push_back(*matrices_of(sensor_from_map));
+    viewpoints.push_back({*matrices_of(sensor_from_map), keyframe, sensor});
   }
   const int64_t* const ends = spans.data();
   std::vector<VoteCount> counts(size_t(spans.size() / 2));
@@ -123,9 +124,9 @@ py::tuple vote(const std::vector<View>& views, const py::object& points,
   without_gil([&] {
     for_tasks(int(counts.size()), threads_for(rows * long(views.size()), threads), [&](int span) {
       for (size_t view = 0; view < views.size(); ++view) {
-        counts[span] += std::get<0>(views[view])
-                            ->vote(ballot, int(ends[2 * span]), int(ends[2 * span + 1]),
-                                   matrices[view], std::get<2>(views[view]), rules);
+        const RangeImage& image = *std::get<0>(views[view]);
+        const int begin = int(ends[2 * span]), end = int(ends[2 * span + 1]);
+        counts[span] += image.vote(ballot, begin, end, viewpoints[view], rules);
       }
     });
   });

@@ -10,8 +10,12 @@ namespace {
 
 constexpr float kPi = 3.14159265f;
 constexpr int kBatch = 256;
+// Settled points are passed over in runs of this many.
+constexpr int kRun = 16;
 // A window reaches this many pixels to each side, so that it holds a ray on either side of a point.
 constexpr int kHalfWindow = 2;
+// A ray has passed an object by if it ends this many metres behind it.
+constexpr float kClearance = 0.5f;
 constexpr float kTiny = 1e-12f;
 // A judgement is positive if the point was seen through, and negative if it was seen.
 constexpr float kSeen = -1;
@@ -31,6 +35,11 @@ inline float angle_of(float y, float x) {
   angle = std::abs(y) > std::abs(x) ? kPi / 2 - angle : angle;
   angle = x < 0 ? kPi - angle : angle;
   return y < 0 ? -angle : angle;
+}
+
+// Returns whether the rays on two sides of a return have both ended well behind it.
+inline bool is_passed(float range, float one_side, float other_side) {
+  return (min(one_side, other_side) > range + kClearance) & (max(one_side, other_side) < kInfinity);
 }
 
 // A batch of points as the sensor sees them.
@@ -97,29 +106,66 @@ RangeImage::RangeImage(const double* xyz, int count, const Matrix& sensor_from_m
   }
 
   fill_windows();
+  if (!is_planar) {
+    mark_thin_rows();
+  }
 }
 
 void RangeImage::fill_windows() {
   windows_.resize(rays_.size());
   depths_.resize(rays_.size());
-  // Each row is copied with its ends wrapped around, so that the loop below has no special cases.
-  std::vector<float> ranges(columns_ + 2 * kHalfWindow), elevations(ranges.size());
+  // Each row is copied with its ends wrapped around, so that the loops have no special cases.
+  constexpr int kWindow = 2 * kHalfWindow + 1;
+  const int padded = columns_ + 4 * kHalfWindow;
+  std::vector<float> ranges(padded), elevations(padded), is_alone(padded);
   for (size_t start = 0; start < rays_.size(); start += columns_) {
-    for (int place = 0; place < int(ranges.size()); ++place) {
-      const Ray& ray = rays_[start + wrapped(place - kHalfWindow)];
+    for (int place = 0; place < padded; ++place) {
+      const Ray& ray = rays_[start + wrapped(place - 2 * kHalfWindow)];
       ranges[place] = ray.range;
       elevations[place] = ray.elevation;
     }
+    for (int place = kHalfWindow; place < padded - kHalfWindow; ++place) {
+      float left = kInfinity, right = kInfinity;
+      for (int offset = 1; offset <= kHalfWindow; ++offset) {
+        left = min(left, ranges[place - offset]);
+        right = min(right, ranges[place + offset]);
+      }
+      is_alone[place] = is_passed(ranges[place], left, right) ? 1.f : 0.f;
+    }
     for (int column = 0; column < columns_; ++column) {
-      float nearest = kInfinity, elevation = 0, farthest = 0;
-      for (int offset = 0; offset <= 2 * kHalfWindow; ++offset) {
-        const float range = ranges[column + offset], its_elevation = elevations[column + offset];
+      float nearest = kInfinity, elevation = 0, farthest = 0, is_thin = 0;
+      for (int offset = 0; offset < kWindow; ++offset) {
+        const int place = column + kHalfWindow + offset;
+        const float range = ranges[place], its_elevation = elevations[place];
+        const float its_thinness = is_alone[place];
         elevation = range < nearest ? its_elevation : elevation;
+        is_thin = range < nearest ? its_thinness : is_thin;
         nearest = min(nearest, range);
         farthest = max(farthest, range < kInfinity ? range : 0.f);
       }
       windows_[start + column] = {nearest, elevation};
-      depths_[start + column] = {nearest, nearest < kInfinity ? farthest : kInfinity};
+      depths_[start + column] = {nearest, nearest < kInfinity ? farthest : kInfinity, is_thin};
+    }
+  }
+}
+
+// Marks rails and cables: the nearest returns below and above both lie well behind them.
+void RangeImage::mark_thin_rows() {
+  std::vector<float> below(windows_.size()), last(columns_, 0.f);
+  for (size_t start = 0; start < windows_.size(); start += columns_) {
+    for (int column = 0; column < columns_; ++column) {
+      const float range = windows_[start + column].range;
+      below[start + column] = last[column];
+      last[column] = range < kInfinity ? range : last[column];
+    }
+  }
+  last.assign(columns_, kInfinity);
+  for (int row = rows_ - 1; row >= 0; --row) {
+    for (int column = 0; column < columns_; ++column) {
+      const size_t place = size_t(row) * columns_ + column;
+      Depths& depths = depths_[place];
+      depths.is_thin = is_passed(depths.nearest, below[place], last[column]) ? 1.f : depths.is_thin;
+      last[column] = depths.nearest < kInfinity ? depths.nearest : last[column];
     }
   }
 }
@@ -195,7 +241,8 @@ float RangeImage::judge(float range, float azimuth, float elevation, bool is_sam
   if (!is_empty && std::abs(window.elevation - elevation) * range < rules.same_ray) {
     return weight_at(range, rules);
   }
-  return for_no_return;
+  // With no return above or below, the frame may not cover this direction at all.
+  return below || above ? for_no_return : kUnknown;
 }
 
 float RangeImage::judge_between(const Ray& below, const Ray& above, float range, float elevation,
@@ -225,19 +272,29 @@ float RangeImage::weight_at(float range, const VoteRules& rules) const {
   return min(1.f, rules.thin_object * pixels_a_radian_ / range);
 }
 
-VoteCount RangeImage::vote(const Ballot& ballot, int begin, int end, const Matrix& sensor_from_map,
-                           int keyframe, const VoteRules& rules) const {
+VoteCount RangeImage::vote(const Ballot& ballot, int begin, int end, const Viewpoint& viewpoint,
+                           const VoteRules& rules) const {
+  const auto is_same_place = [&](int row) {
+    return (ballot.keyframes[row] == viewpoint.keyframe) &
+           (ballot.sensors[row] == viewpoint.sensor);
+  };
   VoteCount count;
   Directions batch;
   int rows[kBatch], pixels[kBatch], doubtful[kBatch];
   while (begin < end) {
     int size = 0;
-    for (; begin < end && size < kBatch; ++begin) {
-      rows[size] = begin;
-      size +=
-          (ballot.scores[begin] > rules.surely_there) & (ballot.scores[begin] < rules.surely_gone);
+    for (; begin < end && size <= kBatch - kRun; begin += kRun) {
+      const int run_end = min(begin + kRun, end);
+      int wanted = run_end - begin < kRun;
+      for (int i = 0; i < kRun && run_end - begin == kRun; ++i) {
+        wanted |= ballot.scores[begin + i] > rules.surely_there;
+      }
+      for (int row = begin; wanted && row < run_end; ++row) {
+        rows[size] = row;
+        size += ballot.scores[row] > rules.surely_there;
+      }
     }
-    batch.project(ballot.xyz, [&](int i) { return rows[i]; }, size, sensor_from_map);
+    batch.project(ballot.xyz, [&](int i) { return rows[i]; }, size, viewpoint.sensor_from_map);
     const float reach = farthest_ + rules.margin;
     const float thickness = is_planar_ ? rules.plane_tolerance : kInfinity;
     for (int i = 0; i < size; ++i) {
@@ -261,10 +318,14 @@ VoteCount RangeImage::vote(const Ballot& ballot, int begin, int end, const Matri
       const float margin = rules.margin + rules.margin_by_range * range;
       const bool is_in_view = pixels[i] >= 0;
       const bool is_seen = is_in_view & (std::abs(depths.nearest - range) <= margin) &
-                           (ballot.keyframes[rows[i]] != keyframe);
+                           (!is_same_place(rows[i]) | (depths.is_thin > 0));
       const bool is_hidden = depths.farthest < range - margin;
       float& score = ballot.scores[rows[i]];
-      score = max(score - float(is_seen) * rules.seen_weight, rules.lowest_score);
+      const int age = std::abs(ballot.keyframes[rows[i]] - viewpoint.keyframe);
+      const bool has_stayed = (age == 0) | (age >= rules.thin_age);
+      const float weight =
+          max(rules.seen_weight, float(has_stayed) * depths.is_thin * rules.thin_weight);
+      score = max(score - float(is_seen) * weight, rules.lowest_score);
       count.seen += is_seen;
       doubtful[doubts] = i;
       doubts += is_in_view & !is_seen & !is_hidden;
@@ -279,12 +340,13 @@ VoteCount RangeImage::vote(const Ballot& ballot, int begin, int end, const Matri
     }
     for (int doubt = 0; doubt < doubts; ++doubt) {
       const int i = doubtful[doubt], row = rows[i];
-      const float verdict = judge(batch.range[i], batch.azimuth[i], batch.elevation[i],
-                                  ballot.keyframes[row] == keyframe, rules);
+      const float verdict =
+          judge(batch.range[i], batch.azimuth[i], batch.elevation[i], is_same_place(row), rules);
       if (verdict > 0) {
         ballot.scores[row] = min(ballot.scores[row] + verdict, rules.highest_score);
-        ballot.witnesses[row] = keyframe;
-        ++count.seen_through;
+        ballot.witnesses[row] = viewpoint.keyframe;
+        // A ghost that is long gone says nothing more about how well the frames agree.
+        count.seen_through += ballot.scores[row] < rules.highest_score;
       } else if (verdict < 0) {
         ballot.scores[row] = max(ballot.scores[row] - rules.seen_weight, rules.lowest_score);
         ++count.seen;

@@ -20,20 +20,29 @@ struct VoteRules {
   float thin_object;
   float plane_tolerance;
   float seen_weight;
+  float thin_weight;
   float no_return_weight;
   float lowest_score;
   float highest_score;
   float surely_there;
-  float surely_gone;
   int farthest_row;
+  int thin_age;
 };
 
 // The stored points that a view votes on.
 struct Ballot {
   const double* xyz;
   const int32_t* keyframes;
+  const uint8_t* sensors;
   float* scores;       // The evidence that each point is no longer there.
   int32_t* witnesses;  // The keyframe that last saw through each point.
+};
+
+// Where an image was taken, and by which sensor.
+struct Viewpoint {
+  Matrix sensor_from_map;
+  int keyframe;
+  int sensor;
 };
 
 struct VoteCount {
@@ -52,9 +61,9 @@ class RangeImage {
   RangeImage(const double* xyz, int count, const Matrix& sensor_from_map, float pixel,
              bool is_planar);
 
-  // Changes the scores of the rows from `begin` to `end`. The image was taken at `keyframe`.
-  VoteCount vote(const Ballot& ballot, int begin, int end, const Matrix& sensor_from_map,
-                 int keyframe, const VoteRules& rules) const;
+  // Changes the scores of the rows from `begin` to `end`.
+  VoteCount vote(const Ballot& ballot, int begin, int end, const Viewpoint& viewpoint,
+                 const VoteRules& rules) const;
 
  private:
   // A ray that returned. An empty pixel has an infinite range.
@@ -67,9 +76,11 @@ class RangeImage {
   struct Depths {
     float nearest;
     float farthest;
+    float is_thin;  // This is 1 if the rays on two opposite sides of the nearest one pass it by.
   };
 
   void fill_windows();
+  void mark_thin_rows();
   int wrapped(int column) const;
   int column_of(float azimuth) const;
   int row_of(float elevation) const;

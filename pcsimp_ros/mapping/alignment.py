@@ -98,7 +98,7 @@ class Alignment:
         return motion
 
     def coast(self, frame: PosedFrame) -> Transform | None:
-        """With no odometry, keeps the last velocity. Returns an offset for each time in the sweep."""
+        """With no odometry, keeps the last velocity. Returns the offsets across the sweep."""
         if frame.kind is not PoseKind.NONE or self.offset is None or len(self._history) < 2:
             return self.offset
         offsets = self._predicted(frame.motion.stamps) @ frame.sensor_pose.inverse()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import cycle
 
 import numpy as np
 
@@ -32,6 +33,7 @@ NOVELTY = 0.02
 CANDIDATES_A_POINT = 5, 10
 STORE_SIZES = 500_000, 2_000_000
 """The store holds five times the budget or more, up to ten times within these sizes."""
+SENSOR_NUMBERS = 256
 SLIGHT_BEND = 0.25
 """Metres. A trajectory that bends the route less is applied to snapshots, and not to the store."""
 PAUSE_BETWEEN_BENDS = 2 * SECOND
@@ -39,6 +41,7 @@ PAUSE_BETWEEN_BENDS = 2 * SECOND
 
 @dataclass
 class _SensorState:
+    number: int
     parking: Parking = field(default_factory=Parking)
     pattern: Pattern | None = None
     last_view: int = 0
@@ -59,6 +62,7 @@ class MapBuilder:
         self._refiner: Refiner | None = None
         self._samples = RouteSamples()
         self._sensors: dict[Sensor, _SensorState] = {}
+        self._sensor_numbers = cycle(range(SENSOR_NUMBERS))
         self._lead: PosedFrame | None = None
         """The latest frame of the sensor whose poses the keyframes are."""
         self._voxel = 0.0
@@ -98,17 +102,17 @@ class MapBuilder:
 
         # Store: a parked sensor adds only what it has not seen before.
         is_new = sensor.parking.unseen(sensor_pose, xyz, self.settings.parked_gap)
+        new_xyz = xyz
         if is_new is not None and (frame.sensor_poses or is_new.mean() <= NOVELTY):
-            added = self._insert(placed.take(np.flatnonzero(is_new)), xyz[is_new], keyframe)
-        else:
-            added = self._insert(placed, xyz, keyframe)
+            placed, new_xyz = placed.take(np.flatnonzero(is_new)), xyz[is_new]
+        added = self._insert(placed, new_xyz, keyframe, sensor.number)
 
         # Clean: this frame votes on the stored points, and earlier frames vote on its new ones.
         sweep = None
         is_due = frame.middle == 0 or abs(frame.middle - sensor.last_view) >= VIEW_PERIOD
         if sensor.pattern and is_due:
             sensor.last_view = frame.middle
-            sweep = Sweep(xyz, sensor_pose, sensor.pattern, keyframe)
+            sweep = Sweep(xyz, sensor_pose, sensor.pattern, keyframe, sensor.number)
         self._cleaner.start(sweep, added, self.settings.thread_count)
         return True
 
@@ -117,7 +121,7 @@ class MapBuilder:
         self._insert(saved, np.ascontiguousarray(saved.xyz, np.float64), RESUMED)
 
     def follow(self, trajectory: Trajectory) -> None:
-        """Takes SLAM's corrected route. Snapshots follow it, and so does the store if that helps."""
+        """Takes SLAM's corrected route. Snapshots follow it, as does the store if it gains."""
         self._trajectory = trajectory
         if abs(self._stamp - self._last_bend) < PAUSE_BETWEEN_BENDS:
             return
@@ -201,7 +205,8 @@ class MapBuilder:
         return pipeline.place(frame.cloud, poses, places, origin, self.settings)
 
     def _sensor_state(self, frame: PosedFrame, xyz: Floats) -> _SensorState:
-        state = self._sensors[frame.sensor] = self._sensors.pop(frame.sensor, _SensorState())
+        state = self._sensors.pop(frame.sensor, None) or _SensorState(next(self._sensor_numbers))
+        self._sensors[frame.sensor] = state
         if len(self._sensors) > MOST_SENSORS:
             del self._sensors[next(iter(self._sensors))]
         if frame.sensor_poses is None or len(xyz) < FEWEST_POINTS:
@@ -297,7 +302,7 @@ class MapBuilder:
             self._refiner.move(motions)
         self._forget_parking()
 
-    def _insert(self, cloud: PointCloud, xyz: Floats, keyframe: int) -> int:
+    def _insert(self, cloud: PointCloud, xyz: Floats, keyframe: int, sensor: int = 0) -> int:
         if not len(cloud):
             return 0
         fields = frozenset(ATTRIBUTES.names or ()).intersection(cloud.names)
@@ -307,14 +312,14 @@ class MapBuilder:
         self._fields |= fields
         self._stamp = cloud.header.stamp
         deleted = self._store.deleted
-        added = self._store.add(xyz, attributes, keyframe)
+        added = self._store.add(xyz, attributes, keyframe, sensor)
         if self._store.deleted > deleted:
             self._forget_parking()  # What was deleted must be able to come back.
         return added
 
     def _is_expendable(self, points: StoredPoints) -> Bools:
         self._cleaner.finish()
-        return is_gone(points) & (not self.settings.keep_moving)
+        return np.zeros(len(points.xyz), bool) if self.settings.keep_moving else is_gone(points)
 
     def _forget_parking(self) -> None:
         for state in self._sensors.values():

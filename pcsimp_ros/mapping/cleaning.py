@@ -33,29 +33,33 @@ class VoteRules:
     """A ray that passes farther above or below a point says nothing of it."""
     same_ray: float = 0.02
     """A ray that passes this near goes through the point itself."""
-    thin_object: float = 0.1
-    """Where pixels are wider than this, a pole may slip between the rays, and a vote counts less."""
+    thin_object: float = 0.12
+    """Where pixels are wider, a pole may slip between the rays, and so a vote counts less."""
     plane_tolerance: float = 0.03
     """A planar scanner says nothing of a point that lies farther from its plane."""
     seen_weight: float = 0.5
     """Seeing a point takes back this share of a vote against it."""
+    thin_weight: float = 3.0
+    """Most rays miss a pole or a rail, so a hit on something thin takes back this many votes."""
+    thin_age: int = 5
+    """That holds for hits this many keyframes apart, since a slow mover is hit twice in a row."""
     no_return_weight: float = 0.25
     """A parked sensor that no longer gets any return from a point casts this share of a vote."""
     lowest_score: float = -8.0
     highest_score: float = 8.0
     """Scores are bounded, so that a van which has stood for hours is forgotten once it leaves."""
     surely_there: float = -math.inf
-    surely_gone: float = math.inf
-    """Only the points whose scores lie between these two are voted on."""
+    """Only the points with a higher score are voted on."""
     farthest_row: int = 12
     """The rays above and below a point are sought this many rows away."""
 
 
 RULES = VoteRules()
-RULES_IN_DOUBT = VoteRules(surely_there=-2, surely_gone=3)
+RULES_IN_DOUBT = VoteRules(surely_there=-2)
 """Most points are soon settled. Passing over them is what makes a view cheap."""
 GONE = 1.5
 """A point is hidden from this score on."""
+STRAGGLER_CELL = 0.5
 
 VIEW_PERIOD = 9 * SECOND // 100
 """A faster sensor votes with only some of its frames."""
@@ -64,11 +68,11 @@ FEWEST_REVIEWED = 32 * BLOCK
 MOST_VISITED = 1000 * BLOCK
 """This bounds the cost of a view. If more points are in reach, even those in doubt take turns."""
 FEWEST_FOR_A_WORKER = 2 * BLOCK
-REMEMBERED_VIEWS = 10
+REMEMBERED_VIEWS = 8
 WIDEST_PIXEL = 0.6
 """Metres. Where pixels are wider, a view's votes count for too little to be worth casting."""
 
-AGREEMENT_MEMORY = 0.9
+AGREEMENT_MEMORY = 0.98
 _GOLDEN_SECTION = 0.618034
 
 
@@ -78,11 +82,23 @@ class View(NamedTuple):
     image: kernels.RangeImage
     sensor_from_map: Floats
     keyframe: int
+    sensor: int
 
 
 def is_gone(points: StoredPoints) -> Bools:
     """Returns which points have been seen through often enough to be left out of the map."""
-    return points.scores >= GONE
+    has_lost = points.scores >= GONE
+    if not has_lost.any():
+        return has_lost
+    # Where most of a cell has gone, the points that are still in doubt are the rest of that thing.
+    cells = kernels.CellSet(STRAGGLER_CELL, 0, int(np.count_nonzero(has_lost)))
+    lost = np.bincount(cells.visit(points.xyz[has_lost], claim=True))
+    cell_of = cells.visit(points.xyz, claim=False)
+    rows = np.flatnonzero(cell_of >= 0)
+    cell_of = cell_of[rows]
+    is_outvoted = (2 * lost >= np.bincount(cell_of))[cell_of]
+    has_lost[rows[is_outvoted & (points.scores[rows] > RULES_IN_DOUBT.surely_there)]] = True
+    return has_lost
 
 
 class Sweep(NamedTuple):
@@ -92,6 +108,7 @@ class Sweep(NamedTuple):
     sensor_pose: Transform
     pattern: Pattern
     keyframe: int
+    sensor: int
 
 
 class Cleaner:
@@ -147,7 +164,7 @@ class Cleaner:
         sensor_from_map = sweep.sensor_pose.inverse().matrices
         pattern = sweep.pattern
         image = kernels.RangeImage(sweep.xyz, sensor_from_map, pattern.pixel, pattern.is_planar)
-        view = View(image, sensor_from_map, sweep.keyframe)
+        view = View(image, sensor_from_map, sweep.keyframe, sweep.sensor)
 
         # The blocks queue up in an order that is even in space, and different for each view.
         phases = (spans[:, 0] // BLOCK + self._view_count) * _GOLDEN_SECTION % 1
@@ -182,8 +199,8 @@ class Cleaner:
         points.scores[rows[np.linalg.norm(parting, axis=1) > RULES.margin]] = 0
         undo = motions.inverse()
         self._views = [
-            View(image, (Transform.from_matrices(matrix) @ undo[keyframe]).matrices, keyframe)
-            for image, matrix, keyframe in self._views
+            View(image, (Transform.from_matrices(old) @ undo[keyframe]).matrices, keyframe, sensor)
+            for image, old, keyframe, sensor in self._views
         ]
 
     def forget_views(self) -> None:

@@ -95,8 +95,8 @@ def explain_jump(
 ) -> Explanation:
     """Returns the explanation under which the map agrees best with itself.
 
-    `jump` takes the robot from where the map has it to where SLAM now puts it, and `frame` is placed
-    at the latter. `since` is the keyframe at which the two last agreed.
+    `jump` takes the robot from where the map has it to where SLAM now puts it, and `frame` is
+    placed at the latter. `since` is the keyframe at which the two last agreed.
     """
 
     def cost(explanation: Explanation) -> float:

@@ -2,7 +2,7 @@
 
 A cloud may keep its time field after another node has de-skewed it. Times that count up from zero
 do not say whether the stamp is at the sweep's start or its end. The drivers of scanners that spin
-clockwise often list the beams backwards. Under the right reading, frames agree best with each other.
+clockwise often list the beams backwards. Under the right reading, frames agree best.
 """
 
 import math
@@ -27,7 +27,7 @@ KNOTS = 17
 """Poses are looked up at this many times in a sweep, and blended between them."""
 SLIGHTEST_SKEW = 0.03
 TYPICAL_RANGE = 10.0
-"""A sweep that bends a point at this range by less than that shows nothing, and needs no verdict."""
+"""A sweep that bends a point at this range by less than that is no evidence."""
 FRAMES_IN_A_TRIAL = 7
 MOST_TRIALS = 8
 SCANS_IN_A_TRIAL = 4

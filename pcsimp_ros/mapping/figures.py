@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-POOR_AGREEMENT = 0.6
+POOR_AGREEMENT = 0.8
 
 
 class Figures(NamedTuple):
@@ -20,6 +20,7 @@ class Figures(NamedTuple):
         if self.agreement >= POOR_AGREEMENT:
             return None
         return (
-            f"frames agree with only {self.agreement:.0%} of the map around them; check the sensor's "
-            "mount and stamps in tf, and then set refine_poses to on, or give SLAM's trajectory_topic"
+            f"frames agree with only {self.agreement:.0%} of the map around them; check the "
+            "sensor's mount and stamps in tf, and then set refine_poses to on, or give SLAM's "
+            "trajectory_topic"
         )

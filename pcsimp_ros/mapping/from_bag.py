@@ -70,7 +70,7 @@ class BagFeeder:
         """How many messages could not be read, by topic and cause."""
 
     def _use(self, trajectory: Trajectory) -> TrajectoryPlayer | None:
-        """A trajectory gives the poses, unless it is so sparse that it can only correct odometry."""
+        """A trajectory gives the poses, unless it is so sparse that it must correct odometry."""
         frames = max(self._lidar, key=lambda topic: topic.count)
         if trajectory.stamps is None:
             check_one_pose_a_frame(trajectory, frames.count)

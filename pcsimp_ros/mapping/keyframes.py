@@ -42,7 +42,7 @@ class Keyframes:
 
     @property
     def travel(self) -> Floats:
-        """How far the sensor had travelled at each keyframe. A turn of a radian counts as a metre."""
+        """How far the sensor had travelled at each keyframe. A radian counts as a metre."""
         return self._records["travel"][: self._count]
 
     def note(self, stamp: int, pose: Transform) -> int:

@@ -11,8 +11,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from pcsimp_ros.arrays import Bools, Column, Floats, Ints, Records
+from pcsimp_ros.arrays import Bools, Bytes, Column, Floats, Ints, Records
 from pcsimp_ros.kernels import CellSet, tally
 from pcsimp_ros.poses.registration import one_in_each_voxel
 from pcsimp_ros.poses.transform import Transform
@@ -37,6 +38,8 @@ class StoredPoints(NamedTuple):
     attributes: Records
     keyframes: Ints
     """The keyframe with which each point moves. They ascend."""
+    sensors: Bytes
+    """The number of the sensor that measured each point."""
     hits: Floats
     """How many measurements fell in each point's cell."""
     scores: Floats
@@ -45,7 +48,7 @@ class StoredPoints(NamedTuple):
     """The keyframe that last saw through each point."""
 
 
-_TYPES = tuple(map(np.dtype, ("3f8", ATTRIBUTES, "i4", "f4", "f4", "i4")))
+_TYPES: tuple[DTypeLike, ...] = ("3f8", ATTRIBUTES, "i4", "u1", "f4", "f4", "i4")
 _HITS = StoredPoints._fields.index("hits")
 
 
@@ -70,7 +73,7 @@ class PointStore:
         self._cells = CellSet(resolution, 0, capacity)
         self._first_points = 0
         self._sharers = 0
-        """How many of the first points share a cell. Each later cell's row is its number plus this."""
+        """How many of the first points share a cell. A later row is its cell's number plus this."""
         self._bounds = np.zeros((capacity // BLOCK, 2, 3))
         """The lowest and the highest corner of each of the first `_bounded` blocks."""
         self._bounded = 0
@@ -96,12 +99,12 @@ class PointStore:
             self._columns[place] = column
         self._is_shared = False
 
-    def add(self, xyz: Floats, attributes: Records | None, keyframe: int) -> int:
-        """Keeps each point that is the first in its cell, and returns how many new rows are last."""
+    def add(self, xyz: Floats, attributes: Records | None, keyframe: int, sensor: int = 0) -> int:
+        """Keeps each point that is the first in its cell. Returns how many last rows are new."""
         added = 0
         if self.size == 0 and len(xyz) <= self._capacity:
             rows = one_in_each_voxel(xyz, FINEST)
-            self._append(xyz, attributes, keyframe, rows)
+            self._append(xyz, attributes, keyframe, sensor, rows)
             self.points.hits[:] = 1
             self._first_points = self.size
             self._regrid()
@@ -109,7 +112,7 @@ class PointStore:
         while len(xyz):
             numbers = self._rows_of(xyz)
             new = tally(numbers, None, self._columns[_HITS], self.size)
-            self._append(xyz, attributes, keyframe, new)
+            self._append(xyz, attributes, keyframe, sensor, new)
             added += len(new)
             self._offered += len(numbers)
             self._taken += len(new)
@@ -154,12 +157,15 @@ class PointStore:
         rows += self._sharers
         return rows
 
-    def _append(self, xyz: Floats, attributes: Records | None, keyframe: int, rows: Ints) -> None:
+    def _append(
+        self, xyz: Floats, attributes: Records | None, keyframe: int, sensor: int, rows: Ints
+    ) -> None:
         new = slice(self.size, self.size + len(rows))
         self.size += len(rows)
         points = self.points
         points.xyz[new] = xyz.take(rows, axis=0)
         points.keyframes[new] = keyframe
+        points.sensors[new] = sensor
         points.scores[new] = 0
         points.witnesses[new] = keyframe
         if attributes is not None:

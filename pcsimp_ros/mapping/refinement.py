@@ -28,7 +28,7 @@ UNCERTAINTY_WITHOUT_ODOMETRY = 4.0
 """In voxels: how far from the map a frame may start."""
 SLIGHTEST_ERROR = 0.025
 LEVER = 15
-"""Poses are poor if a fit moves a point, so many voxels from the sensor, by more than that length."""
+"""Poses are poor if a fit moves a point, so many voxels from the sensor, by more metres."""
 CLEAR_GAIN = 0.8
 """The fit must also cut the misfit to this share."""
 DISAGREEMENTS = 2
@@ -57,7 +57,7 @@ class Refiner:
     def refine(
         self, xyz: Floats, sensor_pose: Transform, *, has_odometry: bool
     ) -> Transform | None:
-        """Returns the motion that brings a placed frame onto the map, or None to leave it as it is."""
+        """Returns the motion that brings a placed frame onto the map, or None to leave it."""
         self._position = sensor_pose.translation[0]
         self._has_tilted |= self.is_planar and not is_level(sensor_pose)
         if self._has_tilted or (has_odometry and not self._is_due(sensor_pose)):

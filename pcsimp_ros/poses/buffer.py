@@ -78,7 +78,7 @@ class PoseBuffer:
         self._record(header, self._pose_frame or _BASE, pose, Source.POSE_TOPIC, "")
 
     def base_of(self, sensor: str) -> str:
-        """Returns the frame whose poses a Path gives: base_link, or what the sensor is bolted to."""
+        """Returns the frame whose poses a Path gives: base_link, or what carries the sensor."""
         if self._pose_frame:
             return self._pose_frame
         base = sensor

@@ -8,7 +8,7 @@ from pcsimp_ros.poses.transform import SMALLEST_ANGLE, Transform
 
 
 def blend(start: Transform, end: Transform, shares: Floats) -> Transform:
-    """Returns the poses so far from `start` to `end`, along a straight line and the shortest turn."""
+    """Returns the poses so far from `start` to `end`, by a straight line and the least turn."""
     turns = Rotation.from_matrix((start.inverse() @ end).rotation).as_rotvec()
     rotation = start.rotation @ Rotation.from_rotvec(turns * shares[:, None]).as_matrix()
     translation = start.translation + shares[:, None] * (end.translation - start.translation)

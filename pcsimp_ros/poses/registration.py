@@ -147,5 +147,5 @@ class Surface:
 
 
 def _closeness(residuals: Floats, scale: float) -> Floats:
-    """This is 1 for no residual, and a half for one of `scale`. Its square is Geman and McClure's."""
+    """Returns the root of Geman and McClure's weight, which is a half at a residual of `scale`."""
     return np.asarray(1 / (1 + np.square(residuals / scale)))

@@ -31,6 +31,8 @@ class PoseInputs:
         self._node = node
         self._poses = poses = mapper.poses
         self._send = send
+        self._mapper = mapper
+        self._newest_path: list[Any] = []
         self._has_pose_topic = bool(settings.pose_topic)
         self._inputs: list[qos.Input] = []
         self._found: dict[str, qos.Input] = {}
@@ -44,8 +46,6 @@ class PoseInputs:
         if settings.pose_topic:
             self._inputs.append(self._listen([ODOMETRY, POSE], settings.pose_topic, poses.add_pose))
         if settings.trajectory_topic:
-            self._mapper = mapper
-            self._newest_path: list[Any] = []
             topic, profile = settings.trajectory_topic, qos.profile(1)
             self._inputs.append(qos.Input(node, [PATH], topic, profile, self._receive_path))
 

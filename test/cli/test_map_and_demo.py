@@ -23,10 +23,10 @@ S = 10**9
     ],
 )
 def test_real_bags_fill_the_budget(data, tmp_path, pcsimp, name, flags, frame, frames):
-    arguments = data / "bags" / name, "-o", tmp_path / "map.pcd", "--points", 5000, *flags.split()
+    arguments = data / "bags" / name, "-o", tmp_path / "map.pcd", "--points", 1500, *flags.split()
     code, output, _ = pcsimp("map", *arguments)
     saved = files.read(tmp_path / "map.pcd")
-    assert (code, len(saved.records), saved.header.frame_id) == (0, 5000, frame)
+    assert (code, len(saved.records), saved.header.frame_id) == (0, 1500, frame)
     assert 0.95 * frames <= int(output.split()[0]) <= frames
 
 
@@ -67,9 +67,9 @@ def test_a_map_made_without_odometry_is_not_extended_by_a_drive(tmp_path, pcsimp
     assert (code, "not known to be in 'odom'" in errors) == (2, True)
 
 
-def test_a_bag_without_poses_gives_no_smeared_map(tmp_path, pcsimp):
+def test_a_bag_without_poses_gives_no_smeared_map_if_it_may_not_be_registered(tmp_path, pcsimp):
     source = bags.record(tmp_path / "in", bags.frames())
-    code, _, errors = pcsimp("map", source, "-o", tmp_path / "map.pcd")
+    code, _, errors = pcsimp("map", source, "-o", tmp_path / "map.pcd", "--refine-poses", "off")
     assert (code, errors.count("\n"), "--frame" in errors) == (2, 1, True)
     assert pcsimp("map", source, "-o", tmp_path / "map.pcd", "--frame", "lidar")[0] == 0
 

@@ -167,7 +167,7 @@ def test_mangled_messages_are_reduced_or_refused_and_nothing_else():
         kept = pipeline.reduce(frame, Settings(points=5, cluster_fields=True)).cloud
         assert len(kept) <= 5
         assert np.isfinite(kept.xyz).all()
-        assert np.isfinite(pipeline.prepare_for_map(frame).xyz).all()
+        assert np.isfinite(pipeline.prepare_for_map(frame, with_times=True)[0].xyz).all()
     assert 500 < refused < 2500
 
 

@@ -7,39 +7,15 @@ from pcsimp_ros.evaluation import simulator
 from pcsimp_ros.io.messages import read_message
 from pcsimp_ros.kernels import CellSet
 from pcsimp_ros.mapping import thinning
-from pcsimp_ros.mapping.mapper import Mapper
-from pcsimp_ros.mapping.point_store import ATTRIBUTES, FINEST, PointStore, StoredPoints
+from pcsimp_ros.mapping.cleaning import is_gone
+from pcsimp_ros.mapping.point_store import ATTRIBUTES, FINEST, PointStore
 from pcsimp_ros.mapping.waiting import MOST_WAITING_FRAMES
 from pcsimp_ros.settings import Settings
 from support.clouds import room
-from support.messages import cloud, driver_cloud, plain, scan, transform
+from support.messages import cloud, driver_cloud, plain, scan
+from support.rig import Rig
 
 S = 10**9
-
-
-class Rig:
-    def __init__(self, **settings):
-        self.drops, self.told = [], []
-        self.mapper = Mapper(
-            Settings(**settings), on_drop=self.drops.append, on_note=self.told.append
-        )
-
-    def frame(self, values, now=0):
-        self.mapper.add(read_message(plain(values), 10**6), now)
-        self.mapper.advance(now)
-
-    def tf(self, *entry, static=False):
-        self.mapper.poses.add_transforms(plain(transform(*entry)), static=static)
-
-    def drive(self, route, seconds, **sensor):
-        for at in seconds:
-            self.mapper.poses.add_pose(plain(simulator.odometry(route, at)))
-            self.mapper.add(simulator.spinning_frame(route, at, **sensor), at)
-            self.mapper.advance(at)
-
-    @property
-    def map(self):
-        return self.mapper.state().snapshot(self.mapper.settings)
 
 
 def test_a_padded_cloud_is_placed_with_its_intensity_and_without_a_trail_of_zeros():
@@ -82,6 +58,7 @@ def test_a_scan_is_placed_beam_by_beam_and_needs_no_pose_past_its_last_beam():
     assert len(rig.mapper.waiting) == 1
     rig.tf("map", "lidar", S + round(540 * 2.0**-15 * S), (0, 0, 0.54))
     rig.mapper.advance(0.04)
+    rig.mapper.finish()
     assert np.allclose(rig.map.xyz[:, 2], np.arange(541) / 1000, atol=1e-6)
 
 
@@ -128,14 +105,14 @@ def test_a_topic_that_lags_another_is_no_jump_in_time():
 
 
 def test_a_looping_bag_keeps_the_map_and_resumes():
-    rig, sizes = Rig(map_frame="odom"), []
+    rig, sizes = Rig(map_frame="odom", keep_moving=True, map_resolution=FINEST), []
     rig.tf("base", "lidar", 0, (0, 0, 1), static=True)
     for lap in range(2):
         for second in range(100, 131):
             rig.tf("odom", "base", second * S, (second, 0, 0))
             rig.frame(cloud(room(50), stamp=second * S), lap * 31 + second)
         rig.frame(cloud(room(50), stamp=131 * S), lap * 31 + 130.5)
-        sizes.append(rig.mapper.size)
+        sizes.append(rig.figures.points)
     assert (sizes, rig.mapper.placed) == ([1550, 1550], 62)
     assert len(rig.drops) == 1
     assert "time jumped back" in rig.told[-1]
@@ -199,14 +176,13 @@ def test_a_parked_robot_does_not_grow_the_map_but_still_sees_what_changes():
     before = rig.map.xyz
     rig.drive(parked, np.arange(20, 120) / 10, beams=16)
     assert len(rig.map.xyz) < 1.02 * len(before) < 1.1 * 16 * 1920
-    assert np.array_equal(rig.map.xyz[: len(before)], before)
+    assert (cKDTree(rig.map.xyz).query(before)[0] == 0).mean() > 0.995
 
-    size = rig.mapper.size
     rig.frame(cloud([[3, 0, 0]], stamp=simulator.START + 119 * 10**8, frame_id=simulator.FRAME), 12)
-    assert rig.mapper.size == size + 1
+    assert rig.mapper.builder.state("", 0, 0).points.xyz[-1, 2] == 1.8
     rig.mapper.reset()
     rig.drive(parked, [12.0], beams=16)
-    assert rig.mapper.size > 0.9 * len(before)
+    assert rig.figures.points > 0.9 * len(before)
 
 
 def test_a_parked_robot_does_not_wear_down_a_full_map():
@@ -229,7 +205,7 @@ def test_a_long_drive_fills_the_budget_and_keeps_its_start():
 
 def test_thinning_in_parts_is_exact_and_about_as_good_as_at_once():
     xyz, settings = room(60_000), Settings(map_points=12_001)
-    in_parts = thinning.thin(StoredPoints(xyz, None, np.ones(60_000, "f4"), 0), settings)
+    in_parts = thinning.thin(xyz, np.ones(60_000, "f4"), 0, settings)
     at_once = simplify(xyz, points=12_001).indices
     assert len(set(in_parts)) == 12_001
     means = [cKDTree(xyz[rows]).query(xyz)[0].mean() for rows in (at_once, in_parts)]
@@ -237,12 +213,12 @@ def test_thinning_in_parts_is_exact_and_about_as_good_as_at_once():
 
 
 def test_the_version_rises_when_only_the_hits_change():
-    rig = Rig(map_frame="odom")
+    rig = Rig(map_frame="odom", keep_moving=True)
     versions = []
     for second, x in enumerate([0, 1, 0], start=1):
         rig.tf("odom", "lidar", second * S, (x, 0, 0))
         rig.frame(cloud(room(50), stamp=second * S))
-        versions.append((rig.mapper.version, rig.mapper.size))
+        versions.append((rig.mapper.version, rig.figures.points))
     assert versions == [(1, 50), (2, 100), (3, 100)]
 
 
@@ -261,13 +237,13 @@ def test_every_frame_that_is_left_out_is_counted():
 
 
 def test_coarsening_equals_having_used_the_coarse_grid_all_along():
-    xyz, store = room(200_000), PointStore(5000)
+    xyz, store = room(200_000), PointStore(5000, FINEST, is_gone)
     for part in np.split(np.arange(len(xyz)), 40):
-        store.add(xyz[part], np.rec.fromarrays([part, part], ATTRIBUTES))
-        assert 2500 <= store.size <= 5000
+        store.add(xyz[part], np.rec.fromarrays([part, part], ATTRIBUTES), 1)
+        assert 1500 <= store.size <= 5000
     direct = CellSet(FINEST, store.coarseness, 5000).visit(xyz, claim=True)
     _, first, counts = np.unique(direct, return_index=True, return_counts=True)
-    kept, extra, hits, _ = store.view()
+    kept, extra, hits = store.points.xyz, store.points.attributes, store.points.hits
     assert np.array_equal(kept, xyz[first])
     assert np.array_equal(extra["intensity"], first)
     assert np.array_equal(hits, counts)

@@ -17,7 +17,7 @@ from support.clouds import room
 
 
 def run(path, xyz=(), **changes):
-    settings = Settings(map_file=str(path), **changes)
+    settings = Settings(map_file=str(path), map_resolution=0.001, **changes)
     mapper, store = Mapper(settings, on_drop=print, on_note=print), MapFile(settings)
     store.resume(mapper)
     add(mapper, xyz)
@@ -32,7 +32,9 @@ def run(path, xyz=(), **changes):
 
 def add(mapper, xyz):
     intensity = np.full(len(xyz), 0.25, "f4")
-    mapper._insert(PointCloud.from_xyz(np.reshape(xyz, (-1, 3)), {"intensity": intensity}))
+    xyz = np.reshape(xyz, (-1, 3)).astype(float)
+    mapper.builder._insert(PointCloud.from_xyz(xyz, {"intensity": intensity}), xyz, keyframe=1)
+    mapper.version += len(xyz) > 0
 
 
 @pytest.mark.parametrize("suffix", [".pcd", ".ply", ".laz", ".drc"])

@@ -1,0 +1,125 @@
+"""Refining odometry, and following SLAM."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+from numpy.linalg import inv
+
+from pcsimp_ros.cloud.header import Header
+from pcsimp_ros.cloud.point_cloud import PointCloud
+from pcsimp_ros.evaluation import scene, simulator
+from pcsimp_ros.mapping import builder
+from pcsimp_ros.poses.transform import Transform
+from support import drives, robots
+from support.drives import DRIFTING, ROUTE
+from support.rig import Rig
+
+SECONDS = 4
+
+
+@cache
+def frames():
+    return drives.frames(drives.sweep(t) for t in robots.ticks(0, SECONDS))
+
+
+def error(xyz):
+    return scene.distance_to_surfaces(xyz).mean()
+
+
+def matrix(pose):
+    return np.vstack([Transform.from_poses(pose[None]).matrices[0], [0, 0, 0, 1]])
+
+
+def test_drift_is_refined_away_and_the_live_map_lines_up_with_the_robot():
+    entries = drives.odometry(DRIFTING, SECONDS), frames()
+    rig = Rig().play(*entries)
+    assert error(rig.map.xyz) < 0.03 < 0.1 < error(Rig(refine_poses="off").play(*entries).map.xyz)
+    assert rig.figures.correction > 0.5
+    live = rig.mapper.state().lined_up(rig.map).xyz
+    assert drives.held(live, drives.seen(drives.sweep(SECONDS), DRIFTING(SECONDS))) > 0.99
+
+
+def test_good_poses_are_not_touched():
+    entries = drives.odometry(ROUTE, SECONDS), frames()
+    rig = Rig().play(*entries)
+    assert np.array_equal(rig.map.xyz, Rig(refine_poses="off").play(*entries).map.xyz)
+    assert (rig.figures.correction, rig.figures.problem()) == (pytest.approx(0), None)
+
+
+@pytest.mark.parametrize("has_walls", [True, False], ids=["corridor", "open field"])
+def test_the_odometry_holds_in_directions_that_the_scene_cannot_fix(has_walls):
+    def route(seconds):
+        return np.array([seconds, 0, 1, 0, 0, 0, 1.0])
+
+    rng, clouds = np.random.default_rng(0), []
+    for t in robots.ticks(0, 5):
+        rays = rng.normal(size=(8000, 3))
+        rays /= np.linalg.norm(rays, axis=1, keepdims=True)
+        to_walls = 1.5 / np.abs(rays[:, 1]) if has_walls else np.inf
+        ranges = np.minimum(np.where(rays[:, 2] < 0, -1 / rays[:, 2], np.inf), to_walls)
+        ranges += rng.normal(0, 0.01, len(rays))
+        xyz = (rays * ranges[:, None])[ranges < 15].astype("f4")
+        clouds.append(PointCloud.from_xyz(xyz, header=Header(robots.stamp(t), simulator.FRAME)))
+    rig = Rig(refine_poses="on").play(drives.odometry(route, 5), drives.frames(clouds))
+    assert rig.figures.correction < 0.05
+
+
+def test_frames_that_disagree_give_a_warning_with_its_remedy():
+    rig = Rig(refine_poses="off").play(drives.odometry(simulator.driving(2), SECONDS), frames())
+    assert "refine_poses" in rig.figures.problem()
+
+
+def tf_with_correction(odometry, correction):
+    ticks = robots.ticks(0, SECONDS + 0.2, 50)
+    return [
+        *robots.links("odom", simulator.FRAME, odometry, ticks),
+        *robots.links("map", "odom", lambda t: correction if t >= 3 else np.eye(4), ticks),
+    ]
+
+
+@pytest.mark.parametrize("mode", ["auto", "off"])
+def test_a_loop_closure_in_tf_is_spread_along_the_route(mode):
+    closure = matrix(ROUTE(3)) @ inv(matrix(DRIFTING(3)))
+    entries = tf_with_correction(lambda t: matrix(DRIFTING(min(t, 3))) @ step(3, t), closure)
+    rig = Rig(refine_poses=mode).play(entries, frames())
+    assert error(rig.map.xyz) < 0.04
+
+
+def step(start, end):
+    return inv(matrix(ROUTE(start))) @ matrix(ROUTE(max(start, end)))
+
+
+def test_a_relocalisation_moves_the_whole_map():
+    shift = robots.matrix(7, -3, 0, 0.5)
+    rig = Rig().play(tf_with_correction(lambda t: inv(shift) @ matrix(ROUTE(t)), shift), frames())
+    assert error(rig.map.xyz) < 0.02
+    assert any("a relocalisation, so" in note for note in rig.told)
+
+
+def test_a_reset_of_the_odometry_leaves_the_map_whole():
+    def odometry(t):
+        return matrix(ROUTE(t)) if t < 2 else step(2, t)
+
+    links = robots.links("odom", simulator.FRAME, odometry, robots.ticks(0, SECONDS + 0.2, 50))
+    assert error(Rig().play(links, frames()).map.xyz) < 0.03
+
+
+@pytest.mark.parametrize("most_keyframes", [30, 1000])
+def test_the_map_follows_a_corrected_path(monkeypatch, most_keyframes):
+    monkeypatch.setattr(builder, "MOST_KEYFRAMES", most_keyframes)
+    paths = [drives.path(DRIFTING, 1), drives.path(ROUTE, 3), drives.path(ROUTE, SECONDS)]
+    rig = Rig(trajectory_topic="/path", refine_poses="off")
+    rig.play(drives.odometry(DRIFTING, SECONDS), frames(), paths)
+    assert rig.map.header.frame_id == "map"
+    assert error(rig.map.xyz) < 0.02
+    assert drives.held(rig.map.xyz, drives.seen(drives.sweep(1), ROUTE(1))) > 0.97
+
+
+def test_thousands_of_corrections_leave_the_poses_rigid():
+    rig = Rig().play(drives.odometry(ROUTE, 0.2), drives.frames([drives.sweep(0).take([0, 1])]))
+    alignment = rig.mapper.builder._alignment
+    alignment.adjust(Transform.from_poses(ROUTE(1)[None]))
+    for _ in range(2000):
+        alignment.adjust(alignment.offset @ alignment.offset.inverse())
+    assert np.linalg.det(alignment.offset.rotation[0]) == pytest.approx(1)

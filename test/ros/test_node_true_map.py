@@ -1,0 +1,35 @@
+"""The node de-skews, cleans, refines and follows SLAM exactly as `pcsimp map` does."""
+
+from support.graph import Graph  # noqa: F401, isort: skip
+import numpy as np
+import pytest
+from std_srvs.srv import Trigger
+
+from pcsimp_ros.evaluation import simulator
+from pcsimp_ros.io import files
+from support import bags, drives, robots
+
+SECONDS = 3
+
+
+@pytest.mark.parametrize("follows_slam", [False, True])
+def test_the_live_map_equals_the_offline_one(graph, tmp_path, pcsimp, follows_slam):
+    times = robots.ticks(0, SECONDS)
+    clouds = [drives.sweep(t, traffic=simulator.traffic_at(t), is_rolling=True) for t in times]
+    paths = [drives.path(drives.ROUTE, SECONDS + 0.5)] * follows_slam
+    poses = drives.odometry(drives.DRIFTING, SECONDS)
+    entries = drives.in_order(poses, drives.frames(clouds), paths)
+    topic = "path" * follows_slam
+    graph.start(mode="map", pose_topic="odom", trajectory_topic=topic)
+    graph.play(entries, 1)
+    status = graph.diagnosis(lambda s: s["map frames"] == str(len(times)))
+    status = graph.diagnosis(lambda s: float(s["pose correction (m)"]) > 0.3)
+    assert int(status["map points removed"]) > 0
+    assert float(status["map agreement (%)"]) > 90
+    assert graph.call("save_map", Trigger).success
+    live = files.read(graph.folder / "map.pcd").xyz
+
+    bag, output = bags.record(tmp_path / "bag", entries), tmp_path / "offline.pcd"
+    assert pcsimp("map", bag, "-o", output, "--trajectory-topic", topic)[0] == 0
+    assert np.array_equal(live, files.read(output).xyz)
+    assert drives.off(live) < 0.03
