@@ -68,7 +68,7 @@ def run(options: argparse.Namespace) -> int:
         _feed_bag(options, mapper, trajectory)
     _check_outcome(mapper, drops, options.extend)
     state = mapper.state()
-    if state.motions is None and mapper.builder.has_slam_route:
+    if mapper.builder.has_slam_route and not state.follows_trajectory:
         raise InputError(
             "no pose of the trajectory has the time of a frame; check that both are on one clock"
         )

@@ -48,8 +48,7 @@ def point_times(cloud: PointCloud) -> Ints | None:
     if unit is None or not (last - first) * unit <= LONGEST_SWEEP:
         raise UnusableTimesError(f"the field {name!r} runs from {first:g} to {last:g} in one frame")
     if abs(first - zero) * unit > LONGEST_SWEEP:
-        zero = (
-            first  # The sensor has a clock of its own, so the stamp is taken as the sweep's start.
-        )
+        # The sensor has a clock of its own, so the stamp is taken as the sweep's start.
+        zero = first
     times: Ints = ((values - zero) * unit).astype(np.int64)
     return times

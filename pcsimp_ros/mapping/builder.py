@@ -1,8 +1,6 @@
 """Adds posed frames to the map. `add` lists the steps."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from itertools import cycle
 
 import numpy as np
 
@@ -11,18 +9,16 @@ from pcsimp_ros.arrays import Bools, Floats
 from pcsimp_ros.cloud.header import SECOND, Header
 from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.mapping.alignment import TYPICAL_RANGE, Alignment
-from pcsimp_ros.mapping.cleaning import VIEW_PERIOD, Cleaner, Sweep, is_gone
+from pcsimp_ros.mapping.cleaning import Cleaner, Sweep, is_gone
 from pcsimp_ros.mapping.corrections import Cause, RouteSamples, explain_jump, motions_along
 from pcsimp_ros.mapping.deskew import knot_places
 from pcsimp_ros.mapping.figures import Figures
 from pcsimp_ros.mapping.keyframes import MOST_KEYFRAMES, RESUMED, Keyframes
-from pcsimp_ros.mapping.parking import Parking
 from pcsimp_ros.mapping.point_store import ATTRIBUTES, PointStore, StoredPoints
 from pcsimp_ros.mapping.posed_frame import PosedFrame, PoseKind
-from pcsimp_ros.mapping.ray_pattern import FEWEST_POINTS, Pattern
 from pcsimp_ros.mapping.refinement import Refiner
-from pcsimp_ros.mapping.snapshot import MapState
-from pcsimp_ros.mapping.waiting import MOST_SENSORS, Sensor
+from pcsimp_ros.mapping.sensors import Sensors, SensorState
+from pcsimp_ros.mapping.snapshot import Candidates, MapState
 from pcsimp_ros.poses.registration import voxel_for
 from pcsimp_ros.poses.trajectory import Trajectory
 from pcsimp_ros.poses.transform import Transform
@@ -30,21 +26,12 @@ from pcsimp_ros.settings import Settings
 
 NOVELTY = 0.02
 """Without the sensor's pose, a frame shows motion if more than this share of it is new."""
-CANDIDATES_A_POINT = 5, 10
+CANDIDATES_A_POINT = 4.5, 10
 STORE_SIZES = 500_000, 2_000_000
-"""The store holds five times the budget or more, up to ten times within these sizes."""
-SENSOR_NUMBERS = 256
+"""The store holds the lower multiple of the budget, or up to the higher within these sizes."""
 SLIGHT_BEND = 0.25
 """Metres. A trajectory that bends the route less is applied to snapshots, and not to the store."""
 PAUSE_BETWEEN_BENDS = 2 * SECOND
-
-
-@dataclass
-class _SensorState:
-    number: int
-    parking: Parking = field(default_factory=Parking)
-    pattern: Pattern | None = None
-    last_view: int = 0
 
 
 class MapBuilder:
@@ -54,17 +41,14 @@ class MapBuilder:
         self.settings = settings
         self._on_note = on_note
         fewest, most = (factor * settings.map_points for factor in CANDIDATES_A_POINT)
-        capacity = max(fewest, int(np.clip(most, *STORE_SIZES)))
+        capacity = int(max(fewest, np.clip(most, *STORE_SIZES)))
         self._store = PointStore(capacity, settings.map_resolution, self._is_expendable)
         self.keyframes = Keyframes()
         self._cleaner = Cleaner(self._store)
         self._alignment = Alignment()
         self._refiner: Refiner | None = None
         self._samples = RouteSamples()
-        self._sensors: dict[Sensor, _SensorState] = {}
-        self._sensor_numbers = cycle(range(SENSOR_NUMBERS))
-        self._lead: PosedFrame | None = None
-        """The latest frame of the sensor whose poses the keyframes are."""
+        self._sensors = Sensors()
         self._voxel = 0.0
         self._agreed_keyframe = RESUMED
         self._trajectory: Trajectory | None = None
@@ -74,18 +58,19 @@ class MapBuilder:
 
     def add(self, frame: PosedFrame) -> bool:
         """Adds a frame, and returns whether any of its points were within range."""
-        is_lead = self._leads(frame)
+        is_lead = self._sensors.leads(frame)
 
         # Place: put each point where the poses say that it was measured.
         if is_lead:
             self._alignment.bridge_jumps(frame, is_refined=self._is_refined or self.has_slam_route)
-        placed = self._place(
-            frame, self._alignment.coast(frame) if is_lead else self._alignment.offset
-        )
+        offsets = self._alignment.coast(frame) if is_lead else self._alignment.offset
+        placed = self._place(frame, offsets)
         if not len(placed):
             return False
         xyz = np.ascontiguousarray(placed.xyz)
-        sensor = self._sensor_state(frame, xyz)
+        sensor = self._sensors.state_of(frame)
+        if sensor.pattern and not self._voxel:
+            self._voxel = voxel_for(frame.local_points())
 
         # Refine: move the frame onto the map, if the poses have proved to be poor.
         sensor_pose = self._alignment.aligned(frame.sensor_pose)
@@ -109,9 +94,7 @@ class MapBuilder:
 
         # Clean: this frame votes on the stored points, and earlier frames vote on its new ones.
         sweep = None
-        is_due = frame.middle == 0 or abs(frame.middle - sensor.last_view) >= VIEW_PERIOD
-        if sensor.pattern and is_due:
-            sensor.last_view = frame.middle
+        if sensor.pattern and sensor.takes_view(frame.middle):
             sweep = Sweep(xyz, sensor_pose, sensor.pattern, keyframe, sensor.number)
         self._cleaner.start(sweep, added, self.settings.thread_count)
         return True
@@ -148,24 +131,23 @@ class MapBuilder:
 
     def state(self, frame: str, version: int, generation: int) -> MapState:
         """Returns the map as it is now, for a mapper whose tf frame has this name."""
-        self._cleaner.finish()
-        points = self._store.frozen_points()
         motions = self._motions_along_trajectory()
+        is_kept = ~self._is_expendable(self._store.points)
+        points = Candidates.of(self._store.points, is_kept, self._fields, motions)
         saved_from_live, saved_frame = self._alignment.offset, frame
         if motions and self._trajectory:
             saved_from_live = motions[-1] @ self._alignment.aligned(Transform.identity())
             saved_frame = self._trajectory.frame or frame
         live_from_saved = saved_from_live.inverse() if saved_from_live else None
         header = Header(self._stamp, saved_frame)
-        return MapState(
-            header, points, self._fields, version, generation, motions, frame, live_from_saved
-        )
+        return MapState(header, points, version, generation, bool(motions), frame, live_from_saved)
 
     def figures(self) -> Figures:
         """Returns the figures for diagnostics."""
         hidden = int(np.count_nonzero(self._is_expendable(self._store.points)))
         points = min(self._store.size - hidden, self.settings.map_points)
-        given = self._lead.sensor_pose if self._lead else Transform.identity()
+        lead = self._sensors.lead
+        given = lead.sensor_pose if lead else Transform.identity()
         correction = given.inverse() @ self._alignment.aligned(given)
         distance, angle = float(np.linalg.norm(correction.translation)), float(correction.angles[0])
         return Figures(
@@ -181,21 +163,6 @@ class MapBuilder:
         """Whether a corrected trajectory, and not the jumps of tf, says where the map belongs."""
         return bool(self.settings.trajectory_topic or self._trajectory)
 
-    def _leads(self, frame: PosedFrame) -> bool:
-        """One sensor gives the route: the one with the most points, for as long as it sends."""
-        lead = self._lead
-        if frame.sensor_poses is None and lead is not None and lead.sensor != frame.sensor:
-            return False
-        is_lead = (
-            lead is None
-            or lead.sensor == frame.sensor
-            or len(frame.cloud) > 2 * len(lead.cloud)
-            or abs(frame.middle - lead.middle) > SECOND
-        )
-        if is_lead:
-            self._lead = frame
-        return is_lead
-
     def _place(self, frame: PosedFrame, offsets: Transform | None) -> PointCloud:
         poses = offsets @ frame.motion.poses if offsets else frame.motion.poses
         origin = None
@@ -204,23 +171,8 @@ class MapBuilder:
         places = knot_places(frame.cloud, len(poses))
         return pipeline.place(frame.cloud, poses, places, origin, self.settings)
 
-    def _sensor_state(self, frame: PosedFrame, xyz: Floats) -> _SensorState:
-        state = self._sensors.pop(frame.sensor, None) or _SensorState(next(self._sensor_numbers))
-        self._sensors[frame.sensor] = state
-        if len(self._sensors) > MOST_SENSORS:
-            del self._sensors[next(iter(self._sensors))]
-        if frame.sensor_poses is None or len(xyz) < FEWEST_POINTS:
-            state.pattern = None
-        elif state.pattern is None or not state.pattern.suits(len(xyz)):
-            local = frame.cloud.xyz
-            if frame.sensor_poses is not frame.motion.poses:
-                local = self._alignment.aligned(frame.sensor_pose).inverse().apply(xyz)
-            state.pattern = Pattern.of(local)
-            self._voxel = self._voxel or voxel_for(local)
-        return state
-
     def _refine(
-        self, frame: PosedFrame, xyz: Floats, sensor: _SensorState, *, is_lead: bool
+        self, frame: PosedFrame, xyz: Floats, sensor: SensorState, *, is_lead: bool
     ) -> Transform | None:
         mode = self.settings.refine_poses
         if not is_lead:
@@ -287,9 +239,10 @@ class MapBuilder:
             self._refiner.reference.renumber(numbers)
 
     def _motions_along_trajectory(self) -> Transform | None:
-        if self._trajectory is None or self._lead is None:
+        lead = self._sensors.lead
+        if self._trajectory is None or lead is None:
             return None
-        mount = self._lead.mount or Transform.identity()
+        mount = lead.mount or Transform.identity()
         return motions_along(self._trajectory, self.keyframes, mount)
 
     def _move(self, motions: Transform) -> None:
@@ -300,7 +253,7 @@ class MapBuilder:
         self.keyframes.move(motions)
         if self._refiner:
             self._refiner.move(motions)
-        self._forget_parking()
+        self._sensors.forget_parking()
 
     def _insert(self, cloud: PointCloud, xyz: Floats, keyframe: int, sensor: int = 0) -> int:
         if not len(cloud):
@@ -314,13 +267,9 @@ class MapBuilder:
         deleted = self._store.deleted
         added = self._store.add(xyz, attributes, keyframe, sensor)
         if self._store.deleted > deleted:
-            self._forget_parking()  # What was deleted must be able to come back.
+            self._sensors.forget_parking()  # What was deleted must be able to come back.
         return added
 
     def _is_expendable(self, points: StoredPoints) -> Bools:
         self._cleaner.finish()
         return np.zeros(len(points.xyz), bool) if self.settings.keep_moving else is_gone(points)
-
-    def _forget_parking(self) -> None:
-        for state in self._sensors.values():
-            state.parking = Parking()

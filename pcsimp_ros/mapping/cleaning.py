@@ -14,7 +14,6 @@ import numpy as np
 
 from pcsimp_ros import kernels
 from pcsimp_ros.arrays import Bools, Floats, Ints
-from pcsimp_ros.cloud.header import SECOND
 from pcsimp_ros.mapping.point_store import BLOCK, PointStore, StoredPoints
 from pcsimp_ros.mapping.ray_pattern import Pattern
 from pcsimp_ros.poses.transform import Transform
@@ -61,8 +60,6 @@ GONE = 1.5
 """A point is hidden from this score on."""
 STRAGGLER_CELL = 0.5
 
-VIEW_PERIOD = 9 * SECOND // 100
-"""A faster sensor votes with only some of its frames."""
 FEWEST_REVIEWED = 32 * BLOCK
 """Settled points take turns. A view reviews as many as it has points, and at least this many."""
 MOST_VISITED = 1000 * BLOCK

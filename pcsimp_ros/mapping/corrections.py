@@ -14,7 +14,7 @@ from pcsimp_ros.poses.registration import one_in_each_voxel
 from pcsimp_ros.poses.trajectory import Trajectory
 from pcsimp_ros.poses.transform import Transform
 
-MOST_SAMPLES = 300
+MOST_SAMPLES = 200
 SAMPLE_POINTS = 1500
 """Explanations are weighed on at most this many frames, each cut down to this many points."""
 DRIFT_ALLOWANCE = 1.002

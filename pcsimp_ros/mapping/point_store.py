@@ -6,8 +6,7 @@ remains is exactly what that grid would have kept from the start. Nothing wears 
 of a route is held as finely as its end.
 """
 
-from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -52,6 +51,20 @@ _TYPES: tuple[DTypeLike, ...] = ("3f8", ATTRIBUTES, "i4", "u1", "f4", "f4", "i4"
 _HITS = StoredPoints._fields.index("hits")
 
 
+def parts(size: int) -> Iterator[slice]:
+    """Cuts so many rows into parts. Working on one at a time bounds the memory."""
+    return (slice(start, start + _ROWS_AT_ONCE) for start in range(0, size, _ROWS_AT_ONCE))
+
+
+def compress(column: Column, is_kept: Bools, out: Column) -> None:
+    """Writes the kept rows of a column to the start of `out`, which may be the column itself."""
+    end = 0
+    for part in parts(len(is_kept)):
+        kept = column[part].take(np.flatnonzero(is_kept[part]), axis=0)
+        out[end : end + len(kept)] = kept
+        end += len(kept)
+
+
 class PointStore:
     """Holds points up to a fixed capacity, in the order in which they came.
 
@@ -78,26 +91,11 @@ class PointStore:
         """The lowest and the highest corner of each of the first `_bounded` blocks."""
         self._bounded = 0
         self._offered = self._taken = 0
-        self._is_shared = False
 
     @property
     def points(self) -> StoredPoints:
         """Views of the columns, which hold until the store next changes."""
         return StoredPoints(*(column[: self.size] for column in self._columns))
-
-    def frozen_points(self) -> StoredPoints:
-        """Returns columns that another thread may read. They are copied only when they must be."""
-        self._is_shared = True
-        points = self.points
-        return points._replace(hits=points.hits.copy(), scores=points.scores.copy())
-
-    def _unshare(self) -> None:
-        """Copies the columns before old rows change, if frozen points still refer to them."""
-        for place, dtype in enumerate(_TYPES if self._is_shared else ()):
-            column = np.zeros(self._capacity, dtype)
-            column[: self.size] = self._columns[place][: self.size]
-            self._columns[place] = column
-        self._is_shared = False
 
     def add(self, xyz: Floats, attributes: Records | None, keyframe: int, sensor: int = 0) -> int:
         """Keeps each point that is the first in its cell. Returns how many last rows are new."""
@@ -125,16 +123,13 @@ class PointStore:
 
     def move(self, motions: Transform) -> None:
         """Moves each point by its keyframe's motion."""
-        self._unshare()
         points = self.points
-        for start in range(0, self.size, _ROWS_AT_ONCE):
-            rows = slice(start, start + _ROWS_AT_ONCE)
-            points.xyz[rows] = motions.apply(points.xyz[rows], points.keyframes[rows])
+        for part in parts(self.size):
+            points.xyz[part] = motions.apply(points.xyz[part], points.keyframes[part])
         self._regrid()
 
     def renumber(self, keyframes: Ints) -> None:
         """Replaces each keyframe's number with the entry at that place."""
-        self._unshare()
         for column in self.points.keyframes, self.points.witnesses:
             column[:] = keyframes[column]
 
@@ -171,15 +166,12 @@ class PointStore:
         if attributes is not None:
             points.attributes[new] = attributes.take(rows)
 
-    def _keep(self, rows: Ints) -> None:
-        """Keeps these ascending rows, and closes the gaps between them."""
-        self._unshare()
-        self._first_points = bisect_left(rows, self._first_points)
-        self.size = len(rows)
-        for column, kept in zip(self._columns, self.points, strict=True):
-            for start in range(0, self.size, _ROWS_AT_ONCE):
-                part = slice(start, start + _ROWS_AT_ONCE)
-                kept[part] = column.take(rows[part], axis=0)
+    def _keep(self, is_kept: Bools) -> None:
+        """Keeps these rows, and closes the gaps between them."""
+        for column in self.points:
+            compress(column, is_kept, column)
+        self._first_points = int(np.count_nonzero(is_kept[: self._first_points]))
+        self.size = int(np.count_nonzero(is_kept))
 
     def _regrid(self) -> None:
         """Fills a new grid, and merges the points that now share a cell."""
@@ -193,21 +185,21 @@ class PointStore:
         numbers = self._rows_of(xyz[first:])
         totals = np.zeros(self._capacity, np.float32)
         totals[:first] = hits[:first]
-        later = tally(numbers, hits[first:], totals, first)
-        later += first
-        del xyz, hits, numbers
-        if first + len(later) < self.size:
-            self._keep(np.concatenate([np.arange(first, dtype=later.dtype), later]))
+        is_kept = np.zeros(self.size, bool)
+        is_kept[:first] = True
+        is_kept[first:][tally(numbers, hits[first:], totals, first)] = True
+        if not is_kept.all():
+            self._keep(is_kept)
         self._columns[_HITS] = totals
 
     def _make_room(self) -> None:
         # Room for as many more as were just taken keeps the cost for each point offered constant.
         wanted = min(max(self._taken / max(self._offered, 1), LEAST_ROOM), MOST_ROOM)
         self._offered = self._taken = 0
-        kept = np.flatnonzero(~self._is_expendable(self.points))
-        if len(kept) < self.size:
-            self.deleted += self.size - len(kept)
-            self._keep(kept)
+        is_expendable = self._is_expendable(self.points)
+        if is_expendable.any():
+            self.deleted += int(np.count_nonzero(is_expendable))
+            self._keep(~is_expendable)
         if self._room() >= LEAST_ROOM:
             self._regrid()
             return

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import Enum
 
+from pcsimp_ros.arrays import Floats
 from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.mapping.deskew import Motion
 from pcsimp_ros.mapping.waiting import Sensor
@@ -49,3 +50,10 @@ class PosedFrame:
         """The pose of the sensor, or else of the cloud's frame, in the middle of the sweep."""
         poses = self.sensor_poses or self.motion.poses
         return poses[len(poses) // 2]
+
+    def local_points(self) -> Floats:
+        """Returns the points in the sensor's own frame."""
+        if self.sensor_poses is self.motion.poses:
+            return self.cloud.xyz
+        poses = self.motion.poses
+        return (self.sensor_pose.inverse() @ poses[len(poses) // 2]).apply(self.cloud.xyz)

@@ -1,16 +1,18 @@
 """The map as users see it: the stored points, cleaned, corrected and thinned to the budget."""
 
+from bisect import bisect_right
+from collections.abc import Collection
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from pcsimp_ros.arrays import Floats
+from pcsimp_ros.arrays import Bools, Column, Floats
 from pcsimp_ros.cloud.header import Header
 from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.cloud.records import AXES, Columns
-from pcsimp_ros.mapping.cleaning import is_gone
 from pcsimp_ros.mapping.keyframes import RESUMED
-from pcsimp_ros.mapping.point_store import ATTRIBUTES, StoredPoints
+from pcsimp_ros.mapping.point_store import ATTRIBUTES, StoredPoints, compress, parts
 from pcsimp_ros.mapping.thinning import thin
 from pcsimp_ros.poses.transform import Transform
 from pcsimp_ros.settings import Settings
@@ -19,19 +21,70 @@ FLOAT32_REACH = 8192
 """Up to here float32 rounds by at most a quarter of a millimetre."""
 
 
+class Candidates(NamedTuple):
+    """A copy of the stored points that belong in the map, each where it belongs."""
+
+    xyz: Floats
+    attributes: Columns
+    hits: Floats
+    resumed: int
+    """This many of the first points are a saved map's."""
+
+    @classmethod
+    def of(
+        cls,
+        points: StoredPoints,
+        is_kept: Bools,
+        fields: Collection[str],
+        motions: Transform | None,
+    ) -> "Candidates":
+        """Copies these rows with these attributes, and moves each by its keyframe's motion."""
+        count = int(np.count_nonzero(is_kept))
+
+        def copied(column: Column) -> Column:
+            copy = np.empty(count, column.dtype)
+            compress(column, is_kept, copy)
+            return copy
+
+        xyz = _positions(points, is_kept, motions, np.float32)
+        names = [name for name in ATTRIBUTES.names or () if name in fields]
+        attributes = {name: copied(points.attributes[name]) for name in names}
+        resumed = int(np.count_nonzero(is_kept[: bisect_right(points.keyframes, RESUMED)]))
+        return cls(xyz, attributes, copied(points.hits), resumed)
+
+
+def _positions(
+    points: StoredPoints, is_kept: Bools, motions: Transform | None, dtype: type
+) -> Floats:
+    """Returns the kept points, moved. They come in float64 if they lie too far out for float32."""
+    xyz: Floats = np.empty((np.count_nonzero(is_kept), 3), dtype)
+    end = 0
+    for part in parts(len(is_kept)):
+        rows = part.start + np.flatnonzero(is_kept[part])
+        moved = points.xyz.take(rows, axis=0)
+        if motions:
+            moved = motions.apply(moved, points.keyframes[rows])
+        if dtype is np.float32 and not _fits_float32(moved):
+            return _positions(points, is_kept, motions, np.float64)
+        xyz[end : end + len(rows)] = moved
+        end += len(rows)
+    return xyz
+
+
+def _fits_float32(xyz: Floats) -> bool:
+    return bool(np.abs(xyz).max(initial=0) <= FLOAT32_REACH)
+
+
 @dataclass(frozen=True)
 class MapState:
-    """The stored points at one moment. It never changes, so any thread may thin it."""
+    """The map at one moment. It never changes, so any thread may thin it."""
 
     header: Header
     """The header of the map as it is saved."""
-    points: StoredPoints
-    fields: frozenset[str]
-    """The attributes that any sensor has given."""
+    points: Candidates
     version: int
     generation: int
-    motions: Transform | None
-    """What SLAM's trajectory says that each keyframe must still move by."""
+    follows_trajectory: bool
     live_frame: str
     live_from_saved: Transform | None
     """What lines the map up with the robot as tf has it now."""
@@ -39,17 +92,9 @@ class MapState:
     def snapshot(self, settings: Settings) -> PointCloud:
         """Returns the map to be saved, of at most map_points. A full one takes about a second."""
         points = self.points
-        rows = np.arange(len(points.xyz), dtype=np.int32)
-        if not settings.keep_moving:
-            rows = rows[~is_gone(points)]
-        xyz = points.xyz if len(rows) == len(points.xyz) else points.xyz.take(rows, axis=0)
-        if self.motions:
-            xyz = self.motions.apply(xyz, points.keyframes[rows])
-        resumed = np.searchsorted(rows, np.searchsorted(points.keyframes, RESUMED, side="right"))
-        kept = thin(xyz, points.hits[rows], int(resumed), settings)
-        attributes = points.attributes.take(rows[kept])
-        columns = {name: attributes[name] for name in ATTRIBUTES.names or () if name in self.fields}
-        return _cloud(xyz.take(kept, axis=0), columns, self.header)
+        kept = thin(points.xyz, points.hits, points.resumed, settings)
+        columns = {name: values[kept] for name, values in points.attributes.items()}
+        return _cloud(points.xyz.take(kept, axis=0), columns, self.header)
 
     def lined_up(self, snapshot: PointCloud) -> PointCloud:
         """Returns the snapshot as it is published, where the robot's present pose fits it."""
@@ -61,6 +106,6 @@ class MapState:
 
 
 def _cloud(xyz: Floats, columns: Columns, header: Header) -> PointCloud:
-    if np.abs(xyz).max(initial=0) <= FLOAT32_REACH:
+    if _fits_float32(xyz):
         xyz = xyz.astype(np.float32)
     return PointCloud.from_xyz(xyz, columns, header=header)

@@ -16,7 +16,7 @@ from pcsimp_ros.arrays import Floats, Ints
 from pcsimp_ros.core.api import simplify_with
 from pcsimp_ros.core.budget import by_size
 from pcsimp_ros.kernels import CellSet, tally
-from pcsimp_ros.mapping.point_store import FINEST
+from pcsimp_ros.mapping.point_store import FINEST, parts
 from pcsimp_ros.settings import Settings
 
 KEPT_IN_A_CELL = 4
@@ -40,8 +40,7 @@ def thin(xyz: Floats, hits: Floats, resumed: int, settings: Settings) -> Ints:
     budget = settings.map_points
     if len(xyz) <= budget:
         return np.arange(len(xyz))
-    cell_of, cell_rows = _coarse_cells(xyz, max(budget // KEPT_IN_A_CELL, 1))
-    counts = np.bincount(cell_of)
+    cell_of, cell_rows, counts = _coarse_cells(xyz, max(budget // KEPT_IN_A_CELL, 1))
     is_resumed = 2 * np.bincount(cell_of[:resumed], minlength=len(counts)) > counts
 
     demand = 1 + UNSEEN_CELLS * (is_resumed & (counts == 1))
@@ -53,12 +52,13 @@ def thin(xyz: Floats, hits: Floats, resumed: int, settings: Settings) -> Ints:
         for cells in _split(group, xyz[cell_rows], counts, most_cells):
             part_of_cell[cells] = len(areas)
             areas.append(round(demand[cells].sum()))
-    part_of = part_of_cell[cell_of]
-    sizes = np.bincount(part_of)
+    part_of = np.concatenate([part_of_cell[cell_of[part]] for part in parts(len(xyz))])
+    del cell_of
+    sizes = np.bincount(part_of_cell, counts).astype(np.int64)
     quotas = _share(np.array(areas), sizes, budget)
-    parts = np.split(np.argsort(part_of, kind="stable"), np.cumsum(sizes)[:-1])
 
-    def choose(rows: Ints, quota: int) -> Ints:
+    def choose(number: int, quota: int) -> Ints:
+        rows = np.flatnonzero(part_of == number)
         if quota in (0, len(rows)):
             return rows[:quota]
         # Surfaces seen often count for more; by the root, so that a slow stretch cannot rule.
@@ -69,11 +69,11 @@ def thin(xyz: Floats, hits: Floats, resumed: int, settings: Settings) -> Ints:
         return rows[simplify_with(part, chosen, borrow=True, importance=importance).indices]
 
     with ThreadPoolExecutor(settings.thread_count) as pool:
-        return np.sort(np.concatenate(list(pool.map(choose, parts, quotas.tolist()))))
+        return np.sort(np.concatenate(list(pool.map(choose, range(len(sizes)), quotas.tolist()))))
 
 
-def _coarse_cells(xyz: Floats, wanted: int) -> tuple[Ints, Ints]:
-    """Returns each point's cell, and each cell's first row, in a grid of about so many cells."""
+def _coarse_cells(xyz: Floats, wanted: int) -> tuple[Ints, Ints, Ints]:
+    """Returns each point's cell, and each cell's first row and size, for about so many cells."""
     sample = xyz[:: len(xyz) // SAMPLE + 1]
     extent = np.percentile(sample, 99, axis=0) - np.percentile(sample, 1, axis=0)
     # Sides come from a fixed ladder, so that a few more points do not change the grid.
@@ -89,18 +89,21 @@ def _coarse_cells(xyz: Floats, wanted: int) -> tuple[Ints, Ints]:
         if change == 0 or step >= _SEARCH_STEPS:
             break
         rung += change
-    return cell_of, tally(cell_of, None, np.empty(capacity, np.float32), 0)
+    counts = np.empty(capacity, np.float32)
+    first_rows = tally(cell_of, None, counts, 0)
+    return cell_of, first_rows, counts[: len(first_rows)].astype(np.int64)
 
 
 def _visit_aslant(cells: CellSet, xyz: Floats) -> Ints:
     """Numbers the points' cells, up to the point at which the set is full."""
-    numbers = []
+    numbers = np.empty(len(xyz), np.int32)
     for start in range(0, len(xyz), SAMPLE):
         block = xyz[start : start + SAMPLE]
-        numbers.append(cells.visit(block @ _ASLANT, claim=True))
-        if len(numbers[-1]) < len(block):
-            break
-    return np.concatenate(numbers)
+        found = cells.visit(block @ _ASLANT, claim=True)
+        numbers[start : start + len(found)] = found
+        if len(found) < len(block):
+            return numbers[: start + len(found)]
+    return numbers
 
 
 def _split(cells: Ints, positions: Floats, counts: Ints, most_cells: float) -> Iterator[Ints]:

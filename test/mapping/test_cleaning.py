@@ -58,6 +58,13 @@ def test_a_van_that_has_left_is_forgotten(is_resumed):
     assert rig.figures.removed > 0
 
 
+def test_a_van_that_arrives_and_stays_enters_the_map():
+    van = [Solid(20, -2, 2.5, 1, top=2.2, bottom=0.4)]
+    rig = drive(PARKED, 5, lambda seconds: van if seconds > 2 else [])
+    seen = drives.seen(drives.sweep(5, PARKED, traffic=van), PARKED(0))
+    assert drives.held(rig.map.xyz, seen[scene.distance_to_surfaces(seen) > 0.3]) > 0.99
+
+
 def test_dust_and_the_trail_of_the_robots_own_body_go():
     rng = np.random.default_rng(0)
 
@@ -110,7 +117,7 @@ def test_the_map_is_the_same_for_any_number_of_threads():
     assert np.array_equal(one.map.records, three.map.records)
 
 
-def test_a_state_stays_whole_while_the_store_is_moved_and_compacted():
+def test_a_state_stays_whole_while_the_store_is_moved():
     rig = drive(drives.ROUTE, 1, simulator.traffic_at)
     state, before = rig.mapper.state(), rig.map.xyz
     rig.mapper.builder.carry(Transform.from_poses(np.array([[5.0, 0, 0, 0, 0, 1, 1]])))

@@ -179,7 +179,8 @@ def test_a_parked_robot_does_not_grow_the_map_but_still_sees_what_changes():
     assert (cKDTree(rig.map.xyz).query(before)[0] == 0).mean() > 0.995
 
     rig.frame(cloud([[3, 0, 0]], stamp=simulator.START + 119 * 10**8, frame_id=simulator.FRAME), 12)
-    assert rig.mapper.builder.state("", 0, 0).points.xyz[-1, 2] == 1.8
+    rig.mapper.settings = rig.mapper.settings.changed(keep_moving=True)
+    assert rig.map.xyz[-1, 2] == np.float32(1.8)
     rig.mapper.reset()
     rig.drive(parked, [12.0], beams=16)
     assert rig.figures.points > 0.9 * len(before)
