@@ -81,7 +81,7 @@ def correction(step: int) -> bytes:
 
 
 def live(frame: Callable[[int], bytes]) -> None:
-    with rig(mode="both", pose_topic="odom") as r:
+    with rig(mode="both", pose_topic="odom", profile=True) as r:
         clouds, poses = r.publisher(CLOUD, "points"), r.publisher(ODOMETRY, "odom")
         transforms = r.publisher(TF, "/tf")
         time.sleep(1)
@@ -107,6 +107,7 @@ def live(frame: Callable[[int], bytes]) -> None:
             f"\n{len(r.latencies):,} of {len(r.sent):,} answered, peak {peak:.0f} MB. The "
             f"node says: {r.status}"
         )
+        print((r.folder / "node.log").read_text())
         tree = cKDTree(files.read(r.folder / "map.pcd").xyz - (0, JUMP, 0))
     for name, step in ("start", 0), ("middle", 3 * PHASE // 2), ("end", 2 * PHASE - 1):
         xyz = simulator.spinning_frame(route, step / 10).xyz
