@@ -14,7 +14,7 @@ KERNELS := $(wildcard pcsimp_ros/kernels/*.?pp)
 .PHONY: setup demo test lint bench papers soak sanitize
 setup: $(VENV)/.built
 
-$(VENV)/.installed: $(wildcard requirements/*.txt)
+$(VENV)/.installed: $(wildcard requirements/*.txt) tools/build_messages.py
 ifdef ROS_DISTRO
 	$(PYTHON) -m venv --system-site-packages $(VENV)
 	$(BIN)/python -c 'import numpy; print("numpy==" + numpy.__version__)' > $(VENV)/numpy.txt
@@ -23,7 +23,7 @@ ifdef ROS_DISTRO
 else
 	$(PYTHON) -m venv $(VENV)
 	$(PIP) -r requirements/tools.txt -r requirements/$(WHEELS).txt -c $(PINS)
-	$(BIN)/python tools/build_tf2_msgs.py
+	$(BIN)/python tools/build_messages.py
 endif
 	touch $(VENV)/COLCON_IGNORE $@
 

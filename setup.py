@@ -71,7 +71,7 @@ setup(
     maintainer="pcsimp_ros maintainers",
     python_requires=">=3.10",
     packages=find_packages(include=[NAME, f"{NAME}.*"]),
-    package_data={NAME: ["py.typed", "kernels/*.pyi"]},
+    package_data={NAME: ["py.typed", "kernels/*.pyi", "codec/priors.txt"]},
     ext_modules=builds,
     cmdclass={"build_ext": BuildKernels},
     data_files=[
@@ -92,6 +92,7 @@ setup(
         "console_scripts": [
             f"pcsimp = {NAME}.cli.main:main",
             f"pcsimp_node = {NAME}.ros.main:main",
+            f"pcsimp_receiver = {NAME}.ros.main:receive",
         ]
     },
     zip_safe=False,

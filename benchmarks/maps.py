@@ -87,7 +87,7 @@ def sizes(mapper: Witness, of: Reference, folder: Path) -> Iterator[list[Any]]:
     def saved(title: str, xyz: Floats, suffix: str, precision: float | None) -> list[Any]:
         path = folder / f"map{suffix}"
         table = PointCloud(join(dict(zip("xyz", xyz.astype(np.float32).T, strict=True))))
-        files.write(path, table, precision=precision, replace=True)
+        files.write(path, table, Settings(precision=precision), replace=True)
         back = np.unique(files.read(path).xyz, axis=0)
         errors = of.errors(back)
         figures = [f"{errors[m] * 1e3:.0f}" for m in ("mean", "plane", "feature", "worst")]

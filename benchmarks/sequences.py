@@ -15,8 +15,8 @@ from pcsimp_ros.cloud.header import SECOND, Header
 from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.evaluation.simulator import START, pose_values
 from pcsimp_ros.io import files
+from pcsimp_ros.io.files.folders import cloud_files
 from pcsimp_ros.io.messages import SCAN, Entry
-from pcsimp_ros.mapping.from_files import frame_files
 from pcsimp_ros.poses.buffer import ODOMETRY
 from pcsimp_ros.poses.trajectory import PATH, Trajectory, read_trajectory
 from pcsimp_ros.poses.transform import Transform
@@ -35,7 +35,7 @@ class Sequence(NamedTuple):
     def named(cls, name: str) -> "Sequence":
         """Opens a folder of the data."""
         folder = common.data(f"sequences/{name}")
-        return cls(frame_files(folder / "frames"), read_trajectory(folder / "poses.tum"))
+        return cls(cloud_files(folder / "frames"), read_trajectory(folder / "poses.tum"))
 
     def frames(self) -> list[tuple[PointCloud, Transform]]:
         """Returns each frame with its pose. There must be one pose for each."""

@@ -4,13 +4,24 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from pcsimp_ros.codec.api import Decompressed, compress, decompress
     from pcsimp_ros.core.api import Clusters, Result, density_kmeans, simplify
 
-__all__ = ["Clusters", "Result", "density_kmeans", "simplify"]
+__all__ = [
+    "Clusters",
+    "Decompressed",
+    "Result",
+    "compress",
+    "decompress",
+    "density_kmeans",
+    "simplify",
+]
+_OF_THE_CODEC = ("Decompressed", "compress", "decompress")
 
 
 def __getattr__(name: str) -> Any:
     # Loaded on first use, so that the executables can size NumPy's thread pools before it loads.
     if name in __all__:
-        return getattr(import_module("pcsimp_ros.core.api"), name)
+        package = "codec" if name in _OF_THE_CODEC else "core"
+        return getattr(import_module(f"pcsimp_ros.{package}.api"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

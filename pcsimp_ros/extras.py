@@ -36,7 +36,9 @@ class MissingPackageError(PcsimpError):
     def __init__(self, error: ModuleNotFoundError) -> None:
         name = (error.name or "").partition(".")[0]
         remedy = "source a ROS 2 installation, or install pcsimp_ros with its ros extra"
-        if name in _REQUIREMENTS:
+        if name == "point_cloud_interfaces":
+            remedy = "run rosdep install again, or make setup where there is no ROS"
+        elif name in _REQUIREMENTS:
             remedy = (
                 f"to add it and any other optional package that is missing, run: {_command(name)}"
             )

@@ -15,7 +15,7 @@ class Group(Enum):
     MAP = "The map"
     METHOD = "The method"
     MESSAGES = "Messages"
-    FILES = "Files"
+    FILES = "Files and compression"
     NODE = "The node"
     HU = "Constants of Hu et al.'s features and rings"
     ZHANG = "Constants of Zhang et al.'s clustering"

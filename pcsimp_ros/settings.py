@@ -175,8 +175,41 @@ class Settings:
     precision: float | None = positive_or_unset(
         Group.FILES,
         "Coordinates in a file may be rounded to this step. If it is not set, it is 0.001 for a "
-        "map, and otherwise as fine as the format allows.",
+        "map and for .pcsimp, 0.01 on the compressed topics, and otherwise as fine as the format "
+        "allows.",
         high=1e6,
+    )
+    map_bytes: int | None = setting(
+        None,
+        Group.FILES,
+        "Save the best .pcsimp file that fits in this many bytes. It describes the surfaces, "
+        "unless the points themselves fit.",
+        kind=int,
+        low=100,
+        high=2**40,
+        live=False,
+    )
+    max_error: float | None = positive_or_unset(
+        Group.FILES,
+        "Describe the surfaces in a .pcsimp file, with no given point farther than this from a "
+        "decoded one, nor any decoded point from a given one.",
+        live=False,
+    )
+    keep_fields: str = setting(
+        "",
+        Group.FILES,
+        "Compress these fields besides the coordinates: all, none, or a list such as "
+        "intensity,colour. If it is empty, files keep all, and topics keep those two.",
+    )
+    intensity_precision: float | None = positive_or_unset(
+        Group.FILES,
+        "Compression rounds intensities to this step. If it is not set, whole numbers and short "
+        "decimals stay exact, and others get at least 256 levels.",
+    )
+    colour_precision: float | None = positive_or_unset(
+        Group.FILES,
+        "Compression rounds red, green and blue to this step. If it is not set, points keep them "
+        "exactly.",
     )
 
     mode: str = setting(
@@ -213,10 +246,19 @@ class Settings:
         low=0.1,
         high=_DAY,
     )
+    max_bitrate: float | None = setting(
+        None,
+        Group.NODE,
+        "The compressed topics together send at most this many bits a second.",
+        kind=float,
+        low=10_000,
+        high=1e12,
+    )
     map_file: str = setting(
         "",
         Group.NODE,
-        "Save the map to this file. If it is empty, the file is pcsimp_map.pcd in ~/.ros.",
+        "Save the map to this file. If it is empty, the file is pcsimp_map.pcd in ~/.ros, or "
+        "pcsimp_map.pcsimp with map_bytes or max_error.",
         live=False,
     )
     resume: bool = setting(
@@ -343,6 +385,8 @@ class Settings:
             raise SettingError(f"directions must be even, not {self.directions}")
         if self.max_range is not None and self.max_range <= self.min_range:
             raise SettingError(f"max_range ({self.max_range}) must exceed min_range")
+        if self.map_bytes and self.max_error:
+            raise SettingError("a number of bytes and max_error cannot both be promised; give one")
 
     def changed(self, **changes: Any) -> "Settings":
         """Returns a copy with these values, or raises an error that names the first bad one."""
@@ -364,11 +408,21 @@ class Settings:
 
 RULES: dict[str, Rule] = {entry.name: entry.metadata["rule"] for entry in fields(Settings)}
 DEFAULTS: dict[str, Any] = {entry.name: entry.default for entry in fields(Settings)}
+DEFAULT_SETTINGS = Settings()
 
 
 def names_in(*groups: Group) -> set[str]:
     """Returns the names of the settings in these groups."""
     return {name for name, rule in RULES.items() if rule.group in groups}
+
+
+def settings_for(function: str, given: dict[str, Any], used: set[str]) -> Settings:
+    """Refuses a setting that the function would ignore, unless it has its default value."""
+    settings = DEFAULT_SETTINGS.changed(**given)
+    for name in sorted(given.keys() - used):
+        if getattr(settings, name) != DEFAULTS[name]:
+            raise SettingError(f"{function}() does not use {name}; leave it out")
+    return settings
 
 
 def cores() -> int:

@@ -3,6 +3,7 @@
 import argparse
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
 from xml.etree import ElementTree
@@ -13,14 +14,16 @@ from pcsimp_ros.cli.console import printable, progress, show
 from pcsimp_ros.cli.outputs import check_output
 from pcsimp_ros.cloud.header import SECOND
 from pcsimp_ros.cloud.point_cloud import PointCloud
+from pcsimp_ros.codec.decoder import decode
 from pcsimp_ros.errors import InputError, SettingError
 from pcsimp_ros.evaluation.differences import Limits, describe_difference
 from pcsimp_ros.evaluation.measures import MEASURES
 from pcsimp_ros.io.atomic import staged
 from pcsimp_ros.io.bags.reader import Bag
 from pcsimp_ros.io.bags.topics import Topic
-from pcsimp_ros.io.messages import CLOUD
-from pcsimp_ros.replay import output_name, replay
+from pcsimp_ros.io.compressed import COMPRESSED
+from pcsimp_ros.io.messages import CLOUD_TYPES
+from pcsimp_ros.replay import Replayed, output_name, replay
 from pcsimp_ros.settings import Settings
 
 USAGE = "BAG --against REFERENCE"
@@ -42,7 +45,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     for measure in MEASURES:
         text = f"No frame's {measure} error may exceed this."
         limits.add_argument(f"--max-{measure}", type=shared.positive, metavar="METRES", help=text)
-    shared.add_settings(parser, shared.REDUCTION)
+    shared.add_settings(parser, shared.REDUCTION | shared.PRECISIONS)
 
 
 def run(options: argparse.Namespace) -> int:
@@ -60,12 +63,18 @@ def run(options: argparse.Namespace) -> int:
         for topic in topics:
             failure: str | None
             try:
-                twin = reference.find(options.reference_topic or output_name(topic), [CLOUD])
+                twin = _twin(reference, topic, options.reference_topic)
             except InputError as error:
                 failure = str(error)
             else:
                 expected = _readable_clouds(reference, twin, settings)
-                failure = _first_difference(bag, topic, expected, settings, limits)
+                steps = replay(
+                    progress(bag.messages([topic]), topic.count),
+                    [topic],
+                    settings,
+                    compress=twin.type == COMPRESSED,
+                )
+                failure = _first_difference(steps, topic, expected, limits)
             failures[topic.name] = failure
             show(
                 f"FAIL {topic.name}: {failure}"
@@ -78,6 +87,20 @@ def run(options: argparse.Namespace) -> int:
     return int(any(failures.values()))
 
 
+def _twin(reference: Bag, topic: Topic, name: str | None) -> Topic:
+    """Returns the reference's topic with this topic's reduced clouds."""
+    if not name:
+        with suppress(InputError):
+            compressed = reference.find(output_name(topic, is_compressed=True), [COMPRESSED])
+            if reference.is_lidar(compressed):
+                return compressed
+    return reference.find(name or output_name(topic), CLOUD_TYPES)
+
+
+def _as_stored(kept: PointCloud, compressed: bytes) -> PointCloud:
+    return replace(decode(compressed, 1), header=kept.header) if compressed else kept
+
+
 def _readable_clouds(bag: Bag, topic: Topic, settings: Settings) -> Iterator[PointCloud]:
     for message in bag.messages([topic]):
         with suppress(InputError):  # simplify copies a malformed message, and the node drops it.
@@ -85,11 +108,10 @@ def _readable_clouds(bag: Bag, topic: Topic, settings: Settings) -> Iterator[Poi
 
 
 def _first_difference(
-    bag: Bag, topic: Topic, expected: Iterator[PointCloud], settings: Settings, limits: Limits
+    steps: Iterator[Replayed], topic: Topic, expected: Iterator[PointCloud], limits: Limits
 ) -> str | None:
-    steps = replay(progress(bag.messages([topic]), topic.count), [topic], settings)
     readable = (
-        (index, step.cloud, step.reduced.cloud)
+        (index, step.cloud, _as_stored(step.reduced.cloud, step.compressed))
         for index, step in enumerate(steps)
         if step.cloud is not None and step.reduced is not None
     )

@@ -13,7 +13,6 @@ from pcsimp_ros.cloud.records import AXES
 from pcsimp_ros.errors import InputError
 from pcsimp_ros.io import files
 from pcsimp_ros.io.bags import is_bag
-from pcsimp_ros.io.messages import LIDAR_TYPES
 
 MOST_LISTED_PROBLEMS = 3
 USAGE = "IN"
@@ -47,6 +46,8 @@ def _show_file(cloud: PointCloud) -> None:
     show(f"fields: {_describe_fields(cloud)}")
     if cloud.header.frame_id:
         show(f"frame: {cloud.header.frame_id}")
+    if cloud.file.surfaces:
+        show("The points are filled in from surfaces, and are not measurements.")
     for axis in AXES if len(valid) else ():
         values = valid.records[axis]
         show(f"{axis}: {values.min():.9g} to {values.max():.9g}")
@@ -84,7 +85,7 @@ def _show_bag(path: Path) -> None:
 
     summaries: dict[object, _Summary] = defaultdict(_Summary)
     with open_bag(path) as bag:
-        lidar = [topic for topic in bag.topics if topic.type in LIDAR_TYPES]
+        lidar = [topic for topic in bag.topics if bag.is_lidar(topic)]
         for message in progress(bag.messages(lidar), sum(topic.count for topic in lidar)):
             summary = summaries[message.topic]
             try:

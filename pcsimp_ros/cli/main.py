@@ -18,6 +18,8 @@ COMMANDS = {
     "info": "List the topics, fields, counts and tf frames of a bag or a file.",
     "simplify": "Reduce a file or a bag.",
     "map": "Build a map of bounded size from a recording.",
+    "compress": "Compress a file, or a folder of tiles, to a .pcsimp file.",
+    "convert": "Write every point of a file in another format.",
     "compare": "Measure errors beside a voxel grid, random and farthest-point sampling.",
     "check": "Replay a bag and compare the result with a reference.",
     "play": "Publish a bag's clouds, scans, tf, poses and clock.",

@@ -11,9 +11,10 @@ from pcsimp_ros.errors import InputError, SettingError
 from pcsimp_ros.extras import need
 from pcsimp_ros.io import files
 from pcsimp_ros.io.atomic import staged
-from pcsimp_ros.mapping.from_files import feed_files, frame_files
+from pcsimp_ros.io.files.folders import cloud_files
+from pcsimp_ros.mapping.from_files import feed_files
 from pcsimp_ros.mapping.mapper import Mapper
-from pcsimp_ros.mapping.saving import load_map, map_precision
+from pcsimp_ros.mapping.saving import for_saving, load_map
 from pcsimp_ros.poses.trajectory import Trajectory, read_trajectory
 from pcsimp_ros.setting_rules import Group
 from pcsimp_ros.settings import names_in
@@ -37,17 +38,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--picture", type=Path, metavar="FILE", help=text)
     shared.add_columns(parser)
     names = shared.METHOD | names_in(Group.MAP, Group.FILES) | {"pose_wait", "max_message_points"}
-    shared.add_settings(parser, names, {"map_points": "--points", "map_frame": "--frame"})
+    aliases = {"map_points": "--points", "map_frame": "--frame", "map_bytes": "--bytes"}
+    shared.add_settings(parser, names, aliases)
 
 
 def run(options: argparse.Namespace) -> int:
     """Runs the command and returns its exit code."""
     settings = shared.settings_from(options)
-    frames = frame_files(options.input, besides=options.trajectory)
+    frames = cloud_files(options.input, besides=options.trajectory)
     inputs = [*(frames or [options.input]), *filter(None, (options.extend, options.trajectory))]
     for output in filter(None, (options.output, options.picture)):
         check_output(output, inputs, force=options.force)
-    files.check_writable(options.output)
+    files.check_writable(options.output, settings)
     pictures = need("pcsimp_ros.evaluation.pictures") if options.picture else None
     if pictures:
         pictures.check_format(options.picture)
@@ -74,8 +76,7 @@ def run(options: argparse.Namespace) -> int:
         )
 
     cloud = state.snapshot(settings)
-    precision = map_precision(settings)
-    for note in files.write(options.output, cloud, precision=precision, replace=options.force):
+    for note in files.write(options.output, cloud, for_saving(settings), replace=options.force):
         say(f"note: {note}")
     show(
         f"{mapper.placed:,} frames gave {len(cloud):,} points in {cloud.header.frame_id!r}: "

@@ -13,6 +13,7 @@ from pcsimp_ros.settings import DEFAULTS, RULES, Settings, names_in
 
 METHOD = names_in(Group.METHOD, Group.HU, Group.ZHANG)
 REDUCTION = METHOD | names_in(Group.COUNT, Group.MESSAGES)
+PRECISIONS = names_in(Group.FILES) - {"map_bytes", "max_error"}
 
 
 def add_settings(

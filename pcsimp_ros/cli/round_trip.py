@@ -12,7 +12,7 @@ from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.errors import InputError, PcsimpError
 from pcsimp_ros.io.bags.reader import Bag
 from pcsimp_ros.io.bags.topics import Message, Topic
-from pcsimp_ros.io.messages import CLOUD, LIDAR_TYPES
+from pcsimp_ros.io.messages import CLOUD, CLOUD_TYPES, LIDAR_TYPES
 from pcsimp_ros.mapping.from_bag import pose_topics
 from pcsimp_ros.ros import qos
 from pcsimp_ros.ros.launcher import keep_local, node_process, wait_for
@@ -70,7 +70,7 @@ class RoundTrip:
         self, bag: Bag, parameters: Mapping[str, Any], log: Path
     ) -> Iterator[Player]:
         keep_local()
-        remaps = {"points" if self._topic.type == CLOUD else "scan": self._topic.name}
+        remaps = {"points" if self._topic.type in CLOUD_TYPES else "scan": self._topic.name}
         poses = pose_topics(bag, parameters.get("pose_topic", ""))
         others = [topic for topic in bag.topics if topic.type not in LIDAR_TYPES]
         with (

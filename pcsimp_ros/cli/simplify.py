@@ -26,7 +26,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--storage", choices=("mcap", "sqlite3"), help=text)
     text = "Write each topic's cluster markers to the bag as well."
     parser.add_argument("--markers", action="store_true", help=text)
-    shared.add_settings(parser, {*shared.REDUCTION, "precision"})
+    text = "Write a bag's reduced clouds as CompressedPointCloud2, on topics ending in /compressed."
+    parser.add_argument("--compress", action="store_true", help=text)
+    shared.add_settings(parser, shared.REDUCTION | shared.PRECISIONS)
 
 
 def run(options: argparse.Namespace) -> int:
@@ -44,15 +46,15 @@ def run(options: argparse.Namespace) -> int:
 
 def _simplify_file(options: argparse.Namespace, settings: Settings) -> None:
     cloud = files.read(options.input, options.columns)
-    if options.topic or options.storage or options.markers:
-        raise SettingError("--topic, --storage and --markers are for bags; leave them out")
-    files.check_writable(options.output)
+    if options.topic or options.storage or options.markers or options.compress:
+        raise SettingError(
+            "--topic, --storage, --markers and --compress are for bags; leave them out"
+        )
+    files.check_writable(options.output, settings)
     reduced = pipeline.reduce(cloud, settings)
     if not reduced.result.valid:
         raise InputError(f"{options.input} has no valid points; check how it was exported")
-    notes = files.write(
-        options.output, reduced.cloud, precision=settings.precision, replace=options.force
-    )
+    notes = files.write(options.output, reduced.cloud, settings, replace=options.force)
     for note in notes:
         say(f"note: {note}")
     invalid = len(cloud) - reduced.result.valid

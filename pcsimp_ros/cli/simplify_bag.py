@@ -11,8 +11,9 @@ from pcsimp_ros.io.atomic import staged
 from pcsimp_ros.io.bags import BAG_SUFFIXES
 from pcsimp_ros.io.bags.topics import Message, Topic, encode
 from pcsimp_ros.io.bags.writer import write_bag
+from pcsimp_ros.io.compressed import COMPRESSED, compressed_values
 from pcsimp_ros.io.files.formats import FORMATS
-from pcsimp_ros.io.messages import CLOUD, message_values
+from pcsimp_ros.io.messages import CLOUD, CLOUD_TYPES, message_values
 from pcsimp_ros.replay import Replayed, output_name, replay
 from pcsimp_ros.ros.markers import MARKERS, TreeMarkers
 from pcsimp_ros.settings import Settings
@@ -42,10 +43,13 @@ def simplify_bag(options: argparse.Namespace, settings: Settings) -> None:
     with open_bag(options.input) as bag:
         lidar = bag.lidar_topics(options.topic)
         topics = list(bag.topics)
-        outputs = _plan_outputs(lidar, topics, with_markers=options.markers)
+        outputs = _plan_outputs(
+            lidar, topics, with_markers=options.markers, compress=options.compress
+        )
         messages = progress(bag.messages(), sum(topic.count for topic in bag.topics))
         with staged(options.output, replace=options.force) as draft:
-            written = _output_messages(replay(messages, lidar, settings), outputs, settings)
+            steps = replay(messages, lidar, settings, compress=options.compress)
+            written = _output_messages(steps, outputs, settings)
             write_bag(draft, topics, written, options.storage or "mcap")
     for what in sorted(bag.uncopied):
         say(f"warning: the {what} of {bag.path} were not copied")
@@ -63,7 +67,7 @@ def simplify_bag(options: argparse.Namespace, settings: Settings) -> None:
 
 
 def _plan_outputs(
-    lidar: list[Topic], topics: list[Topic], *, with_markers: bool
+    lidar: list[Topic], topics: list[Topic], *, with_markers: bool, compress: bool
 ) -> dict[Topic, _Output]:
     """Returns each LiDAR topic's output, and appends the new topics to `topics`."""
 
@@ -75,12 +79,13 @@ def _plan_outputs(
         topics.append(Topic.standard(name, msgtype, qos))
         return topics[-1]
 
-    outputs = {
-        topic: _Output(
-            topic if topic.type == CLOUD else add_topic(output_name(topic), CLOUD, topic.qos)
+    outputs = {}
+    for topic in lidar:
+        name = output_name(topic, is_compressed=compress)
+        msgtype = COMPRESSED if compress else CLOUD
+        outputs[topic] = _Output(
+            topic if name == topic.name else add_topic(name, msgtype, topic.qos)
         )
-        for topic in lidar
-    }
     if with_markers:
         for topic, output in outputs.items():
             output.markers = add_topic(f"{topic.name}/clusters", MARKERS)
@@ -92,7 +97,7 @@ def _output_messages(
 ) -> Iterator[Message]:
     for step in steps:
         message = step.message
-        if step.reduced is None or message.topic.type != CLOUD:
+        if step.reduced is None or message.topic.type not in CLOUD_TYPES:
             yield message  # Only a cloud is replaced by its reduction.
         output = outputs.get(message.topic)
         if output is None:
@@ -105,7 +110,11 @@ def _output_messages(
         output.frames += 1
         output.points_in += len(step.cloud)
         output.points_out += len(kept)
-        yield message._replace(topic=output.clouds, data=encode(CLOUD, message_values(kept)))
+        if step.compressed:
+            values = compressed_values(kept.header, step.compressed, len(kept))
+        else:
+            values = message_values(kept)
+        yield message._replace(topic=output.clouds, data=encode(output.clouds.type, values))
         if output.markers:
             tree = step.reduced.result.tree
             values = output.drawer.values(tree, kept.header, labels=settings.cluster_labels)

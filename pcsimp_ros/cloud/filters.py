@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pcsimp_ros.arrays import Bools
+from pcsimp_ros.arrays import Bools, Floats
 from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.core.cloud import is_valid
 
@@ -30,6 +30,11 @@ def within_range(cloud: PointCloud, nearest: float, farthest: float | None) -> P
         if len(ranges) >= FEWEST_FOR_MEDIAN and ranges.max() > farthest:
             farthest = max(farthest, WILD_FACTOR * float(np.median(ranges)))
     return _keep(cloud, (ranges >= nearest) & (ranges <= farthest))
+
+
+def within_box(cloud: PointCloud, box: Floats) -> PointCloud:
+    """Keeps the points between the box's lowest and highest corner."""
+    return _keep(cloud, ((cloud.xyz >= box[0]) & (cloud.xyz <= box[1])).all(axis=1))
 
 
 def _keep(cloud: PointCloud, passes: Bools) -> PointCloud:

@@ -33,6 +33,8 @@ class FileDetails:
     """A PCD file's viewpoint, unless that is the identity."""
     las: Any = None
     """A LAS file's header and raw points, so that LAS to LAS changes nothing."""
+    surfaces: bytes = b""
+    """The .pcsimp file that the points were filled in from, if they are not measurements."""
     notes: tuple[str, ...] = ()
     """A sentence for each thing that reading had to leave behind."""
 

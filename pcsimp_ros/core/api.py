@@ -11,24 +11,13 @@ from pcsimp_ros.core.cloud import by_input_row, order, to_input_frame
 from pcsimp_ros.core.gaps import close_gaps
 from pcsimp_ros.core.selection import Selection
 from pcsimp_ros.core.tree import ClusterTree
-from pcsimp_ros.errors import SettingError
 from pcsimp_ros.kernels import Cloud
 from pcsimp_ros.setting_rules import Group, Rule
-from pcsimp_ros.settings import MOST_POINTS, Settings, names_in
+from pcsimp_ros.settings import MOST_POINTS, Settings, names_in, settings_for
 
-_DEFAULTS = Settings()
 _SIMPLIFY_SETTINGS = names_in(Group.COUNT, Group.METHOD, Group.HU, Group.ZHANG)
 _KMEANS_SETTINGS = names_in(Group.ZHANG) | {"threads", "seed"}
 _K = Rule(Group.ZHANG, int, "The number of clusters.", 1, MOST_POINTS)
-
-
-def _settings_for(function: str, given: dict[str, Any], used: set[str]) -> Settings:
-    """Refuses a setting that the function would ignore, unless it has its default value."""
-    settings = _DEFAULTS.changed(**given)
-    for name in sorted(given.keys() - used):
-        if getattr(settings, name) != getattr(_DEFAULTS, name):
-            raise SettingError(f"{function}() does not use {name}; leave it out")
-    return settings
 
 
 def _renumber(labels: Ints) -> tuple[Ints, Bools]:
@@ -140,7 +129,7 @@ def simplify(xyz: Any, **settings: Any) -> Result:
     Rows that are not finite, or beyond 1e15, are passed over, and no position is kept twice.
     The keywords are the fields of `pcsimp_ros.settings.Settings`.
     """
-    return simplify_with(xyz, _settings_for("simplify", settings, _SIMPLIFY_SETTINGS))
+    return simplify_with(xyz, settings_for("simplify", settings, _SIMPLIFY_SETTINGS))
 
 
 def simplify_with(
@@ -171,6 +160,6 @@ def simplify_with(
 
 def density_kmeans(xyz: Any, k: int = 100, **settings: Any) -> Clusters:
     """Zhang et al.'s k-means of the (N, 3) points, with at most a cluster a distinct position."""
-    chosen, k = _settings_for("density_kmeans", settings, _KMEANS_SETTINGS), _K.check("k", k)
+    chosen, k = settings_for("density_kmeans", settings, _KMEANS_SETTINGS), _K.check("k", k)
     cloud, copy = order(xyz, chosen.thread_count)
     return Clusters(cloud, copy, min(k, cloud.size), chosen)

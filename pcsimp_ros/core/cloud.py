@@ -26,15 +26,16 @@ def order(
 
     With `borrow`, coordinates that are packed already stand for their own copy.
     """
-    return kernels.order(_as_floats(xyz), LARGEST_COORDINATE, skip_origin, borrow, threads)
+    return kernels.order(as_floats(xyz), LARGEST_COORDINATE, skip_origin, borrow, threads)
 
 
 def is_valid(xyz: Floats, *, skip_origin: bool = False) -> Bools:
     """Returns which rows `order` takes: finite, of a sane size, and if so asked not all zero."""
-    return kernels.find_valid(_as_floats(xyz), LARGEST_COORDINATE, skip_origin)
+    return kernels.find_valid(as_floats(xyz), LARGEST_COORDINATE, skip_origin)
 
 
-def _as_floats(xyz: Any) -> Floats:
+def as_floats(xyz: Any) -> Floats:
+    """Returns (N, 3) numbers as float32 or float64, or raises an error that says what is wrong."""
     array = np.asarray(xyz)
     if array.ndim != 2 or array.shape[1] != 3 or array.dtype.kind not in "fiu":
         raise InputError(f"xyz must be (N, 3) numbers, not {array.shape} of {array.dtype}")

@@ -8,13 +8,15 @@ from typing import Any
 from pcsimp_ros.cloud.message_layout import MessageLayout
 from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.errors import InputError
+from pcsimp_ros.io.compressed import COMPRESSED, read_compressed
 from pcsimp_ros.io.laser_scan import count_returns, read_scan
 from pcsimp_ros.io.point_cloud2 import read_cloud
 
 CLOUD = "sensor_msgs/msg/PointCloud2"
 SCAN = "sensor_msgs/msg/LaserScan"
 MULTI_ECHO_SCAN = "sensor_msgs/msg/MultiEchoLaserScan"
-LIDAR_TYPES = (CLOUD, SCAN, MULTI_ECHO_SCAN)
+CLOUD_TYPES = (CLOUD, COMPRESSED)
+LIDAR_TYPES = (CLOUD, SCAN, MULTI_ECHO_SCAN, COMPRESSED)
 
 Entry = tuple[str, str, int, dict[str, Any]]
 """A message to be recorded: its topic, its type, its time in nanoseconds and its values."""
@@ -22,6 +24,8 @@ Entry = tuple[str, str, int, dict[str, Any]]
 
 def read_message(message: Any, limit: int) -> PointCloud:
     """Reads a cloud or a scan of at most `limit` points, or raises an error with the fault."""
+    if hasattr(message, "compressed_data"):
+        return read_compressed(message, limit)
     is_scan = hasattr(message, "ranges")
     count = count_returns(message) if is_scan else int(message.width) * int(message.height)
     if count > limit:

@@ -69,5 +69,6 @@ auto without_gil(Work work) {
 }
 
 void bind_map(py::module_& module);
+void bind_codec(py::module_& module);
 
 }  // namespace pcsimp

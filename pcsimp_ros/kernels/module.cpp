@@ -251,4 +251,5 @@ PCSIMP_MODULE(PCSIMP_NAME, m) {
   bind_clusters(m);
   bind_groups(m);
   bind_map(m);
+  bind_codec(m);
 }

@@ -55,6 +55,8 @@ class MapBuilder:
         self._last_bend = 0
         self._fields: frozenset[str] = frozenset()
         self._stamp = 0
+        self.surfaces = b""
+        """The .pcsimp file of surfaces that the map was resumed from, if any."""
 
     def add(self, frame: PosedFrame) -> bool:
         """Adds a frame, and returns whether any of its points were within range."""
@@ -140,7 +142,20 @@ class MapBuilder:
             saved_frame = self._trajectory.frame or frame
         live_from_saved = saved_from_live.inverse() if saved_from_live else None
         header = Header(self._stamp, saved_frame)
-        return MapState(header, points, version, generation, bool(motions), frame, live_from_saved)
+        lead = self._sensors.lead
+        robot = (saved_from_live or Transform.identity()) @ lead.sensor_pose if lead else None
+        position = robot.translation[0] if robot else np.zeros(3)
+        return MapState(
+            header,
+            points,
+            version,
+            generation,
+            bool(motions),
+            frame,
+            live_from_saved,
+            position,
+            self.surfaces,
+        )
 
     def figures(self) -> Figures:
         """Returns the figures for diagnostics."""

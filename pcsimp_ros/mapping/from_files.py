@@ -13,8 +13,6 @@ from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.cloud.point_times import UNITS, time_field
 from pcsimp_ros.errors import InputError
 from pcsimp_ros.io import files
-from pcsimp_ros.io.bags import BAG_SUFFIXES
-from pcsimp_ros.io.files.formats import FORMATS
 from pcsimp_ros.mapping.mapper import Mapper
 from pcsimp_ros.poses.trajectory import Trajectory
 
@@ -45,27 +43,6 @@ class TrajectoryPlayer:
             header = Header(int(self._stamps[row]), frame)
             self._mapper.poses.add_base_pose(header, tuple(self._poses[row].tolist()))
         self._next = max(self._next, end)
-
-
-def frame_files(folder: Path, besides: Path | None = None) -> list[Path]:
-    """Returns a folder's cloud files in the order of their numbers, or none if it holds a bag."""
-    paths = (
-        [path for path in folder.iterdir() if not path.name.startswith(".")]
-        if folder.is_dir()
-        else []
-    )
-    if any(path.suffix.lower() in BAG_SUFFIXES for path in paths):
-        return []
-    paths = [path for path in paths if not (besides and path.resolve() == besides.resolve())]
-    suffixes = [path.suffix.lower() for path in paths if path.suffix.lower() in FORMATS]
-    # A file of another type among the frames is their poses, their times or an earlier map.
-    usual = max(sorted(set(suffixes)), key=suffixes.count, default=None)
-    return sorted((path for path in paths if path.suffix.lower() == usual), key=_natural_order)
-
-
-def _natural_order(path: Path) -> list[tuple[float, str]]:
-    parts = re.split(r"(\d+(?:\.\d+)?)", path.stem)
-    return [(float(part), "") if part[:1].isdigit() else (0.0, part) for part in parts]
 
 
 def feed_files(

@@ -118,6 +118,7 @@ class Mapper:
     def resume(self, saved: PointCloud) -> None:
         """Starts from the points of a saved map."""
         self.map_frame.resume_in(saved.header.frame_id)
+        self.builder.surfaces = saved.file.surfaces
         self.builder.resume(pipeline.prepare_for_map(saved, with_times=False)[0])
         self.version += 1
 

@@ -42,7 +42,8 @@ def load_map(path: Path, mapper: Mapper) -> list[str]:
     lost = [f"the field {n!r}" for n in columns if n not in held and not _is_blank(columns[n])]
     if saved.file.has_coordinate_system:
         lost.append("the coordinate system")
-    if np.count_nonzero(is_valid(saved.xyz)) > mapper.settings.map_points:
+    keeps_surfaces = saved.file.surfaces and mapper.settings.map_bytes
+    if np.count_nonzero(is_valid(saved.xyz)) > mapper.settings.map_points and not keeps_surfaces:
         lost.append("points beyond map_points")
     return [*saved.file.notes, *(f"{what} of {path} will not be in the map" for what in lost)]
 
@@ -52,9 +53,9 @@ def _is_blank(values: Column) -> bool:
     return values.dtype.kind in "fiu" and values.min(initial=1) == values.max(initial=0) in (0, 1)
 
 
-def map_precision(settings: Settings) -> float:
-    """Returns the step to which a saved map's coordinates may be rounded."""
-    return settings.precision or FINEST
+def for_saving(settings: Settings) -> Settings:
+    """Returns the settings with the step to which a saved map's coordinates may be rounded."""
+    return settings.changed(precision=settings.precision or FINEST)
 
 
 def ros_home() -> Path:
@@ -70,10 +71,11 @@ class MapFile:
     """
 
     def __init__(self, settings: Settings) -> None:
-        wanted = Path(settings.map_file or ros_home() / "pcsimp_map.pcd")
+        suffix = files.COMPRESSED_SUFFIX if settings.map_bytes or settings.max_error else ".pcd"
+        wanted = Path(settings.map_file or ros_home() / f"pcsimp_map{suffix}")
         self._wanted = wanted.expanduser().absolute()
         self._resume = settings.resume
-        files.check_writable(self._wanted)
+        files.check_writable(self._wanted, settings)
         self.path = self._wanted
         self.written = False
         self._identity: FileIdentity | None = None
@@ -125,7 +127,7 @@ class MapFile:
     def _write(self, state: MapState, snapshot: PointCloud, settings: Settings) -> None:
         # The draft is identified before it has its name, which another run might take at once.
         with staged(self.path, replace=self._identity or False) as draft:
-            files.write_in_place(draft, snapshot, map_precision(settings))
+            files.write_in_place(draft, snapshot, for_saving(settings))
             identity = identify(draft)
         self._identity = identity
         self._generation = state.generation

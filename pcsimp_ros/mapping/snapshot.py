@@ -9,7 +9,7 @@ import numpy as np
 
 from pcsimp_ros.arrays import Bools, Column, Floats
 from pcsimp_ros.cloud.header import Header
-from pcsimp_ros.cloud.point_cloud import PointCloud
+from pcsimp_ros.cloud.point_cloud import FileDetails, PointCloud
 from pcsimp_ros.cloud.records import AXES, Columns
 from pcsimp_ros.mapping.keyframes import RESUMED
 from pcsimp_ros.mapping.point_store import ATTRIBUTES, StoredPoints, compress, parts
@@ -88,13 +88,18 @@ class MapState:
     live_frame: str
     live_from_saved: Transform | None
     """What lines the map up with the robot as tf has it now."""
+    position: Floats
+    """Where the sensor is in the saved map."""
+    surfaces: bytes
+    """The file that the map was resumed from, if it held surfaces. Saving keeps what it can."""
 
     def snapshot(self, settings: Settings) -> PointCloud:
         """Returns the map to be saved, of at most map_points. A full one takes about a second."""
         points = self.points
         kept = thin(points.xyz, points.hits, points.resumed, settings)
         columns = {name: values[kept] for name, values in points.attributes.items()}
-        return _cloud(points.xyz.take(kept, axis=0), columns, self.header)
+        cloud = _cloud(points.xyz.take(kept, axis=0), columns, self.header)
+        return replace(cloud, file=FileDetails(surfaces=self.surfaces))
 
     def lined_up(self, snapshot: PointCloud) -> PointCloud:
         """Returns the snapshot as it is published, where the robot's present pose fits it."""

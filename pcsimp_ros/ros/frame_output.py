@@ -19,6 +19,7 @@ from pcsimp_ros.io.messages import message_values
 from pcsimp_ros.ros import qos
 from pcsimp_ros.ros.backlog import Arrival, Backlog
 from pcsimp_ros.ros.health import Cause, Health, Timing
+from pcsimp_ros.ros.link import FrameLink, Link
 from pcsimp_ros.ros.markers import TreeMarkers
 from pcsimp_ros.ros.messages import fill
 from pcsimp_ros.ros.parameters import Parameters
@@ -36,7 +37,9 @@ MARKER_DEPTH = 2
 class FrameOutput:
     """Publishes `~/points` and `~/clusters`. `undo` collects the steps that withdraw them."""
 
-    def __init__(self, node: Node, parameters: Parameters, health: Health, undo: ExitStack) -> None:
+    def __init__(
+        self, node: Node, link: Link, parameters: Parameters, health: Health, undo: ExitStack
+    ) -> None:
         self._parameters = parameters
         self._health = health
         self._markers = TreeMarkers()
@@ -49,6 +52,7 @@ class FrameOutput:
 
         self._points = advertise(PointCloud2, "~/points", CLOUD_DEPTH)
         self._clusters = advertise(MarkerArray, "~/clusters", MARKER_DEPTH)
+        self._link = FrameLink(link, parameters) if link.is_available else None
 
     def start(self, undo: ExitStack) -> Callable[[Arrival], None]:
         """Starts the worker thread, and returns the function that takes frames."""
@@ -80,6 +84,8 @@ class FrameOutput:
         done = time.monotonic()
         timing = Timing(len(arrival.cloud), len(reduced.cloud), done - started, done - arrival.time)
         self._health.answered(timing)
+        if self._link:
+            self._link.offer(reduced.cloud)
         if self._clusters.publisher.get_subscription_count():
             tree, header = reduced.result.tree, arrival.cloud.header
             values = self._markers.values(tree, header, labels=settings.cluster_labels)

@@ -31,10 +31,17 @@ def keep_local() -> None:
 
 @contextmanager
 def node_process(
-    parameters: Mapping[str, Any], remaps: Mapping[str, str], log: IO[Any] | int
+    parameters: Mapping[str, Any],
+    remaps: Mapping[str, str],
+    log: IO[Any] | int,
+    entry: str = "main",
 ) -> Iterator["subprocess.Popen[bytes]"]:
-    """Starts the node with these parameters and remappings, and ends it as Ctrl-C would."""
-    command = [sys.executable, "-m", "pcsimp_ros.ros.main", "--ros-args"]
+    """Starts the node with these parameters and remappings, and ends it as Ctrl-C would.
+
+    `entry` is the function of `ros.main` that the process runs.
+    """
+    program = f"from pcsimp_ros.ros.main import {entry}; raise SystemExit({entry}())"
+    command = [sys.executable, "-c", program, "--ros-args"]
     for name, value in parameters.items():
         command += ["-p", f"{name}:={_as_yaml(value)}"]
     for name, target in remaps.items():

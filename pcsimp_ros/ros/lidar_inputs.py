@@ -9,14 +9,14 @@ from typing import Any
 
 from rclpy.node import Node
 
-from pcsimp_ros.io.messages import CLOUD, MULTI_ECHO_SCAN, SCAN
+from pcsimp_ros.io.messages import CLOUD_TYPES, MULTI_ECHO_SCAN, SCAN
 from pcsimp_ros.ros import qos
 from pcsimp_ros.ros.transit import Losses
 
 DEPTHS = {"points": 100, "scan": 200}
 """Fast DDS can take 3 s to resend a message, and then delivers all that queued behind it. A sensor
 that sends each of its 48 layers as a cloud does so in one burst."""
-TYPES = {"points": [CLOUD], "scan": [SCAN, MULTI_ECHO_SCAN]}
+TYPES = {"points": CLOUD_TYPES, "scan": [SCAN, MULTI_ECHO_SCAN]}
 
 
 class LidarInputs:

@@ -1,8 +1,10 @@
-"""The executable `pcsimp_node`."""
+"""The executables `pcsimp_node` and `pcsimp_receiver`."""
 
 import signal
 import sys
 import threading
+from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any
 
 from pcsimp_ros.extras import MissingPackageError
@@ -19,6 +21,15 @@ ERROR_LOG_PERIOD = 5.0
 
 def main() -> int:
     """Runs the node until SIGINT or SIGTERM, and returns the exit status."""
+    return _with_ros("pcsimp_node", _run_node)
+
+
+def receive() -> int:
+    """Runs the receiver likewise."""
+    return _with_ros("pcsimp_receiver", _run_receiver)
+
+
+def _with_ros(name: str, run: Callable[[threading.Event, ExitStack], int]) -> int:
     stop = threading.Event()
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, lambda *_: stop.set())
@@ -28,34 +39,48 @@ def main() -> int:
         import rclpy
         from rclpy.signals import SignalHandlerOptions
 
-        from pcsimp_ros.ros.node import PcsimpNode
-    except ModuleNotFoundError as error:
-        print(f"pcsimp_node: {MissingPackageError(error)}", file=sys.stderr)
-        return 1
-
-    try:
         # rclpy's own handlers would end the context before the map is saved.
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-        node = PcsimpNode()
-    except RuntimeError as error:
-        print(f"pcsimp_node: {error}", file=sys.stderr)
-        return 1
-    try:
-        return _run(node, stop)
-    finally:
-        node.release()
-        node.destroy_node()
-        rclpy.shutdown()
+        with ExitStack() as undo:
+            undo.callback(rclpy.shutdown)
+            return run(stop, undo)
+    except ModuleNotFoundError as error:
+        print(f"{name}: {MissingPackageError(error)}", file=sys.stderr)
+    except (RuntimeError, MissingPackageError) as error:
+        print(f"{name}: {error}", file=sys.stderr)
+    return 1
 
 
-def _run(node: Any, stop: threading.Event) -> int:
-    from rclpy.executors import SingleThreadedExecutor
+def _run_node(stop: threading.Event, undo: ExitStack) -> int:
     from rclpy.lifecycle import TransitionCallbackReturn
 
+    from pcsimp_ros.ros.node import PcsimpNode
+
+    node = PcsimpNode()
+    undo.callback(node.destroy_node)
+    undo.callback(node.release)
     if node.parameters.settings.autostart:
         for step in node.trigger_configure, node.trigger_activate:
             if step() != TransitionCallbackReturn.SUCCESS:
                 return 1
+    executor = _spin(node, stop)
+    node.release()
+    for _ in range(LAST_CALLBACKS):
+        executor.spin_once(timeout_sec=0)
+    return int(node.map_unsaved)
+
+
+def _run_receiver(stop: threading.Event, undo: ExitStack) -> int:
+    from pcsimp_ros.ros.receiver import ReceiverNode
+
+    _spin(ReceiverNode(undo), stop)
+    return 0
+
+
+def _spin(node: Any, stop: threading.Event) -> Any:
+    """Runs the node's callbacks until `stop` is set, and returns the executor."""
+    from rclpy.executors import SingleThreadedExecutor
+
     executor = SingleThreadedExecutor()
     executor.add_node(node)
     while not stop.is_set():
@@ -66,10 +91,7 @@ def _run(node: Any, stop: threading.Event) -> int:
                 f"carrying on after {error!r}", throttle_duration_sec=ERROR_LOG_PERIOD
             )
             stop.wait(PAUSE_AFTER_ERROR)
-    node.release()
-    for _ in range(LAST_CALLBACKS):
-        executor.spin_once(timeout_sec=0)
-    return int(node.map_unsaved)
+    return executor
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ from pcsimp_ros.mapping.mapper import Mapper
 from pcsimp_ros.process import prepare_for_maps
 from pcsimp_ros.ros.backlog import Arrival, Backlog
 from pcsimp_ros.ros.health import Cause, Health
+from pcsimp_ros.ros.link import Link
 from pcsimp_ros.ros.map_services import Answer, MapServices
 from pcsimp_ros.ros.map_writer import MapWriter
 from pcsimp_ros.ros.parameters import Parameters
@@ -34,7 +35,9 @@ Result = TypeVar("Result")
 class MapOutput:
     """Only the map's thread changes the mapper. Every other thread sends it commands."""
 
-    def __init__(self, node: Node, parameters: Parameters, health: Health, undo: ExitStack) -> None:
+    def __init__(
+        self, node: Node, link: Link, parameters: Parameters, health: Health, undo: ExitStack
+    ) -> None:
         self._node = node
         self._parameters = parameters
         self._health = health
@@ -49,7 +52,7 @@ class MapOutput:
         self._commands: queue.SimpleQueue[tuple[float, Command] | None] = queue.SimpleQueue()
         services = MapServices(node, {"~/save_map": self._save, "~/reset_map": self._reset})
         undo.callback(services.close)
-        self._writer = MapWriter(node, parameters, health, undo)
+        self._writer = MapWriter(node, link, parameters, health, undo)
         self._writer.resume(self._mapper)
         thread = threading.Thread(target=self._run, name="map")
         thread.start()

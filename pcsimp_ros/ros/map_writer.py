@@ -21,11 +21,14 @@ from pcsimp_ros.mapping.snapshot import MapState
 from pcsimp_ros.process import release_memory
 from pcsimp_ros.ros import qos
 from pcsimp_ros.ros.health import Health
+from pcsimp_ros.ros.link import Link
+from pcsimp_ros.ros.map_link import MapLink
 from pcsimp_ros.ros.map_services import Answer
 from pcsimp_ros.ros.markers import TreeMarkers
 from pcsimp_ros.ros.messages import fill
 from pcsimp_ros.ros.parameters import Parameters
 from pcsimp_ros.settings import Settings
+from pcsimp_ros.streaming.map_tiles import MapTiles
 
 RESCUE_FILE = "pcsimp_rescued_map.pcd"
 
@@ -33,15 +36,19 @@ RESCUE_FILE = "pcsimp_rescued_map.pcd"
 class MapWriter:
     """Its thread only sees states of the map, which never change, and so it needs no lock."""
 
-    def __init__(self, node: Node, parameters: Parameters, health: Health, undo: ExitStack) -> None:
+    def __init__(
+        self, node: Node, link: Link, parameters: Parameters, health: Health, undo: ExitStack
+    ) -> None:
         self._parameters = parameters
         self._health = health
         self._log = node.get_logger()
         self._file = MapFile(parameters.settings)
+        self._is_rescuing = False
         self._markers = TreeMarkers()
         self._cloud = qos.advertise(node, PointCloud2, "~/map", qos.profile(1, latched=True), undo)
         profile = qos.profile(1, latched=True)
         self._clusters = qos.advertise(node, MarkerArray, "~/map_clusters", profile, undo)
+        self._link = MapLink(node, link, parameters, health, undo) if link.is_available else None
         self._thread = undo.enter_context(ThreadPoolExecutor(1, "map writer"))
         self._periodic_work: Future[None] | None = None
         self._last_publication = self._last_autosave = time.monotonic()
@@ -64,7 +71,9 @@ class MapWriter:
             self._periodic_work = self._thread.submit(self._autosave, mapper.state())
         elif is_active and mapper.frame and now - self._last_publication >= settings.map_period:
             self._last_publication = now
-            if mapper.version != self._published_version or self._should_draw(mapper.version):
+            version = mapper.version
+            is_wanted = self._should_draw(version) or (self._link and self._link.wants(version))
+            if version != self._published_version or is_wanted:
                 self._periodic_work = self._thread.submit(self._publish, mapper.state())
 
     def save(self, state: MapState, answer: Answer) -> None:
@@ -77,7 +86,8 @@ class MapWriter:
         def work() -> bool:
             if rescue:
                 path = str(ros_home() / RESCUE_FILE)
-                self._file = MapFile(self._parameters.settings.changed(map_file=path, resume=False))
+                self._is_rescuing = True
+                self._file = MapFile(self._file_settings().changed(map_file=path, resume=False))
             if not self._file.is_behind(state):
                 return True
             is_saved, text = self._save(state)
@@ -86,6 +96,10 @@ class MapWriter:
             return is_saved
 
         return self._thread.submit(work)
+
+    def _file_settings(self) -> Settings:
+        settings = self._parameters.settings
+        return settings.changed(map_bytes=None, max_error=None) if self._is_rescuing else settings
 
     def _snapshot(self, state: MapState) -> PointCloud:
         settings = self._parameters.settings
@@ -98,6 +112,8 @@ class MapWriter:
 
     def _publish(self, state: MapState) -> None:
         with self._health.surviving("publishing the map"):
+            if self._link and self._link.wants(state.version):
+                self._link.offer(MapTiles.of(state, self._snapshot(state)), state.version)
             snapshot, settings = state.lined_up(self._snapshot(state)), self._parameters.settings
             if state.version != self._published_version:
                 self._cloud.publish(fill(PointCloud2(), message_values(snapshot)))
@@ -118,7 +134,7 @@ class MapWriter:
         previous_path = self._file.path
         try:
             snapshot = self._snapshot(state)
-            self._file.save(state, snapshot, self._parameters.settings)
+            self._file.save(state, snapshot, self._file_settings())
         except Exception as error:  # The node must outlive a full disk or a lack of memory.
             text = f"the map was not saved: {describe(error)}"
             self._health.warn("saving", text)

@@ -17,6 +17,7 @@ from pcsimp_ros.ros.backlog import Arrival
 from pcsimp_ros.ros.frame_output import FrameOutput
 from pcsimp_ros.ros.health import Cause, Health
 from pcsimp_ros.ros.lidar_inputs import LidarInputs
+from pcsimp_ros.ros.link import Link
 from pcsimp_ros.ros.parameters import Parameters
 from pcsimp_ros.ros.transit import Losses
 from pcsimp_ros.ros.workarounds.discovery_race import avoiding_discovery_race
@@ -97,12 +98,13 @@ class PcsimpNode(SampledClockNode):
         undo.callback(setattr, parameters, "configured", False)
         self._health = health = Health(self.get_logger())
         mode = parameters.settings.mode
-        self._frames = FrameOutput(self, parameters, health, undo) if mode != "map" else None
+        link = Link(self, parameters, undo)
+        self._frames = FrameOutput(self, link, parameters, health, undo) if mode != "map" else None
         if mode != "frame":
             # The map needs SciPy, which would take longer to load than the node takes to start.
             from pcsimp_ros.ros.map_output import MapOutput
 
-            self._map = MapOutput(self, parameters, health, undo)
+            self._map = MapOutput(self, link, parameters, health, undo)
             undo.callback(setattr, self, "_map", None)
         self._diagnostics = self.create_publisher(
             DiagnosticArray, "/diagnostics", DIAGNOSTICS_DEPTH

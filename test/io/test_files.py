@@ -8,6 +8,7 @@ from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.cloud.records import join
 from pcsimp_ros.errors import InputError, OutputError
 from pcsimp_ros.io import files
+from pcsimp_ros.settings import Settings
 from support import require
 from support.clouds import room
 
@@ -68,7 +69,7 @@ def test_coordinates_attributes_and_colours_survive(tmp_path, suffix, offset):
 @pytest.mark.parametrize("suffix", [".laz", ".drc"])
 def test_precision_is_kept_at_utm_coordinates(tmp_path, suffix):
     table = sample((5e5, 4e6, 0))
-    files.write(tmp_path / f"a{suffix}", table, precision=0.001)
+    files.write(tmp_path / f"a{suffix}", table, Settings(precision=0.001))
     back = files.read(tmp_path / f"a{suffix}")
     assert 1e-4 < np.abs(back.xyz[np.argsort(back.records["ring"])] - table.xyz).max() < 0.000501
 

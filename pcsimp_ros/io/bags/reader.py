@@ -5,7 +5,8 @@ import errno
 import tempfile
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 
 from pcsimp_ros.errors import InputError, brief
@@ -18,6 +19,7 @@ from pcsimp_ros.io.bags.ros1_file import Ros1File
 from pcsimp_ros.io.bags.sqlite_file import SqliteFile
 from pcsimp_ros.io.bags.storage import Storage
 from pcsimp_ros.io.bags.topics import Message, Topic
+from pcsimp_ros.io.compressed import COMPRESSED, FORMAT
 from pcsimp_ros.io.messages import LIDAR_TYPES
 from pcsimp_ros.io.other_types import remedy_for
 
@@ -169,11 +171,19 @@ class Bag:
         others = f"use one of {', '.join(t.name for t in usable)}" if usable else "it has none"
         raise InputError(f"{self.path} has no {kinds} topic {name}; {others}")
 
+    def is_lidar(self, topic: Topic) -> bool:
+        """Returns whether the topic has clouds or scans that can be read."""
+        if topic.type != COMPRESSED:
+            return topic.type in LIDAR_TYPES
+        with suppress(InputError):
+            return any(m.decode().format == FORMAT for m in islice(self.messages([topic]), 1))
+        return False
+
     def lidar_topics(self, names: Sequence[str] = ()) -> list[Topic]:
         """Returns the named topics, or every cloud and scan topic."""
         found = list(dict.fromkeys(self.find(name, LIDAR_TYPES) for name in names))
-        found = found or [topic for topic in self.topics if topic.type in LIDAR_TYPES]
-        if not any(topic.count for topic in found):
+        found = found or [topic for topic in self.topics if self.is_lidar(topic)]
+        if not any(topic.count and self.is_lidar(topic) for topic in found):
             held = [topic for topic in self.topics if topic.count]
             listed = ", ".join(f"{t.name} ({t.type})" for t in held[:_MOST_LISTED_TOPICS])
             remedy = remedy_for(*(topic.type for topic in held))

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from rosbags.convert.converter import default_message
 from rosbags.interfaces import Nodetype
-from rosbags.typesys import Stores, get_typestore
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
 from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.errors import InputError
+from pcsimp_ros.io.compressed import COMPRESSED, DEFINITION
 from pcsimp_ros.io.messages import read_message
 from pcsimp_ros.settings import MOST_POINTS
 
@@ -64,7 +65,9 @@ class Message(NamedTuple):
 @cache
 def standard_types() -> Typestore:
     """Returns the standard message types. Those that we use are the same in every release."""
-    return get_typestore(Stores.ROS2_HUMBLE)
+    types = get_typestore(Stores.ROS2_HUMBLE)
+    types.register(get_types_from_msg(DEFINITION, COMPRESSED))
+    return types
 
 
 def encode(msgtype: str, values: dict[str, Any]) -> bytes:

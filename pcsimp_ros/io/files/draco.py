@@ -11,6 +11,7 @@ from pcsimp_ros.cloud.point_cloud import FileDetails, PointCloud
 from pcsimp_ros.cloud.records import CHANNELS, Columns
 from pcsimp_ros.errors import OutputError
 from pcsimp_ros.io.files.columns import fit_to_format, scalar_columns, without_coordinates
+from pcsimp_ros.settings import Settings
 
 _TYPES = ("u1", "u2", "u4", "f4")
 _MOST_BITS = 23
@@ -41,8 +42,9 @@ def read(path: Path) -> PointCloud:
     return PointCloud.from_xyz(xyz, columns, file=FileDetails(notes=notes))
 
 
-def write(path: Path, cloud: PointCloud, precision: float | None) -> list[str]:
+def write(path: Path, cloud: PointCloud, settings: Settings) -> list[str]:
     """Writes the cloud with its coordinates rounded to `precision`, or as finely as Draco can."""
+    precision = settings.precision
     notes: list[str] = []
     columns = without_coordinates(scalar_columns(cloud))
     colour = colour_bytes(columns)

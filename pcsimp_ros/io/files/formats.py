@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, cast
 from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.errors import InputError
 from pcsimp_ros.extras import need
+from pcsimp_ros.settings import Settings
 
 
 class Reader(Protocol):
@@ -25,7 +26,7 @@ class ColumnReader(Protocol):
 class Writer(Protocol):
     """A format that can be written."""
 
-    def write(self, path: Path, cloud: PointCloud, precision: float | None, /) -> list[str]:
+    def write(self, path: Path, cloud: PointCloud, settings: Settings, /) -> list[str]:
         """Writes the cloud, and returns a sentence for each thing that the format cannot keep."""
 
 
@@ -42,6 +43,7 @@ class Format(NamedTuple):
 _TEXT = Format("text", takes_columns=True)
 FORMATS = {
     ".pcd": Format("pcd"),
+    ".pcsimp": Format("pcsimp"),
     ".ply": Format("ply"),
     ".las": Format("las"),
     ".laz": Format("las", needs=("lazrs",)),
@@ -55,11 +57,11 @@ FORMATS = {
 WRITABLE = [suffix for suffix, entry in FORMATS.items() if entry.is_writable]
 
 if TYPE_CHECKING:  # This has mypy hold each module to its protocols.
-    from pcsimp_ros.io.files import cdr, draco, las, npy, obj, pcd, ply, raw, text
+    from pcsimp_ros.io.files import cdr, draco, las, npy, obj, pcd, pcsimp, ply, raw, text
 
-    _READERS: list[Reader] = [cdr, draco, las, npy, obj, pcd, ply, raw, text]
+    _READERS: list[Reader] = [cdr, draco, las, npy, obj, pcd, pcsimp, ply, raw, text]
     _COLUMN_READERS: list[ColumnReader] = [raw, text]
-    _WRITERS: list[Writer] = [draco, las, npy, pcd, ply, text]
+    _WRITERS: list[Writer] = [draco, las, npy, pcd, pcsimp, ply, text]
 
 
 def reader(path: Path) -> Reader:

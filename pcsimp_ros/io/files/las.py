@@ -20,6 +20,7 @@ from pcsimp_ros.io.files.columns import (
     scalar_columns,
     without_coordinates,
 )
+from pcsimp_ros.settings import Settings
 
 _EXACT = "_exact"
 """Ends the name of an extra dimension with the values that a standard one cannot hold."""
@@ -82,8 +83,9 @@ def _check_no_more_points(path: Path, header: Any) -> None:
         raise headers.more_than_claimed(header.point_count)
 
 
-def write(path: Path, cloud: PointCloud, precision: float | None) -> list[str]:
+def write(path: Path, cloud: PointCloud, settings: Settings) -> list[str]:
     """Writes the cloud. One that came from LAS keeps its records and its header."""
+    precision = settings.precision
     notes: list[str] = []
     las = cloud.file.las
     if las is None:

@@ -9,6 +9,7 @@ from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.cloud.records import AXES, default_names, field_names, join
 from pcsimp_ros.errors import InputError
 from pcsimp_ros.io.files.headers import check_limit
+from pcsimp_ros.settings import Settings
 
 MOST_COLUMNS = 64
 """A wider array has probably been saved with a point in each column."""
@@ -30,7 +31,7 @@ def read(path: Path) -> PointCloud:
     return PointCloud(np.ascontiguousarray(array).reshape(-1).view(layout))
 
 
-def write(path: Path, cloud: PointCloud, _: float | None) -> list[str]:
+def write(path: Path, cloud: PointCloud, _: Settings) -> list[str]:
     """Writes rows where that loses no name or type, and records otherwise."""
     array = join(cloud.columns())
     is_unnamed = list(cloud.names) == default_names(len(cloud.names))

@@ -17,6 +17,7 @@ from pcsimp_ros.extras import need
 from pcsimp_ros.io.files import headers
 from pcsimp_ros.io.files.columns import ALL_NUMBER_TYPES, fit_to_format, without_coordinates
 from pcsimp_ros.io.files.narrowing import fits_float32
+from pcsimp_ros.settings import Settings
 
 _IDENTITY = "0 0 0 1 0 0 0"
 _LZF_GAIN = 100
@@ -135,8 +136,9 @@ def _read_compressed(
     return records
 
 
-def write(path: Path, cloud: PointCloud, precision: float | None) -> list[str]:
+def write(path: Path, cloud: PointCloud, settings: Settings) -> list[str]:
     """Writes a binary PCD file, in the types that PCL reads wherever they lose nothing."""
+    precision = settings.precision
     notes: list[str] = []
     columns = _with_packed_colour(cloud.columns())
     las = cloud.file.las

@@ -13,6 +13,7 @@ from pcsimp_ros.cloud.point_cloud import FileDetails, PointCloud
 from pcsimp_ros.cloud.records import CHANNELS, field_names, join
 from pcsimp_ros.io.files import headers
 from pcsimp_ros.io.files.columns import fit_to_format, scalar_columns
+from pcsimp_ros.settings import Settings
 
 _TYPES = ("u1", "i1", "u2", "i2", "i4", "u4", "f4", "f8")
 _LONGEST_HEADER = 1 << 20
@@ -56,7 +57,7 @@ def _read_binary(path: Path) -> Any:
     return ply
 
 
-def write(path: Path, cloud: PointCloud, _: float | None) -> list[str]:
+def write(path: Path, cloud: PointCloud, _: Settings) -> list[str]:
     """Writes the cloud as binary vertices."""
     notes: list[str] = []
     columns = scalar_columns(cloud)

@@ -14,6 +14,7 @@ from pcsimp_ros.io.files.columns import scalar_columns
 from pcsimp_ros.io.files.text_header import is_number
 from pcsimp_ros.io.files.text_layout import PTS_COLUMNS, find_layout
 from pcsimp_ros.io.files.text_rows import read_records
+from pcsimp_ros.settings import Settings
 
 _ROWS_AT_ONCE = 50_000
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -32,7 +33,7 @@ def read(path: Path, columns: tuple[str, ...] = ()) -> PointCloud:
     return cloud
 
 
-def write(path: Path, cloud: PointCloud, _: float | None) -> list[str]:
+def write(path: Path, cloud: PointCloud, _: Settings) -> list[str]:
     """Writes a row for each point, after whatever the format's usual readers expect first."""
     columns = scalar_columns(cloud)
     columns = {axis: columns[axis] for axis in AXES} | columns

@@ -1,4 +1,4 @@
-"""Generates tf2_msgs/TFMessage into the running virtual environment, beside the ROS wheels."""
+"""Generates the message packages that the ROS wheels lack, into the running environment."""
 
 import os
 import re
@@ -12,7 +12,7 @@ import numpy as np
 
 
 def main() -> None:
-    """Builds and installs the message package."""
+    """Builds and installs the packages in the folder `messages`."""
     prefix = Path(sys.prefix)
     if sys.prefix == sys.base_prefix:
         sys.exit("run this with the Python of the virtual environment that has the ROS wheels")
@@ -35,21 +35,16 @@ def main() -> None:
         "Python3_EXECUTABLE": sys.executable,
         "BUILD_TESTING": "OFF",
     }
-    source = Path(__file__).with_name("tf2_msgs")
-    with tempfile.TemporaryDirectory() as build:
-        configure = [
-            "-S",
-            str(source),
-            "-B",
-            build,
-            *(f"-D{k}={v}" for k, v in definitions.items()),
-        ]
-        for step in configure, ["--build", build, "--parallel", "4", "--target", "install"]:
-            done = subprocess.run(
-                ["cmake", *step], env=environment, capture_output=True, text=True, check=False
-            )
-            if done.returncode:
-                sys.exit(f"tf2_msgs did not build:\n{done.stdout}{done.stderr}")
+    flags = [f"-D{name}={value}" for name, value in definitions.items()]
+    for source in sorted(Path(__file__).with_name("messages").iterdir()):
+        with tempfile.TemporaryDirectory() as build:
+            configure = ["-S", str(source), "-B", build, *flags]
+            for step in configure, ["--build", build, "--parallel", "4", "--target", "install"]:
+                done = subprocess.run(
+                    ["cmake", *step], env=environment, capture_output=True, text=True, check=False
+                )
+                if done.returncode:
+                    sys.exit(f"{source.name} did not build:\n{done.stdout}{done.stderr}")
 
 
 if __name__ == "__main__":

@@ -1,0 +1,1 @@
+"""The .pcsimp format, which docs/format.md specifies. `api.py` has the way in."""

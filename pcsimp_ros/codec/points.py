@@ -1,0 +1,106 @@
+"""Tiles that list points of a lattice: the given points, or the cells that they fall in."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from pcsimp_ros import kernels
+from pcsimp_ros.arrays import Floats, Ints
+from pcsimp_ros.codec import tiling, wire
+from pcsimp_ros.codec.container import WIDEST_TILE, Kind, Tile
+
+TILE_POINTS = 1 << 15
+"""A larger tile would compress hardly any better, and would not fit in the processor's cache."""
+DEFAULT_STEP = 0.001
+STEPS_ACROSS = 2000
+"""The default step is finer for an object that would be fewer steps across than this."""
+COARSER_STEPS = (0.1, 0.01)
+"""Files often hold coordinates that were rounded to one of these already."""
+ROUNDING_ERROR = 1e-3
+CELL_SCALE = 64
+"""Cells are placed to this share of their side, so that a flat map stays at its height."""
+_SAMPLE = 100
+_STEPS_SAMPLED = 500
+_HOPE = 0.85
+
+
+def default_step(xyz: Floats) -> float:
+    """Returns a millimetre, or less for a small object, or more if that loses nothing."""
+    if not len(xyz):
+        return DEFAULT_STEP
+    extent = max(float(np.ptp(along)) for along in xyz.T) or 1.0
+    fine = min(DEFAULT_STEP, 10.0 ** math.floor(math.log10(extent / STEPS_ACROSS)))
+
+    def is_on_lattice(points: Floats, step: float) -> bool:
+        scaled = np.divide(points, step, dtype=np.float64)
+        return bool(np.abs(scaled - np.rint(scaled)).max() * step < ROUNDING_ERROR * fine)
+
+    for step in COARSER_STEPS:
+        if is_on_lattice(xyz[:_SAMPLE], step) and is_on_lattice(xyz, step):
+            return step
+    return fine
+
+
+def point_tiles(xyz: Floats, numbers: Ints, step: float, threads: int) -> list[Tile]:
+    """Returns tiles with every point, each moved to the nearest multiple of the step."""
+    axes = np.rint(tiling.in_steps(xyz.T, step)).astype(np.int64)
+    return _tiles(axes, numbers, Kind.POINTS, step, np.zeros(3, np.int64), threads)
+
+
+def cell_tiles(xyz: Floats, numbers: Ints, side: float, threads: int) -> list[Tile]:
+    """Returns tiles with the centre of each occupied cell, and the mean of its points' numbers."""
+    if not len(xyz):
+        return []
+    scaled = tiling.in_steps(xyz, side)
+    shift = np.rint(scaled[0] % 1 * CELL_SCALE).astype(np.int64)
+    scaled -= shift / CELL_SCALE
+    groups, firsts, sizes = tiling.group(scaled)
+    axes = np.floor(scaled.take(firsts, axis=0).T + 0.5).astype(np.int64, order="C")
+    means = np.rint(tiling.means(numbers, groups, sizes)).astype(np.int64)
+    return _tiles(axes, means, Kind.CELLS, side, shift, threads)
+
+
+def decode(tile: Tile, streams: int) -> tuple[Ints, Ints]:
+    """Returns the tile's points, and a row of numbers for each stream."""
+    if tile.kind is Kind.SEQUENCE:
+        axes, numbers = np.split(kernels.decode_sequence(tile.data, tile.points, 3 + streams), [3])
+        wire.require(axes.min() >= 0 and (axes.max(axis=1) <= tile.extent).all())
+        return axes.T, numbers
+    return kernels.decode_points(tile.data, tile.points, widths(tile.extent), streams)
+
+
+def widths(extent: Sequence[int]) -> list[int]:
+    """Returns how many bits a coordinate has along each axis."""
+    return [int(largest).bit_length() for largest in extent]
+
+
+def _tiles(
+    axes: Ints, numbers: Ints, kind: Kind, side: float, shift: Ints, threads: int
+) -> list[Tile]:
+    scale = CELL_SCALE if kind is Kind.CELLS else 1
+
+    def encode(places: Ints) -> Tile:
+        own = axes.take(places, axis=1)
+        box = tiling.box_of(own)
+        own -= box[0, :, None]
+        points, columns = own.T.astype(np.int32, order="C"), numbers.take(places, axis=1)
+        codings = {
+            kind: kernels.encode_points(points, widths(box[1]), columns, with_positions=True)
+        }
+        streams = np.vstack([own, columns])
+        if kind is Kind.POINTS and _sequence_size(streams) < len(codings[kind]):
+            codings[Kind.SEQUENCE] = kernels.encode_sequence(streams)
+        best = min(codings, key=lambda coding: len(codings[coding]))
+        box[0] = box[0] * scale + shift
+        return Tile.of(best, side / scale, scale, box, len(places), codings[best])
+
+    parts = list(tiling.divide(axes, TILE_POINTS, WIDEST_TILE, parts_ties=True))
+    return tiling.for_each(encode, parts, threads)
+
+
+def _sequence_size(streams: Ints) -> float:
+    """Returns a hopeful estimate of the bytes that the points take in the order that they have."""
+    rows = np.arange(1, streams.shape[1], streams.shape[1] // _STEPS_SAMPLED + 1)
+    steps = np.abs(streams[:, rows].astype(np.float64) - streams[:, rows - 1])
+    return float(np.log2(2 * steps + 1).sum() / max(len(rows), 1) * streams.shape[1] / 8 * _HOPE)

@@ -1,0 +1,60 @@
+from pcsimp_ros.evaluation import simulator
+from pcsimp_ros.io.messages import message_values, read_message
+from pcsimp_ros.poses.buffer import ODOMETRY
+from pcsimp_ros.ros.launcher import node_process
+from support import require
+from support.maps import gaps
+
+require("point_cloud_interfaces")
+ROUTE = simulator.driving(10)
+
+
+def receiver(graph, log):
+    return node_process({}, {"__ns": graph.namespace}, log, "receive")
+
+
+def is_equal(inbox, other):
+    if not (inbox and other) or inbox[-1].header.frame_id != other[-1].header.frame_id:
+        return False
+    a, b = (read_message(messages[-1], 10**6).xyz for messages in (inbox, other))
+    return len(a) == len(b) and (not len(a) or gaps(a, b).max() < 0.01)
+
+
+def test_frames_come_back_as_plain_clouds(graph, tmp_path):
+    graph.start(points=500)
+    with (tmp_path / "receiver.log").open("w") as log, receiver(graph, log):
+        reduced, received = graph.listen(), graph.listen("pcsimp_receiver/points")
+        send, frame = graph.sender(), simulator.spinning_frame(ROUTE, 0, 16, 300)
+        graph.until(lambda: send(message_values(frame)) or graph.stay_away(0.1) or received)
+    assert is_equal(reduced, received)
+    assert read_message(received[-1], 10**6).names == ("x", "y", "z", "intensity")
+    assert received[-1].header == reduced[-1].header
+
+
+def test_the_map_arrives_after_a_late_start_a_restart_and_a_reset(graph, tmp_path):
+    from std_srvs.srv import Trigger
+
+    graph.start(mode="map", pose_topic="odom", map_period=0.2, max_bitrate=2e6)
+    poses, clouds = graph.sender("odom", ODOMETRY), graph.sender()
+    own = graph.listen("pcsimp/map", latched=True)
+
+    def drive(steps):
+        for step in steps:
+            poses(simulator.odometry(ROUTE, step / 10))
+            clouds(message_values(simulator.spinning_frame(ROUTE, step / 10, 16, 300)))
+        last = simulator.START + steps[-1] * 10**8
+        graph.until(lambda: own and read_message(own[-1], 10**6).header.stamp == last)
+
+    drive(range(5))
+    with (tmp_path / "receiver.log").open("w") as log:
+        for steps in range(5, 8), range(8, 11):
+            with receiver(graph, log) as process:
+                received = graph.listen("pcsimp_receiver/map", latched=True)
+                graph.until(lambda received=received: is_equal(own, received))
+                drive(steps)
+                graph.until(lambda received=received: is_equal(own, received))
+                if steps[-1] == 10:
+                    graph.call("reset_map", Trigger)
+                    graph.until(lambda received=received: received[-1].width == 0)
+            assert process.returncode == 0
+    assert "failed" not in graph.log + (tmp_path / "receiver.log").read_text()

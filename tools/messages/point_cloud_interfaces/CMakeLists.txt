@@ -1,0 +1,8 @@
+cmake_minimum_required(VERSION 3.20)
+project(point_cloud_interfaces)
+find_package(ament_cmake REQUIRED)
+find_package(sensor_msgs REQUIRED)
+find_package(std_msgs REQUIRED)
+find_package(rosidl_default_generators REQUIRED)
+rosidl_generate_interfaces(${PROJECT_NAME} msg/CompressedPointCloud2.msg DEPENDENCIES sensor_msgs std_msgs)
+ament_package()
