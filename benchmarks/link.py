@@ -104,9 +104,7 @@ def main() -> None:
                 rates.append(8 * (link.sent - before) / seconds / 1000)
         behind = delays(folder, float((folder / "start").read_text()))
         sent, received = files.read(folder / "map.pcd").xyz, np.load(max(folder.glob("*.npy")))
-    print(
-        f"kbit/s on the wire: driving {rates[0]:.0f}, just after {rates[1]:.0f}, parked {rates[2]:.1f}"
-    )
+    print("kbit/s on the wire: driving {:.0f}, just after {:.0f}, parked {:.1f}".format(*rates))
     print(f"Behind near the robot: median {np.median(behind):.1f} s, at most {max(behind):.1f} s")
     gap = cKDTree(received).query(sent)[0].max()
     print(f"At the end: {len(received):,} of {len(sent):,} points, at most {gap:.4f} m apart")

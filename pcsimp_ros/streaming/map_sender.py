@@ -9,11 +9,10 @@ from enum import IntEnum
 
 import numpy as np
 
-from pcsimp_ros.arrays import Ints
 from pcsimp_ros.codec.encoder import encode, encode_cells
 from pcsimp_ros.settings import Settings
 from pcsimp_ros.streaming.bitrate import Allowance, for_link
-from pcsimp_ros.streaming.map_tiles import TILE_SIDE, MapTile, MapTiles, difference
+from pcsimp_ros.streaming.map_tiles import TILE_SIDE, MapTile, MapTiles, Outline
 from pcsimp_ros.streaming.protocol import Heartbeat, Key, Piece, Report, pack
 
 PIECE_BYTES = 1100
@@ -27,10 +26,12 @@ TRICKLE = 10e3
 COARSE_CELL = 0.4
 FEWEST_FOR_COARSE = 300
 """A tile with fewer points fits in one piece anyway."""
-CLEAR_CHANGE, GREAT_CHANGE = 0.1, 0.5
+CLEAR_CHANGE, GREAT_CHANGE = 0.1, 0.3
 MOVED = 1.0
-"""Metres that the robot must have gone before clear changes are hurried again."""
 MOST_OF_THE_MAP = 0.25
+"""The map is astir if the robot has gone so many metres, or this share has clearly changed."""
+SNAPSHOTS_TO_SETTLE = 2
+"""Changes are hurried while it is astir, and for this many snapshots after that."""
 SILENT_PERIODS = 2
 """Once this many map periods pass with no new snapshot, the map is final."""
 
@@ -48,15 +49,12 @@ class _Track:
     """What has been sent of one tile."""
 
     wanted: MapTile | None = None
-    is_steady: bool = False
-    """Whether the last two snapshots agreed on it."""
-    change: float = 1.0
-    """How far what is wanted differs from the newest update."""
-    outline: Ints | None = None
+    need: Urgency | None = None
+    """How urgently it needs a new update, if it needs one."""
+    outline: Outline | None = None
     """That of the newest update, or None if the receivers have no points here."""
     digest: int | None = None
     """That of the newest update, if it was fine."""
-    epoch: int = -1
     pieces: list[Piece] = field(default_factory=list)
     beats: dict[int, int] = field(default_factory=dict)
     """For each of those pieces that has been sent, the number of the next heartbeat after it."""
@@ -79,28 +77,22 @@ class MapSender:
         self._beat = 0
         self._next_beat = -math.inf
         self._updated = math.inf
-        self._epoch = 0
-        """Rises when the robot moves or the map is corrected. A tile is hurried once an epoch."""
-        self._epoch_position = np.full(3, math.inf)
+        self._calm_snapshots = 0
+        self._position = np.full(3, math.inf)
         self._is_final = False
 
     def update(self, snapshot: MapTiles, now: float) -> None:
         """Takes a new snapshot."""
-        clearly_changed = 0
-        for key in snapshot.tiles.keys() | self._tracks.keys():
-            track, tile = self._tracks.setdefault(key, _Track()), snapshot.tiles.get(key)
-            track.is_steady = bool(tile and track.wanted and tile.digest == track.wanted.digest)
-            track.wanted = tile
-            if tile and not track.is_steady:
-                track.change = (
-                    1 if track.outline is None else difference(tile.outline, track.outline)
-                )
-                clearly_changed += len(tile.cloud) * (track.change > CLEAR_CHANGE)
-        points = sum(len(tile.cloud) for tile in snapshot.tiles.values())
-        has_moved = np.linalg.norm(snapshot.position - self._epoch_position) > MOVED
-        if has_moved or clearly_changed > MOST_OF_THE_MAP * points:
-            self._epoch += 1
-            self._epoch_position = snapshot.position
+        changes = {key: self._change(key, tile) for key, tile in snapshot.tiles.items()}
+        sizes = [(len(snapshot.tiles[key].cloud), change) for key, change in changes.items()]
+        changed = sum(size for size, change in sizes if change > CLEAR_CHANGE)
+        has_moved = np.linalg.norm(snapshot.position - self._position) > MOVED
+        self._calm_snapshots += 1
+        if has_moved or changed > MOST_OF_THE_MAP * sum(size for size, _ in sizes):
+            self._calm_snapshots, self._position = 0, snapshot.position
+        for key, track in self._tracks.items():
+            tile = snapshot.tiles.get(key)
+            track.need, track.wanted = self._need(track, tile, changes.get(key, 1)), tile
         self._snapshot, self._updated, self._is_final = snapshot, now, False
         self._plan()
 
@@ -147,16 +139,25 @@ class MapSender:
         is_covered = not self._queue or self._queue[0][0] > Urgency.COARSE
         return Heartbeat(self._session, self._beat, digest, is_covered, snapshot.matrix)
 
-    def _need(self, track: _Track) -> Urgency | None:
-        """Returns how urgently the tile needs a new update, if it needs one."""
-        if track.wanted is None:
-            return None if track.outline is None else Urgency.COARSE
-        if track.wanted.digest == track.digest:
+    def _change(self, key: Key, tile: MapTile) -> float:
+        track = self._tracks.setdefault(key, _Track())
+        if track.digest == tile.digest:
+            return 0
+        return tile.outline.difference(track.outline) if track.outline else 1
+
+    def _need(self, track: _Track, tile: MapTile | None, change: float) -> Urgency | None:
+        if tile is None or track.outline is None:
+            return Urgency.COARSE if tile or track.outline else None
+        if tile.digest == track.digest:
             return None
-        if track.change > GREAT_CHANGE:
+        is_coarse = track.digest is None
+        if self._calm_snapshots > SNAPSHOTS_TO_SETTLE:
+            is_due = is_coarse or track.need is Urgency.FINE or change > GREAT_CHANGE
+            return Urgency.FINE if is_due else Urgency.SLIGHT
+        if change > (CLEAR_CHANGE if is_coarse else GREAT_CHANGE):
             return Urgency.COARSE
-        is_due = track.epoch < self._epoch and (track.is_steady or track.change > CLEAR_CHANGE)
-        return Urgency.FINE if track.digest is None or is_due or self._is_final else Urgency.SLIGHT
+        is_steady = track.wanted is not None and track.wanted.digest == tile.digest
+        return Urgency.FINE if is_coarse or is_steady or change > CLEAR_CHANGE else Urgency.SLIGHT
 
     def _plan(self) -> None:
         self._queue = []
@@ -165,7 +166,7 @@ class MapSender:
 
     def _enqueue(self, key: Key) -> None:
         track = self._tracks[key]
-        need = self._need(track)
+        need = Urgency.FINE if self._is_final and track.need is Urgency.SLIGHT else track.need
         if track.outbox and need is not None and need < track.urgency:
             track.outbox.clear()  # What was being sent is out of date.
         if self._is_final:
@@ -176,7 +177,7 @@ class MapSender:
             rank = 0.0 if track.outbox else track.pieces[0].first
             heapq.heappush(self._queue, (urgency, rank, key))
         elif urgency is not None:
-            x, y, _ = self._epoch_position / TILE_SIDE - 0.5
+            x, y, _ = self._position / TILE_SIDE - 0.5
             heapq.heappush(self._queue, (urgency, math.dist(key, (x, y)), key))
 
     def _next_piece(self, settings: Settings) -> Piece:
@@ -193,14 +194,15 @@ class MapSender:
         track = self._tracks[key]
         tile = track.wanted
         track.outline = tile.outline if tile else None
-        track.digest, track.change, track.urgency = None, 0, urgency
+        track.digest, track.need, track.urgency = None, None, urgency
         if tile is None:
             data = b""
         elif urgency is Urgency.COARSE and len(tile.cloud) >= FEWEST_FOR_COARSE:
             data = encode_cells(tile.cloud, COARSE_CELL, settings)
+            track.need = Urgency.FINE
         else:
             data = encode(tile.cloud, settings).data
-            track.digest, track.epoch = tile.digest, self._epoch
+            track.digest = tile.digest
         starts = range(0, max(len(data), 1), PIECE_BYTES)
         track.pieces = [
             Piece(

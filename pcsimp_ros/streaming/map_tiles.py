@@ -19,12 +19,25 @@ OUTLINE_CELL = 1.0
 """How much a tile has changed is judged by which cells of this size it occupies."""
 
 
+class Outline(NamedTuple):
+    """Enough of a tile to judge how much it has changed."""
+
+    cells: Ints
+    points: int
+
+    def difference(self, other: "Outline") -> float:
+        """Returns the share of the cells, or of the points, that only one of the two has."""
+        shared = len(np.intersect1d(self.cells, other.cells, assume_unique=True))
+        of_cells = shared / (len(self.cells) + len(other.cells) - shared)
+        return 1 - min(of_cells, self.points / other.points, other.points / self.points)
+
+
 class MapTile(NamedTuple):
     """The points of one tile."""
 
     cloud: PointCloud
     digest: int
-    outline: Ints
+    outline: Outline
 
 
 class MapTiles(NamedTuple):
@@ -60,15 +73,9 @@ def cut(cloud: PointCloud) -> dict[Key, MapTile]:
     }
 
 
-def difference(outline: Ints, other: Ints) -> float:
-    """Returns the share of the cells of two outlines that only one of them has."""
-    shared = len(np.intersect1d(outline, other, assume_unique=True))
-    return 1 - shared / (len(outline) + len(other) - shared)
-
-
 def _tile(cloud: PointCloud) -> MapTile:
     across = round(TILE_SIDE / OUTLINE_CELL)
     # Floors often lie at a round height, where noise would flip them between two cells.
     x, y, z = np.floor(cloud.xyz.T / OUTLINE_CELL + 0.5).astype(np.int64)
-    outline = np.unique((z * across + y % across) * across + x % across)
+    outline = Outline(np.unique((z * across + y % across) * across + x % across), len(cloud))
     return MapTile(cloud, zlib.crc32(cloud.records.tobytes()), outline)

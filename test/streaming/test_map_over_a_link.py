@@ -95,7 +95,7 @@ def test_a_pose_correction_costs_no_tile():
 
 
 def test_passers_by_cost_a_parked_robot_a_trickle_and_the_end_is_exact():
-    wire = Wire().show(MAP).run(5)
+    wire = Wire().show(MAP).run(5).show(MAP).show(MAP)
     wire.bits = 0
     for _ in range(12):
         people = wire.rng.uniform((0, -5, 0), (30, 5, 0), (4, 1, 3))
