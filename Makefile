@@ -48,7 +48,7 @@ $(VENV)/.peers: $(VENV)/.installed
 	touch $@
 
 bench: setup $(VENV)/.peers
-	$(BIN)/python -m benchmarks $(or $(ARGS),accuracy speed scaling registration ablation node)
+	$(BIN)/python -m benchmarks $(or $(ARGS),accuracy speed grids scaling registration ablation node)
 
 papers: setup $(VENV)/.peers
 	$(BIN)/python -m benchmarks hu zhang

@@ -29,7 +29,7 @@ VARIANTS = {
     "no tail and no limit": (without(tail=0, gap=math.inf), {}),
     "no Lloyd step": (without(steps=0), {}),
     "no plane term in the choice": (without(plane=0), {}),
-    "one cluster": (without(), {"clusters": 1}),
+    "true cuts from the top": (without(root_groups=1e9), {}),
     "budget by size, and rings (`paper`)": (paper.select, {"partition": "density"}),
 }
 

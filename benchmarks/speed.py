@@ -24,7 +24,6 @@ FPS, OPEN3D = "bucket farthest point (fpsample)", "voxel grid (Open3D)"
 STAGES = {
     "order": "order, validity and repeats",
     "find_features": "neighbours, curvature and Z-score",
-    "partition": "partition and membership",
     "by_gain": "budget: splitting groups",
     "choose": "Lloyd step and choice of points",
 }

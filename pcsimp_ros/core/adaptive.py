@@ -12,7 +12,7 @@ from pcsimp_ros.core.cloud import cells, spacing
 from pcsimp_ros.core.features import FLAT, Features, find_features
 from pcsimp_ros.core.kmeans import Scales, cluster
 from pcsimp_ros.core.membership import Prototypes
-from pcsimp_ros.core.selection import Selection
+from pcsimp_ros.core.selection import Partition, Selection
 from pcsimp_ros.kernels import Cloud
 from pcsimp_ros.settings import Settings
 
@@ -24,29 +24,40 @@ class Design:
     Lengths are in voxels: the side of the voxel grid that would keep as many points.
     """
 
-    probes: float = 1.7
-    fewest_probes: int = 16384
-    """Curvature is measured at about `probes` points for each one kept, and at no fewer in all."""
+    probes: float = 1.25
+    widest_stride: int = 11
+    fewest_probes: int = 250
+    """Curvature is measured at about `probes` points for each one kept, within these two bounds."""
+    even_probes: float = 3.3
+    """An evenly sampled cloud gets more, since its features are all that there is to gain by."""
+    root_groups: float = 20
+    """The octree gives the cuts down to boxes of about this many groups. The rest are true cuts."""
     stray: float = 3.0
     """A point whose neighbourhood is wider than this is no feature."""
-    curvature_weight: float = 6.0
-    feature_weight: float = 2.0
+    curvature_weight: float = 10.0
+    feature_weight: float = 1.5
     """Extra weight of the highest curvatures and of Z-score features, times feature_ratio."""
-    thickness: float = 2.0
+    thickness: float = 3.5
     """Gain from splitting a group that is not flat, beside the fall in distance."""
-    tail: float = 14.0
-    tail_start: float = 0.52
+    tail: float = 17.0
+    tail_start: float = 0.516
     """Gain from each length by which a point lies past `tail_start` from its group's point."""
     gap: float = 0.88
     """Groups that would leave a wider gap are split first."""
-    plane: float = 1.0
+    plane: float = 1.35
     """Cost of error along the normal, beside distance, when a group's point is chosen."""
-    batch: int = 32
+    batch: int = 24
     steps: int = 1
-    """Lloyd steps among up to `batch` neighbouring groups."""
+    """Lloyd steps among up to `batch` neighbouring groups. Large groups get twice as many."""
 
 
 DESIGN = Design()
+USUAL_GAIN = 0.66
+"""The last split gains about this many voxels for each point of a group."""
+LARGE_GROUP = 20
+EVEN = 3.2
+"""A cloud is even if voxels for a tenth of its points are under this many times those for half."""
+CELLS_A_CLUSTER = 32
 
 
 def select(
@@ -58,43 +69,68 @@ def select(
 ) -> Selection:
     """`importance` is by input row, and near one on average."""
     voxel = spacing(cloud, count)
+    if count == cloud.size:
+        everything = np.arange(count, dtype=np.int32)
+        return Selection(
+            everything,
+            lambda: measure(cloud, count, voxel, settings, design),
+            lambda: partition(cloud, everything, everything, settings),
+        )
 
-    stride = max(1, round(cloud.size / max(design.probes * count, design.fewest_probes)))
-    reach = design.stray * max(voxel, spacing(cloud, cloud.size / settings.neighbours))
-    features = find_features(cloud, settings, stride=stride, reach=reach)
+    # Features: curvature and its Z-score say how much each point's error counts.
+    probes = design.even_probes if importance is None and is_even(cloud) else design.probes
+    features = measure(cloud, probes * count, voxel, settings, design)
     weights = weigh(features, settings.feature_ratio, design)
     if importance is not None:
         weights *= importance[cloud.index]
 
-    prototypes, labels = partition(cloud, count, settings)
-    if count == cloud.size:
-        return Selection(np.arange(count), features, prototypes, labels)
-
-    k = len(prototypes.eta)
-    groups = kernels.Groups(
+    # Budget: boxes of the octree are cut in two, each time where that gains the most.
+    usual_gain = USUAL_GAIN * voxel * cloud.size / count
+    groups = kernels.GainTree(
         cloud,
         weights,
-        labels,
-        k,
+        first_groups(cloud, count, voxel, design),
         settings.thread_count,
-        squared=False,
         thickness=design.thickness,
         tail=design.tail,
         tail_start=design.tail_start * voxel,
         gap=design.gap * voxel,
     )
-    del weights  # the groups have their own copy, and memory peaks as they split
-    quotas = budget.by_gain(groups, k, count, guess=0.66 * voxel * cloud.size / count)
-    kept, _ = groups.choose(
-        quotas,
+    budget.by_gain(groups, count, guess=usual_gain)
+
+    # Real points: neighbouring groups trade members, and each then gives its best one.
+    kept, group_of = groups.choose(
+        count,
         batch=design.batch,
-        steps=design.steps,
+        steps=design.steps * (2 if cloud.size > LARGE_GROUP * count else 1),
         normals=features.normals,
         probe_of=features.probe_of,
         plane=design.plane,
-        gap=design.gap * voxel,
     )
-    return Selection(kept, features, prototypes, labels)
+    return Selection(kept, lambda: features, lambda: partition(cloud, kept, group_of, settings))
+
+
+def measure(
+    cloud: Cloud, probes: float, voxel: float, settings: Settings, design: Design
+) -> Features:
+    """Finds the features, from the neighbourhoods of about so many points."""
+    stride = round(cloud.size / max(probes, design.fewest_probes))
+    reach = design.stray * max(voxel, spacing(cloud, cloud.size / settings.neighbours))
+    return find_features(
+        cloud, settings, stride=min(max(stride, 1), design.widest_stride), reach=reach
+    )
+
+
+def is_even(cloud: Cloud) -> bool:
+    """Returns whether the points are spread as evenly as a model's, and not as a LiDAR's."""
+    return spacing(cloud, cloud.size / 10) < EVEN * spacing(cloud, cloud.size / 2)
+
+
+def first_groups(cloud: Cloud, count: int, voxel: float, design: Design) -> Ints:
+    """Returns where each of the boxes starts that the true cuts begin from."""
+    starts = kernels.first_groups(cloud, voxel, voxel * cloud.size / count, design.root_groups)
+    # With hardly more points to keep than boxes, the cuts would have no say.
+    return starts if 2 * len(starts) <= count else starts[:1]
 
 
 def weigh(features: Features, feature_ratio: float, design: Design) -> Floats:
@@ -105,10 +141,15 @@ def weigh(features: Features, feature_ratio: float, design: Design) -> Floats:
     return weights.take(features.probe_of)
 
 
-def partition(cloud: Cloud, count: int, settings: Settings) -> tuple[Prototypes, Ints]:
-    """Zhang's clusters on coarse cells, then Hu's subclusters by largest membership."""
-    k = min(settings.clusters or min(max(round(math.sqrt(count) / 3), 5), 150), count)
-    coarse, sizes = cells(cloud, 32 * k)
+def partition(cloud: Cloud, kept: Ints, group_of: Ints, settings: Settings) -> Partition:
+    """Gathers whole groups into Zhang's clusters, and then Hu's by largest membership."""
+    k = min(settings.clusters or min(max(round(math.sqrt(len(kept)) / 3), 5), 150), len(kept))
+    ascending = np.argsort(kept)
+    coarse, groups = cells(cloud.take(kept[ascending]), CELLS_A_CLUSTER * k)
+    cell_of_group = np.empty(len(kept), np.int32)
+    cell_of_group[ascending] = np.repeat(np.arange(coarse.size), groups)
+    cell_of = cell_of_group.take(group_of)
+    sizes = np.bincount(cell_of)
     # The root of the count keeps the dense ground by the sensor from drawing every cluster.
     weights = np.sqrt(sizes, dtype=np.float32)
     scales = Scales.of(cloud, k, settings)
@@ -117,4 +158,4 @@ def partition(cloud: Cloud, count: int, settings: Settings) -> tuple[Prototypes,
         coarse, k, settings, scales, weights=weights, counts=sizes, most_iterations=2
     )
     prototypes = Prototypes.fit(coarse, clustering.contours.centres, 1, weights)
-    return prototypes, np.repeat(prototypes.subclusters(coarse, 1), sizes)
+    return Partition(prototypes, prototypes.subclusters(coarse, 1).take(cell_of))

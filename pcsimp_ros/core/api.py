@@ -9,7 +9,7 @@ from pcsimp_ros.arrays import Bools, Floats, Ints
 from pcsimp_ros.core import adaptive, kmeans, paper
 from pcsimp_ros.core.cloud import by_input_row, order, to_input_frame
 from pcsimp_ros.core.gaps import close_gaps
-from pcsimp_ros.core.selection import Selection
+from pcsimp_ros.core.selection import Partition, Selection
 from pcsimp_ros.core.tree import ClusterTree
 from pcsimp_ros.kernels import Cloud
 from pcsimp_ros.setting_rules import Group, Rule
@@ -54,8 +54,12 @@ class Result:
         return {name: getattr(self, name) for name in names}
 
     @cached_property
+    def _partition(self) -> Partition | None:
+        return self._selection.partition() if self._selection else None
+
+    @cached_property
     def _labels(self) -> Ints:
-        return _renumber(self._selection.labels)[0] if self._selection else self._kept
+        return _renumber(self._partition.labels)[0] if self._partition else self._kept
 
     @cached_property
     def _places(self) -> Ints:
@@ -77,10 +81,10 @@ class Result:
     @cached_property
     def membership(self) -> Floats:
         """Each kept point's membership in its cluster, from 0 to 1."""
-        if not self._selection:
+        if not self._partition:
             return np.zeros(0, np.float32)
-        points, labels = self._cloud.points()[self._places], self._selection.labels[self._places]
-        exponents = self._selection.prototypes.exponents(points, labels)
+        points, labels = self._cloud.points()[self._places], self._partition.labels[self._places]
+        exponents = self._partition.prototypes.exponents(points, labels)
         return np.exp(-exponents.astype(np.float64)).astype(np.float32)
 
     @cached_property
@@ -88,7 +92,7 @@ class Result:
         """Whether each kept point is a Z-score feature."""
         if not self._selection:
             return np.zeros(0, bool)
-        features = self._selection.features
+        features = self._selection.features()
         return features.is_feature[features.probe_of[self._places]]
 
 

@@ -104,10 +104,8 @@ def _first_centres(cloud: Cloud, k: int, settings: Settings, weights: Floats | N
     if settings.start == "random":
         chosen = np.random.RandomState(settings.seed).permutation(cloud.size)[:k]
         return cloud.take(np.sort(chosen)).points()
-    groups = kernels.Groups(cloud, weights, np.zeros(cloud.size, np.int32), 1, 1)
-    quota = np.array([k], np.int32)
-    groups.split(0, quota)
-    return groups.choose(quota, batch=1, steps=0)[1]
+    labels, quota = np.zeros(cloud.size, np.int32), np.array([k], np.int32)
+    return kernels.find_groups(cloud, weights, labels, quota, batch=1, steps=0, threads=1)[1]
 
 
 def _assign(cloud: Cloud, centres: Floats, moved: Bools, labels: Ints, threads: int) -> None:

@@ -12,7 +12,7 @@ from pcsimp_ros.core import budget
 from pcsimp_ros.core.features import find_features
 from pcsimp_ros.core.kmeans import Scales, cluster
 from pcsimp_ros.core.membership import Prototypes
-from pcsimp_ros.core.selection import Selection
+from pcsimp_ros.core.selection import Partition, Selection
 from pcsimp_ros.kernels import Cloud
 from pcsimp_ros.settings import Settings
 
@@ -41,8 +41,10 @@ def select(cloud: Cloud, count: int, settings: Settings) -> Selection:
     chosen, prototypes = reduce(cloud.take(remaining), count - feature_count, settings)
     kept[remaining[chosen]] = True
 
-    labels = prototypes.subclusters(cloud, settings.thread_count)
-    return Selection(np.flatnonzero(kept), features, prototypes, labels)
+    def partition() -> Partition:
+        return Partition(prototypes, prototypes.subclusters(cloud, settings.thread_count))
+
+    return Selection(np.flatnonzero(kept), lambda: features, partition)
 
 
 def reduce(cloud: Cloud, count: int, settings: Settings) -> tuple[Ints, Prototypes]:
@@ -55,9 +57,10 @@ def reduce(cloud: Cloud, count: int, settings: Settings) -> tuple[Ints, Prototyp
     rings, sizes = peel(subclusters, exponents, settings.ring_ratio, settings.ring_stop)
 
     quotas = budget.by_size(sizes, count)
-    groups = kernels.Groups(cloud, None, rings, len(sizes), threads)
-    groups.split(0, quotas)
-    return groups.choose(quotas, batch=RING_BATCH, steps=RING_STEPS)[0], prototypes
+    kept, _ = kernels.find_groups(
+        cloud, None, rings, quotas, batch=RING_BATCH, steps=RING_STEPS, threads=threads
+    )
+    return kept, prototypes
 
 
 def peel(subclusters: Ints, exponents: Floats, ratio: float, stop: int) -> tuple[Ints, Ints]:

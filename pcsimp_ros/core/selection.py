@@ -1,19 +1,24 @@
 """What a method returns."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from typing import NamedTuple
 
 from pcsimp_ros.arrays import Ints
 from pcsimp_ros.core.features import Features
 from pcsimp_ros.core.membership import Prototypes
 
 
-@dataclass(frozen=True)
-class Selection:
-    """The kept points, with the features and the partition that led to them."""
+class Partition(NamedTuple):
+    """The clusters, and the cluster of each point of the ordered cloud."""
+
+    prototypes: Prototypes
+    labels: Ints
+
+
+class Selection(NamedTuple):
+    """The kept points. Only the tree and the extra fields need the rest, so it comes on request."""
 
     kept: Ints
     """Places in the ordered cloud."""
-    features: Features
-    prototypes: Prototypes
-    labels: Ints
-    """The subcluster of each point of the ordered cloud."""
+    features: Callable[[], Features]
+    partition: Callable[[], Partition]

@@ -18,34 +18,35 @@ class Cloud:
     def points(self) -> Floats: ...
     def take(self, places: Ints, /) -> Cloud: ...
 
-class Groups:
+class GainTree:
     def __init__(
         self,
         cloud: Cloud,
-        weights: Floats | None,
-        labels: Ints,
-        clusters: int,
+        weights: Floats,
+        starts: Ints,
         threads: int,
         *,
-        squared: bool = ...,
-        thickness: float = ...,
-        tail: float = ...,
-        tail_start: float = ...,
-        gap: float = ...,
+        thickness: float,
+        tail: float,
+        tail_start: float,
+        gap: float,
     ) -> None: ...
-    def split(self, threshold: float, limits: Ints, /) -> int: ...
-    def gains(self) -> tuple[Floats, Ints]: ...
+    def split(self, threshold: float, /) -> int: ...
     def choose(
-        self,
-        quotas: Ints,
-        *,
-        batch: int,
-        steps: int,
-        normals: Floats | None = ...,
-        probe_of: Ints | None = ...,
-        plane: float = ...,
-        gap: float = ...,
-    ) -> tuple[Ints, Floats]: ...
+        self, count: int, *, batch: int, steps: int, normals: Floats, probe_of: Ints, plane: float
+    ) -> tuple[Ints, Ints]: ...
+
+def first_groups(cloud: Cloud, voxel: float, usual: float, most: float, /) -> Ints: ...
+def find_groups(
+    cloud: Cloud,
+    weights: Floats | None,
+    labels: Ints,
+    quotas: Ints,
+    *,
+    batch: int,
+    steps: int,
+    threads: int,
+) -> tuple[Ints, Floats]: ...
 
 class CellSet:
     def __init__(self, side: float, coarseness: float, capacity: int, /) -> None: ...

@@ -51,6 +51,12 @@ class Buffer {
   size_t size_ = 0;
 };
 
+// The places in an array from `begin` up to `end`.
+struct Span {
+  int begin, end;
+  int size() const { return end - begin; }
+};
+
 // A borrowed run of points, one array an axis.
 struct Coordinates {
   float *x, *y, *z;
@@ -67,9 +73,8 @@ struct Coordinates {
     store(z + i, p.z);
   }
   void set(int i, const Vectors& p, unsigned chosen) const {
-    pack(x + i, p.x, chosen);
-    pack(y + i, p.y, chosen);
-    pack(z + i, p.z, chosen);
+    const Order order(chosen);
+    set(i, Vectors{order(p.x), order(p.y), order(p.z)});
   }
 };
 

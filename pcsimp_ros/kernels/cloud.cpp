@@ -110,18 +110,4 @@ Cloud Cloud::take(const int32_t* positions, int count) const {
   return part;
 }
 
-std::vector<int> Cloud::boxes_within(int limit) const {
-  std::vector<int> found, pending(boxes.empty() ? 0 : 1, 0);
-  while (!pending.empty()) {
-    const int b = pending.back();
-    pending.pop_back();
-    if (boxes[b].size() <= limit || !boxes[b].right) {
-      found.push_back(b);
-    } else {
-      pending.insert(pending.end(), {boxes[b].right, b + 1});
-    }
-  }
-  return found;
-}
-
 }  // namespace pcsimp

@@ -52,8 +52,23 @@ struct Cloud {
   void build_boxes(int threads);
   // The points at the ascending `positions`, in the same frame.
   Cloud take(const int32_t* positions, int count) const;
-  // The largest boxes that hold at most `limit` points, or are leaves, in order.
-  std::vector<int> boxes_within(int limit) const;
+  // The numbers of the largest boxes that are small enough, or are leaves, in order.
+  template <class IsSmall>
+  std::vector<int> largest_boxes(IsSmall is_small) const {
+    std::vector<int> found, pending(boxes.empty() ? 0 : 1, 0);
+    while (!pending.empty()) {
+      int number = pending.back();
+      pending.pop_back();
+      for (; boxes[number].right && !is_small(boxes[number]); ++number) {
+        pending.push_back(boxes[number].right);
+      }
+      found.push_back(number);
+    }
+    return found;
+  }
+  std::vector<int> boxes_within(int limit) const {
+    return largest_boxes([=](const Box& box) { return box.size() <= limit; });
+  }
 };
 
 // Orders the rows whose coordinates are all at most `limit` in magnitude, and copies every row to

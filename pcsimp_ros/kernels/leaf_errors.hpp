@@ -28,12 +28,6 @@ struct Samples {
   Floats eight(int axis, int i) const { return load(&axes[axis][i]); }
 };
 
-// A run of samples.
-struct Span {
-  int begin, end;
-  int size() const { return end - begin; }
-};
-
 // The samples of a cube, and of the cubes below and above it along a patch's axis.
 using Column = std::array<Span, 3>;
 

@@ -1,5 +1,6 @@
 // The members of each cluster, as runs of consecutive points: Morton order keeps the runs long.
 #pragma once
+#include <algorithm>
 #include <numeric>
 #include <stdexcept>
 

@@ -2,6 +2,7 @@
 #include "bindings.hpp"
 #include "clusters.hpp"
 #include "features.hpp"
+#include "gain_tree.hpp"
 #include "groups.hpp"
 
 using namespace pybind11::literals;
@@ -174,65 +175,67 @@ void bind_clusters(py::module_& m) {
   });
 }
 
+py::tuple groups_of_clusters(const Cloud& cloud, const OptionalArray<float>& weights,
+                             const Array<int32_t>& labels, const Array<int32_t>& quotas, int batch,
+                             int steps, int threads) {
+  const float* const each = sized(weights, cloud.size);
+  sized(labels, cloud.size);
+  py::ssize_t total = 0;
+  for (py::ssize_t cluster = 0; cluster < quotas.size(); total += quotas.data()[cluster++]) {
+    require(quotas.data()[cluster] >= 0 && batch >= 1, "a quota or the batch is out of range");
+  }
+  Array<int32_t> places(total);
+  Array<float> centres(Shape{total, 3});
+  int32_t* const members = places.mutable_data();
+  float* const means = centres.mutable_data();
+  without_gil([&] {
+    find_groups(cloud, each, labels.data(), int(quotas.size()), quotas.data(), {batch, steps},
+                members, means, threads);
+  });
+  return py::make_tuple(places, centres);
+}
+
+std::unique_ptr<GainTree> make_gain_tree(const Cloud& cloud, const Array<float>& weights,
+                                         const Array<int32_t>& starts, int threads, float thickness,
+                                         float tail, float tail_start, float gap) {
+  std::vector<Span> roots;
+  for (py::ssize_t i = 0; i < starts.size(); ++i) {
+    roots.push_back({starts.data()[i], i + 1 < starts.size() ? starts.data()[i + 1] : cloud.size});
+    require(roots.back().size() > 0 && roots[0].begin == 0, "the starts must ascend from 0");
+  }
+  return std::make_unique<GainTree>(cloud, sized(weights, cloud.size), roots,
+                                    Gain{thickness, tail, tail_start, gap}, threads);
+}
+
+py::tuple choose_points(GainTree& tree, int count, int batch, int steps,
+                        const Array<float>& normals, const Array<int32_t>& probe_of, float plane) {
+  require(count > 0 && batch >= 1, "the count or the batch is out of range");
+  const Choice choice{batch, steps, normals.data(), sized(probe_of, tree.cloud_size()), plane};
+  Array<int32_t> kept(count), group_of(tree.cloud_size());
+  int32_t* const places = kept.mutable_data();
+  int32_t* const groups = group_of.mutable_data();
+  without_gil([&] { tree.choose(count, choice, places, groups); });
+  return py::make_tuple(kept, group_of);
+}
+
 void bind_groups(py::module_& m) {
-  py::class_<Groups>(m, "Groups", py::module_local())
-      .def(py::init([](const Cloud& cloud, const OptionalArray<float>& weights,
-                       const Array<int32_t>& labels, int clusters, int threads, bool squared,
-                       float thickness, float tail, float tail_start, float gap) {
-             const float* const w = sized(weights, cloud.size);
-             sized(labels, cloud.size);
-             require(clusters >= 0, "the number of clusters is negative");
-             return without_gil([&] {
-               return std::make_unique<Groups>(cloud, w, labels.data(), clusters,
-                                               Gain{squared, thickness, tail, tail_start, gap},
-                                               threads);
-             });
-           }),
-           "cloud"_a, "weights"_a, "labels"_a, "clusters"_a, "threads"_a, "squared"_a = true,
-           "thickness"_a = 0, "tail"_a = 0, "tail_start"_a = 0, "gap"_a = kInfinity)
-      .def("split",
-           [](Groups& groups, float threshold, const Array<int32_t>& limits) {
-             sized(limits, py::ssize_t(groups.clusters.size()));
-             return without_gil([&] { return groups.split(threshold, limits.data()); });
-           })
-      .def("gains",
-           [](const Groups& groups) {
-             std::vector<float> gains;
-             std::vector<int32_t> counts;
-             for (const auto& cluster : groups.clusters) {
-               gains.insert(gains.end(), cluster.gains.begin(), cluster.gains.end());
-               counts.push_back(cluster.count());
-             }
-             return py::make_tuple(to_array(gains), to_array(counts));
-           })
-      .def(
-          "choose",
-          [](const Groups& groups, const Array<int32_t>& quotas, int batch, int steps,
-             const OptionalArray<float>& normals, const OptionalArray<int32_t>& probe_of,
-             float plane, float gap) {
-            const int32_t* const q = sized(quotas, py::ssize_t(groups.clusters.size()));
-            py::ssize_t total = 0;
-            for (size_t c = 0; c < groups.clusters.size(); total += q[c++]) {
-              require(q[c] >= 0 && q[c] <= groups.clusters[c].count(),
-                      "a quota exceeds the cluster's groups");
-            }
-            require(batch >= 1 && normals.has_value() == probe_of.has_value(),
-                    "the choice is incomplete");
-            const Choice choice{batch,
-                                steps,
-                                normals ? normals->data() : nullptr,
-                                sized(probe_of, groups.cloud_size),
-                                plane,
-                                gap};
-            Array<int32_t> places(total);
-            Array<float> centres(Shape{total, 3});
-            int32_t* const p = places.mutable_data();
-            float* const c = centres.mutable_data();
-            without_gil([&] { groups.choose(q, choice, p, c); });
-            return py::make_tuple(places, centres);
-          },
-          "quotas"_a, "batch"_a, "steps"_a, "normals"_a = py::none(), "probe_of"_a = py::none(),
-          "plane"_a = 0, "gap"_a = kInfinity);
+  m.def("find_groups", &groups_of_clusters, "cloud"_a, "weights"_a, "labels"_a, "quotas"_a,
+        "batch"_a, "steps"_a, "threads"_a);
+  m.def("first_groups", [](const Cloud& cloud, float voxel, float usual, float most) {
+    std::vector<int32_t> starts;
+    for (const Span& span : first_groups(cloud, voxel, usual, most)) {
+      starts.push_back(span.begin);
+    }
+    return to_array(starts);
+  });
+  // The tree borrows the cloud and the weights, so the weights must not be a converted copy.
+  py::class_<GainTree>(m, "GainTree", py::module_local())
+      .def(py::init(&make_gain_tree), py::keep_alive<1, 2>(), py::keep_alive<1, 3>(), "cloud"_a,
+           "weights"_a.noconvert(), "starts"_a, "threads"_a, "thickness"_a, "tail"_a,
+           "tail_start"_a, "gap"_a)
+      .def("split", &GainTree::split, py::call_guard<py::gil_scoped_release>())
+      .def("choose", &choose_points, "count"_a, "batch"_a, "steps"_a, "normals"_a, "probe_of"_a,
+           "plane"_a);
 }
 
 }  // namespace

@@ -12,6 +12,11 @@ namespace {
 using Item = uint64_t;  // Morton key above, input row below
 constexpr int16_t kRepeat = INT16_MAX;
 constexpr int kChunks = 8;
+constexpr Item kTopBit = Item(1) << 63;
+constexpr int kFewItems = 40;
+constexpr int kHand = 16;
+constexpr int kWidestDigit = 11;
+using Long4 = int64_t __attribute__((vector_size(32)));
 constexpr double kFarthest = 1e12;  // in units: keeps float32 sums of squares finite
 
 constexpr auto kSpread = [] {
@@ -41,29 +46,63 @@ struct Bounds {
   }
 };
 
-// Sorts by bits [low, high), keeping equal keys in row order.
-void sort_items(Item* items, Item* spare, int n, int low, int high) {
-  if (n <= 48) {
-    return std::sort(items, items + n);
+// Sorts a few distinct items by counting those below each, which needs no branch.
+void sort_few(const Item* from, Item* to, int n) {
+  // Vector units compare signed numbers, so the top bit is turned over.
+  int64_t keys[kFewItems];
+  const int padded = blocks(n, 4) * 4;
+  for (int i = 0; i < padded; ++i) {
+    keys[i] = i < n ? int64_t(from[i] ^ kTopBit) : INT64_MAX;
   }
-  const int passes = blocks(high - low, std::clamp(bit_width(n) - 1, 6, 11));
-  const int width = blocks(high - low, passes), digits = 1 << width;
-  Item *from = items, *to = spare;
-  for (int shift = low; shift < high; shift += width, std::swap(from, to)) {
-    int places[2048];
-    std::fill_n(places, digits, 0);
-    for (int i = 0; i < n; ++i) {
-      ++places[from[i] >> shift & (digits - 1)];
+  for (int first = 0; first < n; first += 4) {
+    Long4 ranks{};
+    const Long4 own = {keys[first], keys[first + 1], keys[first + 2], keys[first + 3]};
+    for (int other = 0; other < n; ++other) {
+      ranks -= own > keys[other];
     }
-    for (int d = 0, total = 0; d < digits; ++d) {
-      total += std::exchange(places[d], total);
-    }
-    for (int i = 0; i < n; ++i) {
-      to[places[from[i] >> shift & (digits - 1)]++] = from[i];
+    for (int lane = 0; lane < min(4, n - first); ++lane) {
+      to[ranks[lane]] = Item(own[lane]) ^ kTopBit;
     }
   }
-  if (from != items) {
-    std::copy_n(from, n, items);
+}
+
+// Deals distinct items out by the highest bits in which they differ, and then sorts each hand.
+void sort_items(Item* items, Item* spare, int n) {
+  if (n <= kFewItems) {
+    return sort_few(items, items, n);
+  }
+  Item differing = 0;
+  for (int i = 0; i < n; ++i) {
+    differing |= items[i] ^ items[0];
+  }
+  const int width = min(min(bit_width(n), kWidestDigit), bit_width(differing));
+  const int shift = bit_width(differing) - width;
+  const int digits = 1 << width;
+  int ends[1 << kWidestDigit];
+  std::fill_n(ends, digits, 0);
+  for (int i = 0; i < n; ++i) {
+    ++ends[items[i] >> shift & (digits - 1)];
+  }
+  for (int digit = 0, total = 0; digit < digits; ++digit) {
+    total += std::exchange(ends[digit], total);
+  }
+  for (int i = 0; i < n; ++i) {
+    spare[ends[items[i] >> shift & (digits - 1)]++] = items[i];
+  }
+  // Small hands that lie side by side are sorted together.
+  int begin = 0;
+  for (int digit = 0; digit < digits; ++digit) {
+    if (digit + 1 < digits && ends[digit + 1] - begin <= kHand) {
+      continue;
+    }
+    const int size = ends[digit] - begin;
+    if (size <= kFewItems) {
+      sort_few(spare + begin, items + begin, size);
+    } else {
+      std::copy_n(spare + begin, size, items + begin);
+      sort_items(items + begin, spare + begin, size);
+    }
+    begin = ends[digit];
   }
 }
 
@@ -128,7 +167,7 @@ struct Keys {
     for (int i = 0; i < n; ++i) {
       items[i] = make(row(items[i]), own);
     }
-    sort_items(items, spare, n, row_bits, row_bits + 3 * levels);
+    sort_items(items, spare, n);
     part(items, spare, shared_bits, n, level);
   }
 };
@@ -266,7 +305,7 @@ Cloud order(Rows rows, T* copy, double limit, bool skip_origin, int threads) {
   }
   for_tasks(int(starts.size()) - 1, threads, [&](int b) {
     const int begin = starts[b], n = starts[b + 1] - begin;
-    sort_items(&items[begin], &unsorted[begin], n, row_bits, row_bits + top_shift);
+    sort_items(&items[begin], &unsorted[begin], n);
     keys.part(&items[begin], &unsorted[begin], &shared[begin], n, 0);
   });
   unsorted = {};

@@ -7,9 +7,28 @@ namespace {
 constexpr int kBatch = 32;
 
 // Covariances of trace one, side by side so that the compiler vectorises across them.
-struct Batch {
+struct Covariances {
   double xx[kBatch], yy[kBatch], zz[kBatch], xy[kBatch], yz[kBatch], zx[kBatch];
   float value[kBatch], nx[kBatch], ny[kBatch], nz[kBatch];
+
+  void set(int i, Float4 diagonal, Float4 off) {
+    const double scale = 1 / max(double(diagonal[0]) + diagonal[1] + diagonal[2], 1e-30);
+    xx[i] = diagonal[0] * scale;
+    yy[i] = diagonal[1] * scale;
+    zz[i] = diagonal[2] * scale;
+    xy[i] = off[0] * scale;
+    yz[i] = off[1] * scale;
+    zx[i] = off[2] * scale;
+  }
+
+  void get(int count, float* curvature, float* normals) const {
+    for (int i = 0; i < count; ++i) {
+      curvature[i] = value[i];
+      normals[3 * i] = nx[i];
+      normals[3 * i + 1] = ny[i];
+      normals[3 * i + 2] = nz[i];
+    }
+  }
 
   void solve(bool planar) {
     double minors[kBatch], det[kBatch], root[kBatch];
@@ -50,6 +69,20 @@ struct Batch {
   }
 };
 
+// How many standard deviations a value lies above the mean of k others.
+template <class Other>
+float z_score(float value, int k, Other other) {
+  float total = 0;
+  float squares = 0;
+  for (int j = 0; j < k; ++j) {
+    const float difference = value - other(j);
+    total += difference;
+    squares += difference * difference;
+  }
+  const float scaled_variance = float(k) * squares - total * total;
+  return scaled_variance > 0 ? total / std::sqrt(scaled_variance) : 0;
+}
+
 }  // namespace
 
 void fit_shapes(const Cloud& cloud, int stride, int k, const int32_t* neighbours, bool planar,
@@ -57,7 +90,7 @@ void fit_shapes(const Cloud& cloud, int stride, int k, const int32_t* neighbours
   const Coordinates points = cloud.points.view();
   const int probes = probe_count(cloud.size, stride);
   for_blocks(probes, 32 * kBatch, threads_for(cloud.size, threads), [&](int begin, int end) {
-    for (Batch batch{}; begin < end; begin += kBatch) {
+    for (Covariances batch{}; begin < end; begin += kBatch) {
       const int n = min(kBatch, end - begin);
       for (int i = 0; i < n; ++i) {
         const int32_t* const near = neighbours + size_t(begin + i) * k;
@@ -72,24 +105,12 @@ void fit_shapes(const Cloud& cloud, int stride, int k, const int32_t* neighbours
         const Float4 mean = total / float(k);
         const Float4 diagonal = squares - total * mean,
                      off = products - total * Float4{mean[1], mean[2], mean[0], 0};
-        const double scale = 1 / max(double(diagonal[0]) + diagonal[1] + diagonal[2], 1e-30);
-        batch.xx[i] = diagonal[0] * scale;
-        batch.yy[i] = diagonal[1] * scale;
-        batch.zz[i] = diagonal[2] * scale;
-        batch.xy[i] = off[0] * scale;
-        batch.yz[i] = off[1] * scale;
-        batch.zx[i] = off[2] * scale;
+        batch.set(i, diagonal, off);
         off_centre[begin + i] =
             dot(total, mean) / max(squares[0] + squares[1] + squares[2], 1e-30f);
       }
       batch.solve(planar);
-      for (int i = 0; i < n; ++i) {
-        float* const normal = normals + 3 * size_t(begin + i);
-        curvature[begin + i] = batch.value[i];
-        normal[0] = batch.nx[i];
-        normal[1] = batch.ny[i];
-        normal[2] = batch.nz[i];
-      }
+      batch.get(n, curvature + begin, normals + 3 * size_t(begin));
     }
   });
 }
@@ -127,14 +148,8 @@ void score_curvature(int probes, int k, const int32_t* neighbours, const int32_t
   for_blocks(probes, 2048, threads_for(probes, threads), [&](int begin, int end) {
     for (int i = begin; i < end; ++i) {
       const int32_t* const near = neighbours + size_t(i) * k;
-      float total = 0, squares = 0;
-      for (int j = 0; j < (near[0] < 0 ? 0 : k); ++j) {
-        const float d = curvature[i] - curvature[probe_of[near[j]]];
-        total += d;
-        squares += d * d;
-      }
-      const float scaled_variance = float(k) * squares - total * total;
-      z[i] = scaled_variance > 0 ? total / std::sqrt(scaled_variance) : 0;
+      const auto other = [&](int j) { return curvature[probe_of[near[j]]]; };
+      z[i] = near[0] < 0 ? 0 : z_score(curvature[i], k, other);
     }
   });
 }

@@ -5,9 +5,12 @@
 #include <cmath>
 #include <cstdint>
 #include <cstring>
+#include <initializer_list>
 #include <limits>
 #if defined(__SSE2__)
 #include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
 #endif
 
 namespace pcsimp {
@@ -38,6 +41,22 @@ inline V max(V a, V b) {
 inline float dot(Float4 a, Float4 b) { return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]; }
 inline float norm2(Float4 a) { return dot(a, a); }
 
+// For each set of chosen lanes: those lanes, and then the others.
+inline constexpr auto kOrders = [] {
+  std::array<std::array<uint8_t, kLanes>, 1 << kLanes> table{};
+  for (unsigned chosen = 0; chosen < table.size(); ++chosen) {
+    int place = 0;
+    for (const unsigned wanted : {chosen, ~chosen}) {
+      for (uint8_t lane = 0; lane < kLanes; ++lane) {
+        if (wanted >> lane & 1) {
+          table[chosen][place++] = lane;
+        }
+      }
+    }
+  }
+  return table;
+}();
+
 #ifdef __AVX2__
 using Floats = float __attribute__((vector_size(32)));
 using Ints = int32_t __attribute__((vector_size(32)));
@@ -54,24 +73,16 @@ inline unsigned bits(Ints mask) { return unsigned(_mm256_movemask_ps(Floats(mask
 inline Float4 low(Floats v) { return _mm256_castps256_ps128(v); }
 inline Float4 high(Floats v) { return _mm256_extractf128_ps(v, 1); }
 
-inline constexpr auto kPackings = [] {
-  std::array<uint64_t, 256> table{};
-  for (unsigned mask = 0; mask < 256; ++mask) {
-    for (unsigned lane = 0, n = 0; lane < 8; ++lane) {
-      if (mask >> lane & 1) {
-        table[mask] |= uint64_t(lane) << 8 * n++;
-      }
-    }
+// Puts the chosen lanes first and then the others, each in their own order.
+struct Order {
+  __m256i lanes;
+  explicit Order(unsigned chosen)
+      : lanes(_mm256_cvtepu8_epi32(_mm_cvtsi64_si128(load_as<int64_t>(&kOrders[chosen])))) {}
+  template <class V>
+  V operator()(V v) const {
+    return V(_mm256_permutevar8x32_ps(Floats(v), lanes));
   }
-  return table;
-}();
-
-// Writes the chosen lanes side by side. All eight places at `to` may be overwritten.
-template <class V, class T>
-inline void pack(T* to, V v, unsigned chosen) {
-  const __m256i order = _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(int64_t(kPackings[chosen])));
-  store(to, _mm256_permutevar8x32_ps(Floats(v), order));
-}
+};
 inline int count(unsigned chosen) { return __builtin_popcount(chosen); }
 
 #else
@@ -91,6 +102,7 @@ using Ints = Pair<Int4>;
 PCSIMP_LANEWISE(+, Pair<V>)
 PCSIMP_LANEWISE(-, Pair<V>)
 PCSIMP_LANEWISE(*, Pair<V>)
+PCSIMP_LANEWISE(/, Pair<V>)
 PCSIMP_LANEWISE(&, Pair<V>)
 PCSIMP_LANEWISE(|, Pair<V>)
 PCSIMP_LANEWISE(<, Ints)
@@ -127,17 +139,45 @@ inline unsigned bits(Ints mask) {
 inline Float4 low(Floats v) { return v.lo; }
 inline Float4 high(Floats v) { return v.hi; }
 
-template <class V, class T>
-inline void pack(T* to, V v, unsigned chosen) {
-  for (int lane = 0; lane < kLanes; ++lane) {
-    *to = v[lane];
-    to += chosen >> lane & 1;
+#ifdef __aarch64__
+struct Order {
+  uint8x16_t bytes[2];
+  explicit Order(unsigned chosen) {
+    // Each lane's number becomes the numbers of its four bytes.
+    const uint16x8_t lanes = vmovl_u8(vld1_u8(kOrders[chosen].data()));
+    const uint32x4_t halves[2] = {vmovl_u16(vget_low_u16(lanes)), vmovl_high_u16(lanes)};
+    for (int half = 0; half < 2; ++half) {
+      bytes[half] = uint8x16_t(vmlaq_n_u32(vdupq_n_u32(0x03020100), halves[half], 0x04040404));
+    }
   }
-}
+  template <class V>
+  Pair<V> operator()(Pair<V> v) const {
+    const uint8x16x2_t table{{uint8x16_t(v.lo), uint8x16_t(v.hi)}};
+    return {V(vqtbl2q_u8(table, bytes[0])), V(vqtbl2q_u8(table, bytes[1]))};
+  }
+};
+#else
+struct Order {
+  const uint8_t* lanes;
+  explicit Order(unsigned chosen) : lanes(kOrders[chosen].data()) {}
+  template <class V>
+  Pair<V> operator()(Pair<V> v) const {
+    const auto values = load_as<std::array<decltype(v[0]), kLanes> >(&v);
+    return {V{values[lanes[0]], values[lanes[1]], values[lanes[2]], values[lanes[3]]},
+            V{values[lanes[4]], values[lanes[5]], values[lanes[6]], values[lanes[7]]}};
+  }
+};
+#endif
 inline int count(unsigned chosen) {
   return int((chosen * 0x08040201u >> 3 & 0x11111111u) * 0x11111111u >> 28);
 }
 #endif
+
+// Writes the chosen lanes side by side. All eight places at `to` are overwritten.
+template <class V, class T>
+inline void pack(T* to, V v, unsigned chosen) {
+  store(to, Order(chosen)(v));
+}
 
 inline Floats load(const float* from) { return load_as<Floats>(from); }
 inline Ints load(const int32_t* from) { return load_as<Ints>(from); }

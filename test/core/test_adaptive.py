@@ -73,6 +73,12 @@ def test_stray_noise_takes_no_feature_budget():
     assert is_noise.sum() <= (voxel_rows(xyz, len(result.indices)) < len(noise)).sum()
 
 
+def test_a_cluster_is_made_of_whole_groups_so_each_has_a_kept_point():
+    result = simplify(street(), points=300, clusters=150)
+    assert np.array_equal(result.tree.labels[result.indices], result.cluster)
+    assert set(result.cluster) == set(range(len(result.tree)))
+
+
 def test_kitti_errors_are_well_below_the_voxel_grids(kitti):
     outcomes = compare(Reference(kitti[0].xyz), 12467, Settings(), ["adaptive", VOXEL])
     ratios = {m: e / outcomes[VOXEL].errors[m] for m, e in outcomes["adaptive"].errors.items()}

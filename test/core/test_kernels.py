@@ -126,10 +126,8 @@ def test_describe_shifts_centres_and_measures_contours(cloud):
 
 def groups_of(xyz, count, **choice):
     ordered, _ = order(xyz, 1)
-    groups = kernels.Groups(ordered, None, np.zeros(ordered.size, np.int32), 1, 1)
-    quota = np.array([count], np.int32)
-    assert groups.split(0, quota) == count
-    places, centres = groups.choose(quota, **choice)
+    labels, quota = np.zeros(ordered.size, np.int32), np.array([count], np.int32)
+    places, centres = kernels.find_groups(ordered, None, labels, quota, threads=1, **choice)
     return ordered.index[places], to_input_frame(ordered, centres)
 
 
@@ -152,17 +150,33 @@ def test_lloyd_steps_match_a_plain_version():
         assert row == np.where(labels == c, np.linalg.norm(xyz - centres[c], axis=1), 99).argmin()
 
 
+def gain_tree(ordered, weights, starts):
+    rules = {"thickness": 0, "tail": 0, "tail_start": 1e9, "gap": 1e9}
+    return kernels.GainTree(ordered, weights, np.array(starts, np.int32), 2, **rules)
+
+
+def test_the_gain_tree_spends_its_points_where_they_gain_most_whatever_the_thresholds():
+    x = np.array([0, 0.1, 0.2, 0.3, 100, 101, 102, 110, 111, 112, 120, 121, 122])
+    ordered, _ = order(x[:, None] * (1, 0, 0), 1)
+    flat = {"normals": np.zeros((1, 3), "f4"), "probe_of": np.zeros(13, "i4"), "plane": 0}
+    for thresholds in [0], [1e9, 5, 0]:
+        tree = gain_tree(ordered, np.ones(13, "f4"), [0, 4])
+        assert [tree.split(threshold) for threshold in thresholds][-1] == 13
+        kept, group_of = tree.choose(4, batch=8, steps=3, **flat)
+        assert sorted(x[ordered.index[kept]])[1:] == [101, 111, 121]
+        assert np.array_equal(group_of[kept], np.arange(4))
+        assert sorted(np.bincount(group_of)) == [3, 3, 3, 4]
+
+
 def test_the_chosen_point_is_the_medoid_with_a_plane_term():
     rng = np.random.default_rng(0)
     for _ in range(20):
         ordered, _ = order(rng.normal(size=(8, 3)), 1)
         points, weights = ordered.points(), rng.uniform(1, 4, 8).astype("f4")
         normals, probes = rng.normal(size=(8, 3)).astype("f4"), np.arange(8, dtype=np.int32)
-        groups = kernels.Groups(ordered, weights, probes * 0, 1, 1)
-        quota = np.ones(1, np.int32)
-        (place,), _ = groups.choose(
-            quota, batch=1, steps=0, normals=normals, probe_of=probes, plane=2
-        )
+        tree = gain_tree(ordered, weights, [0])
+        assert tree.split(np.inf) == 1
+        (place,), _ = tree.choose(1, batch=1, steps=0, normals=normals, probe_of=probes, plane=2)
         offsets = points[:, None] - points
         costs = np.linalg.norm(offsets, axis=2) @ weights + 2 * abs((offsets * normals).sum(2)).sum(
             1
