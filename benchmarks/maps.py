@@ -20,10 +20,10 @@ from pcsimp_ros.io import files
 from pcsimp_ros.io.bags.reader import Bag
 from pcsimp_ros.io.messages import CLOUD
 from pcsimp_ros.kernels import CellSet
-from pcsimp_ros.mapping.deskew import knot_places
 from pcsimp_ros.mapping.from_bag import BagFeeder
 from pcsimp_ros.mapping.mapper import Mapper
 from pcsimp_ros.mapping.posed_frame import PosedFrame
+from pcsimp_ros.mapping.sweeps import knot_places
 from pcsimp_ros.ros.launcher import wait_for
 from pcsimp_ros.ros.player import Player
 from pcsimp_ros.settings import Settings

@@ -12,7 +12,9 @@ class Group(Enum):
     """The heading under which --help and the manual list a setting. Everyday ones come first."""
 
     COUNT = "How many points to keep"
+    FILTERS = "Before simplifying"
     MAP = "The map"
+    FLAT = "Scans and grids for 2D programs"
     METHOD = "The method"
     MESSAGES = "Messages"
     FILES = "Files and compression"
@@ -37,12 +39,17 @@ class Rule:
     """Whether the value may be None, which means that it is not set."""
     live: bool = True
     """Whether the value may change while the node is configured."""
+    lengths: tuple[int, ...] = ()
+    """A tuple with one of these lengths holds lower bounds and then upper ones. Others, names."""
 
     @property
     def allowed(self) -> str:
         """The values that are allowed, in words."""
         if self.choices:
             return " or ".join(self.choices)
+        if self.kind is tuple:
+            counts = " or ".join(map(str, self.lengths))
+            return f"{counts} numbers, the lower bounds first" if counts else "a list of names"
         if self.kind is bool:
             return "true or false"
         if self.kind is str:
@@ -56,7 +63,11 @@ class Rule:
         """Returns the value as the setting's own type, or raises an error with what is allowed."""
         if value is None and self.optional:
             return None
-        if self.kind in (bool, str):
+        if self.kind is tuple:
+            items = self._items(value)
+            fits = items is not None
+            value = items if fits else value
+        elif self.kind in (bool, str):
             fits = isinstance(value, self.kind) and (not self.choices or value in self.choices)
         else:
             fits = (
@@ -69,6 +80,20 @@ class Rule:
         if not fits:
             raise SettingError(f"{name} must be {self.allowed}, not {value!r}")
         return self.kind(value)
+
+    def _items(self, value: Any) -> tuple[Any, ...] | None:
+        """Returns the items of a list, or of text with commas, if they are allowed."""
+        if isinstance(value, str):
+            value = value.strip("[] ").replace(",", " ").split()
+        try:
+            items = tuple(float(item) if self.lengths else item for item in value)
+        except (TypeError, ValueError):
+            return None
+        if not self.lengths:
+            return items if all(isinstance(item, str) for item in items) else None
+        half = len(items) // 2
+        is_ordered = all(low < high for low, high in zip(items[:half], items[half:], strict=False))
+        return items if len(items) in (0, *self.lengths) and is_ordered else None
 
 
 def setting(default: Any, group: Group, text: str, *, kind: type | None = None, **rule: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -13,6 +14,20 @@ MOST_POINTS = 200_000_000
 MOST_DEFAULT_THREADS = 4
 """One cloud gains little from more threads, and a robot has other work to do."""
 _DAY = 86_400
+_OTHER_PROGRAMS = {
+    r"leaf_size.*|voxel_size.*|resolution": "max_gap, ratio or points",
+    r"(min|max)_[xyz]|filter_limit_m..|filter_field_name": "crop_box or self_box",
+    r"negative|invert": "self_box",
+    r"mean_k|stddev.*|radius_search|search_radius|min_neighbors": "remove_outliers",
+    r"output_frame": "target_frame",
+    r"input_frame": "box_frame",
+    r"input_topics": "points_topics",
+    r"(lower|upper)_threshold|range_m(in|ax)": "crop_range",
+    r"(min|max)_height": "scan_band or crop_box",
+    r"(min|max)_angle": "veiling_angle",
+    r"angle_increment": "scan_step",
+}
+"""Our names for the parameters of pcl_ros, Autoware, laser_filters and pointcloud_to_laserscan."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +51,51 @@ class Settings:
         "Keep at least this many points when ratio decides the count.",
         low=1,
         high=MOST_POINTS,
+    )
+
+    max_gap: float | None = positive_or_unset(
+        Group.COUNT,
+        "Keep few points, with no valid point farther than this from a kept one. It replaces "
+        "ratio, and points then caps the count.",
+    )
+
+    crop_range: tuple[float, ...] = setting(
+        (), Group.FILTERS, "Keep the points between these two ranges from the sensor.", lengths=(2,)
+    )
+    crop_box: tuple[float, ...] = setting(
+        (),
+        Group.FILTERS,
+        "Keep the points in this box: its lowest x, y and z, and then its highest. Two numbers "
+        "give a band of heights.",
+        lengths=(2, 6),
+    )
+    self_box: tuple[float, ...] = setting(
+        (), Group.FILTERS, "Drop the points in this box, which are the robot's own.", lengths=(6,)
+    )
+    box_frame: str = setting(
+        "",
+        Group.FILTERS,
+        "The two boxes are in this tf frame. If it is empty, that is target_frame, or else the "
+        "cloud's own.",
+        live=False,
+    )
+    veiling_angle: float | None = positive_or_unset(
+        Group.FILTERS,
+        "Drop a scan's veiling points, which lie behind a neighbour at under this many degrees "
+        "from the beam.",
+        high=45,
+    )
+    remove_outliers: bool = setting(
+        False, Group.FILTERS, "Drop dust and other points that are too lonely for their range."
+    )
+    target_frame: str = setting(
+        "", Group.FILTERS, "Move each frame into this tf frame.", live=False
+    )
+    merge: bool = setting(
+        False,
+        Group.FILTERS,
+        "Join the frames of all sensors into one cloud in target_frame, under one budget.",
+        live=False,
     )
 
     map_points: int = setting(
@@ -94,7 +154,7 @@ class Settings:
         "auto",
         Group.MAP,
         "Place each point of the map at its own time. With auto, this is left out for clouds that "
-        "prove to be de-skewed already.",
+        "prove to be de-skewed already. With on, each reduced frame is de-skewed too.",
         choices=("auto", "on", "off"),
         live=False,
     )
@@ -120,6 +180,27 @@ class Settings:
         kind=float,
         low=1e-4,
         high=10,
+    )
+
+    scan_band: tuple[float, ...] = setting(
+        (),
+        Group.FLAT,
+        "A scan that is made from a cloud sees the points between these heights. If it is empty, "
+        "that is 0.25 below and above the sensor.",
+        lengths=(2,),
+    )
+    scan_step: float = setting(
+        0.5, Group.FLAT, "The beams of such a scan are this many degrees apart.", low=0.01, high=30
+    )
+    grid_resolution: float = setting(
+        0.05, Group.FLAT, "The occupancy grid has cells of this size.", low=0.005, high=100
+    )
+    grid_band: tuple[float, ...] = setting(
+        (),
+        Group.FLAT,
+        "The grid's obstacles are the points between these heights above the sensor. If it is "
+        "empty, that is from 0.25 to 2 above the floor.",
+        lengths=(2,),
     )
 
     method: str = setting(
@@ -163,6 +244,9 @@ class Settings:
     )
     cluster_labels: bool = setting(
         False, Group.MESSAGES, "Show each cluster's number in the markers."
+    )
+    upright_contours: bool = setting(
+        False, Group.MESSAGES, "Draw each cluster's contours in the two upright planes as well."
     )
     max_message_points: int = setting(
         10_000_000,
@@ -218,6 +302,12 @@ class Settings:
         "The node reduces each frame, builds a map, or does both.",
         choices=("frame", "map", "both"),
         live=False,
+    )
+    points_topics: tuple[str, ...] = setting(
+        (), Group.NODE, "Take clouds from each of these topics, in place of points.", live=False
+    )
+    scan_topics: tuple[str, ...] = setting(
+        (), Group.NODE, "Take scans from each of these topics, in place of scan.", live=False
     )
     lossless: bool = setting(
         False,
@@ -385,21 +475,29 @@ class Settings:
             raise SettingError(f"directions must be even, not {self.directions}")
         if self.max_range is not None and self.max_range <= self.min_range:
             raise SettingError(f"max_range ({self.max_range}) must exceed min_range")
+        if self.merge and not self.target_frame:
+            raise SettingError("merge needs a target_frame to join the sensors' frames in")
+        if self.max_gap and self.method == "paper":
+            raise SettingError("max_gap needs the adaptive method; leave out one of the two")
         if self.map_bytes and self.max_error:
             raise SettingError("a number of bytes and max_error cannot both be promised; give one")
 
     def changed(self, **changes: Any) -> "Settings":
         """Returns a copy with these values, or raises an error that names the first bad one."""
         for name in sorted(changes.keys() - RULES.keys()):
-            close = difflib.get_close_matches(name, RULES, n=1)
-            hint = f"; did you mean {close[0]}?" if close else ""
-            raise SettingError(f"there is no setting named {name}{hint}")
+            raise SettingError(unknown_setting(name))
         return replace(self, **changes) if changes else self
 
     @property
     def thread_count(self) -> int:
         """How many threads work on one cloud."""
         return self.threads or min(cores(), MOST_DEFAULT_THREADS)
+
+    @property
+    def filters(self) -> bool:
+        """Whether any filter is on."""
+        boxes = self.crop_box or self.self_box
+        return bool(boxes or self.crop_range or self.veiling_angle or self.remove_outliers)
 
     def budget(self, valid: int) -> int:
         """Returns how many of so many valid points to keep, if they are distinct."""
@@ -414,6 +512,14 @@ DEFAULT_SETTINGS = Settings()
 def names_in(*groups: Group) -> set[str]:
     """Returns the names of the settings in these groups."""
     return {name for name, rule in RULES.items() if rule.group in groups}
+
+
+def unknown_setting(name: str) -> str:
+    """Says that there is no such setting, and which of ours may be meant."""
+    last = name.rpartition(".")[2]
+    theirs = (ours for pattern, ours in _OTHER_PROGRAMS.items() if re.fullmatch(pattern, last))
+    meant = next(theirs, None) or "".join(difflib.get_close_matches(last, RULES, n=1))
+    return f"there is no setting named {name}" + (f"; did you mean {meant}?" if meant else "")
 
 
 def settings_for(function: str, given: dict[str, Any], used: set[str]) -> Settings:

@@ -19,6 +19,7 @@ LAYERS = [
     {"io", "poses", "__init__"},
     {"pipeline"},
     {"mapping"},
+    {"frames"},
     {"replay", "evaluation", "streaming"},
     {"ros"},
     {"cli"},

@@ -31,7 +31,8 @@ def test_reference_bags_still_check_their_input(released, pcsimp):
     for release in released.iterdir():
         width = bags.clouds(release / "drive_reference", "/points")[0].width
         pair = release / "drive", "--against", release / "drive_reference"
-        assert pcsimp("check", *pair, "--points", width)[0] == 0
+        # Releases may choose other points, so the reference is held to its errors.
+        assert pcsimp("check", *pair, "--points", width, "--tolerance", 0.1)[0] == 0
 
 
 def test_parameter_files_start_the_node(released, graph):

@@ -9,5 +9,5 @@ for group, names in itertools.groupby(RULES, lambda name: RULES[name].group):
     for name in names:
         rule = RULES[name]
         default = str(DEFAULTS[name]).lower()
-        shown = {"none": "not set", "": "empty"}.get(default, default)
+        shown = {"none": "not set", "": "empty", "()": "empty"}.get(default, default)
         print(f"| `{name}`{'' if rule.live else ' †'} | {shown} | {rule.allowed} | {rule.help} |")

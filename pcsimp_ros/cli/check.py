@@ -23,7 +23,7 @@ from pcsimp_ros.io.bags.reader import Bag
 from pcsimp_ros.io.bags.topics import Topic
 from pcsimp_ros.io.compressed import COMPRESSED
 from pcsimp_ros.io.messages import CLOUD_TYPES
-from pcsimp_ros.replay import Replayed, output_name, replay
+from pcsimp_ros.replay import Replay, Replayed, output_name
 from pcsimp_ros.settings import Settings
 
 USAGE = "BAG --against REFERENCE"
@@ -45,7 +45,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     for measure in MEASURES:
         text = f"No frame's {measure} error may exceed this."
         limits.add_argument(f"--max-{measure}", type=shared.positive, metavar="METRES", help=text)
-    shared.add_settings(parser, shared.REDUCTION | shared.PRECISIONS)
+    shared.add_settings(parser, shared.REDUCTION | shared.FILTERING | shared.PRECISIONS)
 
 
 def run(options: argparse.Namespace) -> int:
@@ -58,43 +58,42 @@ def run(options: argparse.Namespace) -> int:
     failures: dict[str, str | None] = {}
     with open_bag(options.input) as bag, open_bag(options.against) as reference:
         topics = bag.lidar_topics(options.topic)
-        if options.reference_topic and len(topics) > 1:
+        groups = [topics] if settings.merge else [[topic] for topic in topics]
+        if options.reference_topic and len(groups) > 1:
             raise SettingError("--reference-topic needs exactly one --topic")
-        for topic in topics:
+        for group in groups:
+            name, count = " and ".join(t.name for t in group), sum(t.count for t in group)
             failure: str | None
             try:
-                twin = _twin(reference, topic, options.reference_topic)
+                twin = _twin(reference, group[0], options.reference_topic, settings)
             except InputError as error:
                 failure = str(error)
             else:
-                expected = _readable_clouds(reference, twin, settings)
-                steps = replay(
-                    progress(bag.messages([topic]), topic.count),
-                    [topic],
-                    settings,
-                    compress=twin.type == COMPRESSED,
+                replay = Replay(bag, group, settings, compress=twin.type == COMPRESSED)
+                messages = progress(
+                    bag.messages(replay.topics), sum(t.count for t in replay.topics)
                 )
-                failure = _first_difference(steps, topic, expected, limits)
-            failures[topic.name] = failure
-            show(
-                f"FAIL {topic.name}: {failure}"
-                if failure
-                else f"ok {topic.name}: {topic.count:,} frames"
-            )
+                steps = (step for step in replay.run(messages) if step.message.topic in group)
+                expected = _readable_clouds(reference, twin, settings)
+                failure = _first_difference(steps, count, expected, limits)
+            failures[name] = failure
+            show(f"FAIL {name}: {failure}" if failure else f"ok {name}: {count:,} frames")
     if options.junit:
         with staged(options.junit, replace=options.force) as draft:
             _junit(options.input.name, failures).write(draft, "utf-8", xml_declaration=True)
     return int(any(failures.values()))
 
 
-def _twin(reference: Bag, topic: Topic, name: str | None) -> Topic:
+def _twin(reference: Bag, topic: Topic, name: str | None, settings: Settings) -> Topic:
     """Returns the reference's topic with this topic's reduced clouds."""
     if not name:
         with suppress(InputError):
-            compressed = reference.find(output_name(topic, is_compressed=True), [COMPRESSED])
+            compressed = reference.find(
+                output_name(topic, settings, is_compressed=True), [COMPRESSED]
+            )
             if reference.is_lidar(compressed):
                 return compressed
-    return reference.find(name or output_name(topic), CLOUD_TYPES)
+    return reference.find(name or output_name(topic, settings), CLOUD_TYPES)
 
 
 def _as_stored(kept: PointCloud, compressed: bytes) -> PointCloud:
@@ -108,12 +107,12 @@ def _readable_clouds(bag: Bag, topic: Topic, settings: Settings) -> Iterator[Poi
 
 
 def _first_difference(
-    steps: Iterator[Replayed], topic: Topic, expected: Iterator[PointCloud], limits: Limits
+    steps: Iterator[Replayed], count: int, expected: Iterator[PointCloud], limits: Limits
 ) -> str | None:
     readable = (
-        (index, step.cloud, _as_stored(step.reduced.cloud, step.compressed))
+        (index, step.answer.whole, _as_stored(step.answer.reduced.cloud, step.compressed))
         for index, step in enumerate(steps)
-        if step.cloud is not None and step.reduced is not None
+        if step.answer
     )
     compared = 0
     for entry, wanted in zip_longest(readable, expected):
@@ -127,7 +126,7 @@ def _first_difference(
             seconds, nanoseconds = divmod(given.header.stamp, SECOND)
             return f"frame {index} (stamp {seconds}.{nanoseconds:09}) differs: {problem}"
         compared += 1
-    return None if compared or not topic.count else "none of its frames can be read"
+    return None if compared or not count else "none of its frames can be read"
 
 
 def _junit(name: str, failures: dict[str, str | None]) -> ElementTree.ElementTree:

@@ -9,10 +9,11 @@ from pcsimp_ros.cli.console import printable, progress, say, show
 from pcsimp_ros.cli.outputs import check_output
 from pcsimp_ros.errors import InputError, SettingError
 from pcsimp_ros.extras import need
-from pcsimp_ros.io import files
+from pcsimp_ros.io import files, occupancy
 from pcsimp_ros.io.atomic import staged
 from pcsimp_ros.io.files.folders import cloud_files
 from pcsimp_ros.mapping.from_files import feed_files
+from pcsimp_ros.mapping.grid import occupancy_grid
 from pcsimp_ros.mapping.mapper import Mapper
 from pcsimp_ros.mapping.saving import for_saving, load_map
 from pcsimp_ros.poses.trajectory import Trajectory, read_trajectory
@@ -27,7 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     """Adds the command's arguments."""
     text = "Read this bag, or this folder with a point cloud file for each frame."
     parser.add_argument("input", type=Path, metavar="RECORDING", help=text)
-    text = "Write the map to this file. Its extension gives the format."
+    text = "Write the map to this file. Its extension gives the format, and .yaml a grid for Nav2."
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="MAP", help=text)
     shared.add_force(parser)
     shared.add_topics(parser)
@@ -38,6 +39,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--picture", type=Path, metavar="FILE", help=text)
     shared.add_columns(parser)
     names = shared.METHOD | names_in(Group.MAP, Group.FILES) | {"pose_wait", "max_message_points"}
+    names |= names_in(Group.FILTERS) - {"target_frame", "merge"} | {"grid_resolution", "grid_band"}
     aliases = {"map_points": "--points", "map_frame": "--frame", "map_bytes": "--bytes"}
     shared.add_settings(parser, names, aliases)
 
@@ -47,9 +49,12 @@ def run(options: argparse.Namespace) -> int:
     settings = shared.settings_from(options)
     frames = cloud_files(options.input, besides=options.trajectory)
     inputs = [*(frames or [options.input]), *filter(None, (options.extend, options.trajectory))]
-    for output in filter(None, (options.output, options.picture)):
+    is_grid = options.output.suffix.lower() in occupancy.GRID_SUFFIXES
+    image = occupancy.image_path(options.output) if is_grid else None
+    for output in filter(None, (options.output, image, options.picture)):
         check_output(output, inputs, force=options.force)
-    files.check_writable(options.output, settings)
+    if not is_grid:
+        files.check_writable(options.output, settings)
     pictures = need("pcsimp_ros.evaluation.pictures") if options.picture else None
     if pictures:
         pictures.check_format(options.picture)
@@ -76,8 +81,12 @@ def run(options: argparse.Namespace) -> int:
         )
 
     cloud = state.snapshot(settings)
-    for note in files.write(options.output, cloud, for_saving(settings), replace=options.force):
-        say(f"note: {note}")
+    if is_grid:
+        grid = occupancy_grid(state.points, state.header, None, settings)
+        occupancy.write_grid(options.output, grid, replace=options.force)
+    else:
+        for note in files.write(options.output, cloud, for_saving(settings), replace=options.force):
+            say(f"note: {note}")
     show(
         f"{mapper.placed:,} frames gave {len(cloud):,} points in {cloud.header.frame_id!r}: "
         f"{options.output}, {options.output.stat().st_size:,} bytes"

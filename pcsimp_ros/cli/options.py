@@ -13,6 +13,7 @@ from pcsimp_ros.settings import DEFAULTS, RULES, Settings, names_in
 
 METHOD = names_in(Group.METHOD, Group.HU, Group.ZHANG)
 REDUCTION = METHOD | names_in(Group.COUNT, Group.MESSAGES)
+FILTERING = names_in(Group.FILTERS) | {"deskew", "map_frame", "pose_topic", "pose_wait"}
 PRECISIONS = names_in(Group.FILES) - {"map_bytes", "max_error"}
 
 
@@ -33,10 +34,19 @@ def add_settings(
             section.add_argument(*flags, dest=name, default=argparse.SUPPRESS, **details)
 
 
+class _Join(argparse.Action):
+    """Hands a list on as one text, so that its items may be parted by commas as well."""
+
+    def __call__(self, _: Any, options: argparse.Namespace, words: Any, __: Any = None) -> None:
+        setattr(options, self.dest, " ".join(words))
+
+
 def _flag_details(rule: Rule, default: Any) -> dict[str, Any]:
     if rule.kind is bool:
         text = f"{rule.help} It is {'on' if default else 'off'} by default."
         return {"action": argparse.BooleanOptionalAction, "help": text}
+    if rule.kind is tuple:
+        return {"action": _Join, "nargs": "+", "metavar": "N", "help": rule.help}
     text = rule.help if default in (None, "") else f"{rule.help} The default is {default}."
     if rule.kind is str:
         return {"metavar": "|".join(rule.choices) or "NAME", "help": text}

@@ -28,7 +28,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--markers", action="store_true", help=text)
     text = "Write a bag's reduced clouds as CompressedPointCloud2, on topics ending in /compressed."
     parser.add_argument("--compress", action="store_true", help=text)
-    shared.add_settings(parser, shared.REDUCTION | shared.PRECISIONS)
+    text = "Write each topic's filtered LaserScan to the bag as well, as TOPIC/scan."
+    parser.add_argument("--scan", action="store_true", help=text)
+    names = shared.REDUCTION | shared.FILTERING | shared.PRECISIONS | {"scan_band", "scan_step"}
+    shared.add_settings(parser, names)
 
 
 def run(options: argparse.Namespace) -> int:
@@ -46,17 +49,27 @@ def run(options: argparse.Namespace) -> int:
 
 def _simplify_file(options: argparse.Namespace, settings: Settings) -> None:
     cloud = files.read(options.input, options.columns)
-    if options.topic or options.storage or options.markers or options.compress:
+    for flag in "topic", "storage", "markers", "compress", "scan":
+        if getattr(options, flag):
+            raise SettingError(f"--{flag} is for bags; leave it out")
+    frames = {settings.target_frame, settings.box_frame} - {"", cloud.header.frame_id}
+    if frames or settings.deskew == "on":
         raise SettingError(
-            "--topic, --storage, --markers and --compress are for bags; leave them out"
+            "a file has no tf to move its points by; give the boxes in its own frame"
         )
     files.check_writable(options.output, settings)
-    reduced = pipeline.reduce(cloud, settings)
+    prepared = pipeline.prepare(cloud, pipeline.NOT_PLACED, settings).cloud
+    if settings.filters and not len(prepared):
+        raise InputError(
+            f"no point of {options.input} passes the filters; see pcsimp info for its bounds"
+        )
+    reduced = pipeline.reduce(prepared, settings)
     if not reduced.result.valid:
         raise InputError(f"{options.input} has no valid points; check how it was exported")
     notes = files.write(options.output, reduced.cloud, settings, replace=options.force)
     for note in notes:
         say(f"note: {note}")
     invalid = len(cloud) - reduced.result.valid
-    remark = f" ({invalid:,} invalid)" if invalid else ""
+    cause = "invalid or filtered out" if settings.filters else "invalid"
+    remark = f" ({invalid:,} {cause})" if invalid else ""
     show(f"kept {len(reduced.cloud):,} of {len(cloud):,} points{remark} in {options.output}")

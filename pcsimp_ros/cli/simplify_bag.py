@@ -1,36 +1,41 @@
 """The bag-to-bag half of `pcsimp simplify`."""
 
 import argparse
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from pcsimp_ros.cli.bags import open_bag
 from pcsimp_ros.cli.console import progress, say, show
 from pcsimp_ros.errors import InputError, OutputError
+from pcsimp_ros.frames.answer import Answer
+from pcsimp_ros.frames.flat_scan import scan_values
 from pcsimp_ros.io.atomic import staged
 from pcsimp_ros.io.bags import BAG_SUFFIXES
 from pcsimp_ros.io.bags.topics import Message, Topic, encode
 from pcsimp_ros.io.bags.writer import write_bag
 from pcsimp_ros.io.compressed import COMPRESSED, compressed_values
 from pcsimp_ros.io.files.formats import FORMATS
-from pcsimp_ros.io.messages import CLOUD, CLOUD_TYPES, message_values
-from pcsimp_ros.replay import Replayed, output_name, replay
+from pcsimp_ros.io.messages import CLOUD, CLOUD_TYPES, SCAN, message_values
+from pcsimp_ros.replay import MERGED_TOPIC, Replay, Replayed, output_name
 from pcsimp_ros.ros.markers import MARKERS, TreeMarkers
 from pcsimp_ros.settings import Settings
 
 
 @dataclass
 class _Output:
-    """Where one LiDAR topic's results go, and how many there have been."""
+    """Where a LiDAR topic's results go, and how many there have been. Merged topics share one."""
 
+    source: str
     clouds: Topic
     markers: Topic | None = None
+    scans: Topic | None = None
     drawer: TreeMarkers = field(default_factory=TreeMarkers)
     frames: int = 0
     points_in: int = 0
     points_out: int = 0
-    unread: int = 0
-    first_problem: str = ""
+    unread: Counter[str] = field(default_factory=Counter)
+    unplaced: Counter[str] = field(default_factory=Counter)
 
 
 def simplify_bag(options: argparse.Namespace, settings: Settings) -> None:
@@ -43,31 +48,39 @@ def simplify_bag(options: argparse.Namespace, settings: Settings) -> None:
     with open_bag(options.input) as bag:
         lidar = bag.lidar_topics(options.topic)
         topics = list(bag.topics)
-        outputs = _plan_outputs(
-            lidar, topics, with_markers=options.markers, compress=options.compress
-        )
+        outputs = _plan_outputs(lidar, topics, options, settings)
+        distinct = list({output.source: output for output in outputs.values()}.values())
         messages = progress(bag.messages(), sum(topic.count for topic in bag.topics))
         with staged(options.output, replace=options.force) as draft:
-            steps = replay(messages, lidar, settings, compress=options.compress)
+            steps = Replay(bag, lidar, settings, compress=options.compress).run(messages)
             written = _output_messages(steps, outputs, settings)
             write_bag(draft, topics, written, options.storage or "mcap")
+            for output in distinct:
+                if output.unplaced and not output.frames:
+                    reason = next(iter(output.unplaced))
+                    raise InputError(f"no frame of {output.source} could be placed: {reason}")
     for what in sorted(bag.uncopied):
         say(f"warning: the {what} of {bag.path} were not copied")
-    for topic, output in outputs.items():
-        if output.unread:
-            say(
-                f"warning: {output.unread:,} of {topic.name} were copied unreduced; "
-                f"for the first, {output.first_problem}"
-            )
-        show(
-            f"{topic.name} -> {output.clouds.name}: {output.frames:,} frames, "
-            f"{output.points_in:,} points to {output.points_out:,}"
-        )
+    for output in distinct:
+        _report(output)
     show(f"wrote {options.output}")
 
 
+def _report(output: _Output) -> None:
+    for problems, fate in (output.unread, "copied unreduced"), (output.unplaced, "left out"):
+        if problems:
+            say(
+                f"warning: {problems.total():,} of {output.source} were {fate}; "
+                f"for the first, {next(iter(problems))}"
+            )
+    show(
+        f"{output.source} -> {output.clouds.name}: {output.frames:,} frames, "
+        f"{output.points_in:,} points to {output.points_out:,}"
+    )
+
+
 def _plan_outputs(
-    lidar: list[Topic], topics: list[Topic], *, with_markers: bool, compress: bool
+    lidar: list[Topic], topics: list[Topic], options: argparse.Namespace, settings: Settings
 ) -> dict[Topic, _Output]:
     """Returns each LiDAR topic's output, and appends the new topics to `topics`."""
 
@@ -79,17 +92,21 @@ def _plan_outputs(
         topics.append(Topic.standard(name, msgtype, qos))
         return topics[-1]
 
-    outputs = {}
-    for topic in lidar:
-        name = output_name(topic, is_compressed=compress)
-        msgtype = COMPRESSED if compress else CLOUD
-        outputs[topic] = _Output(
-            topic if name == topic.name else add_topic(name, msgtype, topic.qos)
+    def plan(source: str, topic: Topic, stem: str) -> _Output:
+        name = output_name(topic, settings, is_compressed=options.compress)
+        msgtype = COMPRESSED if options.compress else CLOUD
+        is_in_place = name == topic.name and not settings.merge
+        return _Output(
+            source,
+            topic if is_in_place else add_topic(name, msgtype, topic.qos),
+            add_topic(f"{stem}/clusters", MARKERS) if options.markers else None,
+            add_topic(f"{stem}/scan", SCAN, topic.qos) if options.scan else None,
         )
-    if with_markers:
-        for topic, output in outputs.items():
-            output.markers = add_topic(f"{topic.name}/clusters", MARKERS)
-    return outputs
+
+    if settings.merge:
+        names = " and ".join(topic.name for topic in lidar)
+        return dict.fromkeys(lidar, plan(names, lidar[0], MERGED_TOPIC.rpartition("/")[0]))
+    return {topic: plan(topic.name, topic, topic.name) for topic in lidar}
 
 
 def _output_messages(
@@ -97,25 +114,32 @@ def _output_messages(
 ) -> Iterator[Message]:
     for step in steps:
         message = step.message
-        if step.reduced is None or message.topic.type not in CLOUD_TYPES:
-            yield message  # Only a cloud is replaced by its reduction.
         output = outputs.get(message.topic)
-        if output is None:
-            continue
-        if step.cloud is None or step.reduced is None:
-            output.unread += 1
-            output.first_problem = output.first_problem or step.problem
-            continue
-        kept = step.reduced.cloud
-        output.frames += 1
-        output.points_in += len(step.cloud)
-        output.points_out += len(kept)
-        if step.compressed:
-            values = compressed_values(kept.header, step.compressed, len(kept))
-        else:
-            values = message_values(kept)
-        yield message._replace(topic=output.clouds, data=encode(output.clouds.type, values))
-        if output.markers:
-            tree = step.reduced.result.tree
-            values = output.drawer.values(tree, kept.header, labels=settings.cluster_labels)
-            yield message._replace(topic=output.markers, data=encode(MARKERS, values))
+        if output is None or step.unread or message.topic.type not in CLOUD_TYPES:
+            yield message  # Only a cloud is replaced by its reduction.
+        if output and step.answer:
+            yield from _answers(step, step.answer, output, settings)
+        elif output and (step.unread or step.unplaced):
+            problems = output.unread if step.unread else output.unplaced
+            problems[next(iter(problems), step.unread or step.unplaced)] += 1
+
+
+def _answers(
+    step: Replayed, answer: Answer, output: _Output, settings: Settings
+) -> Iterator[Message]:
+    kept = answer.reduced.cloud
+    output.frames += 1
+    output.points_in += answer.points_in
+    output.points_out += len(kept)
+    if step.compressed:
+        values = {output.clouds: compressed_values(kept.header, step.compressed, len(kept))}
+    else:
+        values = {output.clouds: message_values(kept)}
+    if output.markers:
+        values[output.markers] = output.drawer.of_frame(
+            answer.reduced.result, kept.header, settings
+        )
+    if output.scans:
+        values[output.scans] = scan_values(answer.parts, kept.header, settings)
+    for topic, fields in values.items():
+        yield step.message._replace(topic=topic, data=encode(topic.type, fields))

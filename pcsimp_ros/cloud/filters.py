@@ -1,4 +1,7 @@
-"""Filters. Each takes a cloud and returns the points that pass, with their records unchanged."""
+"""Filters. Each says which points pass, or returns those with their records unchanged."""
+
+import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -34,7 +37,37 @@ def within_range(cloud: PointCloud, nearest: float, farthest: float | None) -> P
 
 def within_box(cloud: PointCloud, box: Floats) -> PointCloud:
     """Keeps the points between the box's lowest and highest corner."""
-    return _keep(cloud, ((cloud.xyz >= box[0]) & (cloud.xyz <= box[1])).all(axis=1))
+    return _keep(cloud, is_in_box(cloud.xyz, box.ravel().tolist()))
+
+
+def is_in_box(xyz: Floats, bounds: Sequence[float]) -> Bools:
+    """Returns which points lie within the lower and the upper bounds. Two bounds are heights."""
+    half = len(bounds) // 2
+    is_inside = np.ones(len(xyz), bool)
+    for along, low, high in zip(xyz.T[-half:], bounds[:half], bounds[half:], strict=True):
+        is_inside &= (along >= low) & (along <= high)
+    return is_inside
+
+
+def ranges_of(xyz: Floats) -> Floats:
+    """Returns each point's distance from the origin."""
+    x, y, z = xyz.T if xyz.dtype.kind == "f" else xyz.T.astype(np.float64)
+    ranges: Floats = np.sqrt(x * x + y * y + z * z)
+    return ranges
+
+
+def is_veiling(xyz: Floats, degrees: float, beam_step: float) -> Bools:
+    """Returns which of a scan's points lie behind a neighbour, almost in line with its beam."""
+    steps = np.diff(xyz, axis=0)
+    outward = np.einsum("ij,ij->i", steps, xyz[:-1] + xyz[1:])
+    lengths = ranges_of(steps) * ranges_of(xyz[:-1] + xyz[1:])
+    is_in_line = np.abs(outward) > lengths * math.cos(math.radians(degrees))
+    turns = np.diff(np.unwrap(np.arctan2(xyz[:, 1], xyz[:, 0])))
+    is_in_line &= np.rint(np.abs(turns / beam_step)) == 1
+    is_behind = np.zeros(len(xyz), bool)
+    is_behind[1:] |= is_in_line & (outward > 0)
+    is_behind[:-1] |= is_in_line & (outward < 0)
+    return is_behind
 
 
 def _keep(cloud: PointCloud, passes: Bools) -> PointCloud:

@@ -23,6 +23,8 @@ class ScanGeometry(NamedTuple):
     range_max: float
     duration: int = 0
     """Nanoseconds from the first beam to the last, if the scan says so."""
+    time_increment: float = 0.0
+    scan_time: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,8 @@ class PointCloud:
     layout: MessageLayout | None = None
     """The fields as a sensor's message declared them, so that the output can repeat them."""
     file: FileDetails = field(default_factory=FileDetails)
+    ranges: Floats | None = None
+    """A whole scan's ranges as they came, one for each record. Taking rows drops them."""
 
     def __post_init__(self) -> None:
         if self.layout:  # The message's reader has checked it.
@@ -106,6 +110,10 @@ class PointCloud:
     def columns(self) -> Columns:
         """Returns a view of each field, by name."""
         return {name: self.records[name] for name in self.names}
+
+    def others(self) -> Columns:
+        """Returns a view of each field but x, y and z."""
+        return {name: self.records[name] for name in self.names if name not in AXES}
 
     def column(self, name: str) -> Column | None:
         """Returns the field that has this lower-case name in any case, or None."""

@@ -62,7 +62,7 @@ def decompress(
         cloud = decode(bytes(data), thread_count, region=box, most_points=max_points)
     except InputError as error:
         raise InputError(f"cannot decompress the data: {error}") from error
-    columns = {name: values for name, values in cloud.columns().items() if name not in AXES}
+    columns = cloud.others()
     xyz = np.ascontiguousarray(cloud.xyz)
     return Decompressed(xyz, columns, cloud.header.frame_id, not cloud.file.surfaces)
 

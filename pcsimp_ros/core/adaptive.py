@@ -58,6 +58,9 @@ LARGE_GROUP = 20
 EVEN = 3.2
 """A cloud is even if voxels for a tenth of its points are under this many times those for half."""
 CELLS_A_CLUSTER = 32
+STEADY_CELLS = 256
+"""Clusters that follow earlier ones get finer cells, so that their edges flicker less."""
+CHANGE_OF_CLUSTERS = 0.2
 
 
 def select(
@@ -107,7 +110,9 @@ def select(
         probe_of=features.probe_of,
         plane=design.plane,
     )
-    return Selection(kept, lambda: features, lambda: partition(cloud, kept, group_of, settings))
+    return Selection(
+        kept, lambda: features, lambda: partition(cloud, kept, group_of, settings), group_of
+    )
 
 
 def measure(
@@ -141,11 +146,26 @@ def weigh(features: Features, feature_ratio: float, design: Design) -> Floats:
     return weights.take(features.probe_of)
 
 
-def partition(cloud: Cloud, kept: Ints, group_of: Ints, settings: Settings) -> Partition:
-    """Gathers whole groups into Zhang's clusters, and then Hu's by largest membership."""
+def partition(
+    cloud: Cloud, kept: Ints, group_of: Ints, settings: Settings, start: Floats | None = None
+) -> Partition:
+    """Gathers whole groups into Zhang's clusters, and then Hu's by largest membership.
+
+    The clusters begin at `start`, if that has about as many centres as are wanted.
+    """
     k = min(settings.clusters or min(max(round(math.sqrt(len(kept)) / 3), 5), 150), len(kept))
+    if (
+        start is not None
+        and abs(len(start) - k) <= CHANGE_OF_CLUSTERS * k
+        and len(start) <= len(kept)
+    ):
+        k = len(start)
+    else:
+        start = None
     ascending = np.argsort(kept)
-    coarse, groups = cells(cloud.take(kept[ascending]), CELLS_A_CLUSTER * k)
+    coarse, groups = cells(
+        cloud.take(kept[ascending]), k * (CELLS_A_CLUSTER if start is None else STEADY_CELLS)
+    )
     cell_of_group = np.empty(len(kept), np.int32)
     cell_of_group[ascending] = np.repeat(np.arange(coarse.size), groups)
     cell_of = cell_of_group.take(group_of)
@@ -155,7 +175,7 @@ def partition(cloud: Cloud, kept: Ints, group_of: Ints, settings: Settings) -> P
     scales = Scales.of(cloud, k, settings)
     # The groups inside the clusters do the fine work, so the clusters need not settle.
     clustering = cluster(
-        coarse, k, settings, scales, weights=weights, counts=sizes, most_iterations=2
+        coarse, k, settings, scales, weights=weights, counts=sizes, most_iterations=2, start=start
     )
     prototypes = Prototypes.fit(coarse, clustering.contours.centres, 1, weights)
     return Partition(prototypes, prototypes.subclusters(coarse, 1).take(cell_of))

@@ -1,12 +1,13 @@
 """The library's two entry points."""
 
+import math
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from pcsimp_ros.arrays import Bools, Floats, Ints
-from pcsimp_ros.core import adaptive, kmeans, paper
+from pcsimp_ros.core import adaptive, covering, kmeans, paper
 from pcsimp_ros.core.cloud import by_input_row, order, to_input_frame
 from pcsimp_ros.core.gaps import close_gaps
 from pcsimp_ros.core.selection import Partition, Selection
@@ -72,6 +73,34 @@ class Result:
         if self._cloud is not self._whole:
             labels = by_input_row(self._cloud, labels, len(self._xyz))[self._whole.index]
         return ClusterTree(self._whole, self._xyz, labels, self._settings)
+
+    def tree_after(self, earlier: ClusterTree | None) -> ClusterTree:
+        """Returns a tree of the same groups that stays close to the frame before's, for display."""
+        selection = self._selection
+        if (
+            not earlier
+            or not selection
+            or selection.group_of is None
+            or self._cloud is not self._whole
+        ):
+            return self.tree
+        start = (earlier.centers - self._cloud.origin) / self._cloud.unit
+        found = adaptive.partition(
+            self._cloud, selection.kept, selection.group_of, self._settings, start
+        )
+        root = None if earlier.root is None else earlier.centers[earlier.root]
+        return ClusterTree(self._cloud, self._xyz, _renumber(found.labels)[0], self._settings, root)
+
+    @cached_property
+    def gap(self) -> float:
+        """No valid point is farther than this from a kept one. It is NaN for the paper method."""
+        if len(self._kept) == self._cloud.size:
+            return 0.0
+        if not self._selection or self._selection.group_of is None:
+            return math.nan
+        xyz = self._xyz.take(self._cloud.index, axis=0).astype(np.float64)
+        xyz -= xyz.take(self._kept.take(self._selection.group_of), axis=0)
+        return math.sqrt(np.einsum("ij,ij->i", xyz, xyz).max())
 
     @cached_property
     def cluster(self) -> Ints:
@@ -150,6 +179,10 @@ def simplify_with(
     where xyz stays as it is. `importance` weighs each row's error, in the adaptive method.
     """
     cloud, copy = order(xyz, settings.thread_count, skip_origin=skip_origin, borrow=borrow)
+    if settings.max_gap and cloud.size:
+        selection: Selection | None = covering.select(cloud, settings.max_gap, settings)
+        if selection and len(selection.kept) <= (settings.points or cloud.size):
+            return Result(cloud, cloud, copy, selection, settings)
     closed = close_gaps(cloud, copy, settings.thread_count)
     whole, cloud = cloud, closed or cloud
     count = min(settings.budget(cloud.valid), cloud.size)

@@ -68,13 +68,15 @@ def cluster(
     weights: Floats | None = None,
     counts: Ints | None = None,
     most_iterations: float = math.inf,
+    start: Floats | None = None,
 ) -> Clustering:
     """Clusters with k at most the cloud's size. Every point gets its nearest centre.
 
     `weights` say how hard points pull on centres, and `counts` how many points each stands for.
     """
     threads = settings.thread_count
-    contours = Contours(_first_centres(cloud, k, settings, weights), settings.directions)
+    centres = _first_centres(cloud, k, settings, weights) if start is None else start
+    contours = Contours(centres, settings.directions)
     labels = np.full(cloud.size, -1, np.int32)
     moving = np.ones(k, bool)
     density = np.zeros(k)

@@ -17,6 +17,7 @@ from pcsimp_ros.kernels import Cloud
 from pcsimp_ros.settings import Settings
 
 INTERSECTING, ADJACENT, ISOLATED = "intersecting", "adjacent", "isolated"
+LOYALTY = 1.6
 
 
 @dataclass(frozen=True)
@@ -36,14 +37,20 @@ def compare(lo: Floats, hi: Floats, other_lo: Floats, other_hi: Floats) -> tuple
     return gaps.max(axis=-1), (gaps <= 0).sum(axis=-1)
 
 
-def arrange(related: list[list[int]]) -> tuple[int | None, dict[int, list[int]], list[int]]:
+def arrange(
+    related: list[list[int]], favourite: int | None = None
+) -> tuple[int | None, dict[int, list[int]], list[int]]:
     """The root, each tree node's children and the isolation table.
 
-    `related` lists each cluster's relations, strongest first.
+    `related` lists each cluster's relations, strongest first. A `favourite` is the root unless it
+    has far fewer relations than the best.
     """
     children: dict[int, list[int]] = {}
     root = None
-    for top in sorted(range(len(related)), key=lambda c: -len(related[c])):
+    strengths = [
+        len(others) * (LOYALTY if c == favourite else 1) for c, others in enumerate(related)
+    ]
+    for top in sorted(range(len(related)), key=lambda c: -strengths[c]):
         if top in children or not related[top]:
             continue
         if root is None:
@@ -73,8 +80,18 @@ class ClusterTree:
         isolated: the isolation table, clusters with no relation.
     """
 
-    def __init__(self, cloud: Cloud, xyz: Floats, labels: Ints, settings: Settings) -> None:
-        """`labels`, one for each point of the ordered cloud, must use every number below k."""
+    def __init__(
+        self,
+        cloud: Cloud,
+        xyz: Floats,
+        labels: Ints,
+        settings: Settings,
+        last_root: Floats | None = None,
+    ) -> None:
+        """`labels`, one for each point of the ordered cloud, must use every number below k.
+
+        The cluster nearest `last_root` stays the root while it has enough relations.
+        """
         self._cloud, self._xyz, self._labels = cloud, xyz, labels
         k = int(labels.max(initial=-1)) + 1
         contours = Contours(np.zeros((k, 3)), settings.directions)
@@ -91,7 +108,10 @@ class ClusterTree:
         self._low = along + self.lo.reshape(along.shape)
         self._high = along + self.hi.reshape(along.shape)
         self._related = [self._find_related(c) for c in range(k)]
-        self.root, self.children, self.isolated = arrange(self._related)
+        favourite = None
+        if last_root is not None:
+            favourite = int(np.square(self.centers - last_root).sum(axis=1).argmin())
+        self.root, self.children, self.isolated = arrange(self._related, favourite)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "labels": self.labels, "_cloud": None}

@@ -36,7 +36,8 @@ def describe_difference(
         return "its fields are not the reference's"
     if not len(kept) or (limits.tolerance is None and not limits.largest):
         differing = np.count_nonzero((kept.record_bytes != wanted.record_bytes).any(axis=1))
-        return f"{differing:,} of its {len(kept):,} records" if differing else None
+        advice = "after an upgrade, make the reference again or give --tolerance"
+        return f"{differing:,} of its {len(kept):,} records; {advice}" if differing else None
     if not is_valid(wanted.xyz).all():
         return "the reference has invalid points"
 

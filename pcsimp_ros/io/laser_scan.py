@@ -32,6 +32,8 @@ def read_scan(message: Any) -> PointCloud:
         len(message.ranges),
         float(message.range_min),
         float(message.range_max),
+        time_increment=float(message.time_increment),
+        scan_time=float(getattr(message, "scan_time", 0)),
     )
     _check_geometry(scan)
     beams, ranges, intensities = _returns(message)
@@ -50,12 +52,12 @@ def read_scan(message: Any) -> PointCloud:
     if len(intensities):
         records["intensity"] = intensities
 
-    period = float(message.time_increment)
+    period = scan.time_increment
     times = None
     if 0 < abs(period) * scan.beams < LONGEST_SCAN:
         times = np.rint(beams * (period * SECOND)).astype(np.int64)
         scan = scan._replace(duration=round((scan.beams - 1) * period * SECOND))
-    return PointCloud(records, Header.of(message), times, scan=scan, layout=_LAYOUT)
+    return PointCloud(records, Header.of(message), times, scan=scan, layout=_LAYOUT, ranges=ranges)
 
 
 def _check_geometry(scan: ScanGeometry) -> None:

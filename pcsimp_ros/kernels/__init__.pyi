@@ -4,6 +4,7 @@ from typing import Any
 from pcsimp_ros.arrays import Bools, Floats, Ints
 
 MOST_NEIGHBOURS: int
+ABOVE_ANY_GAIN: float
 
 class Cloud:
     size: int
@@ -79,6 +80,7 @@ def describe(
     /,
 ) -> None: ...
 def tally(numbers: Ints, hits: Floats | None, totals: Floats, known: int) -> Ints: ...
+def trace_rays(rays: Floats, width: int, height: int, short_by: float, /) -> Ints: ...
 def move_points(xyz: Floats, matrices: Floats, places: Floats | None, /) -> Floats: ...
 
 class RangeImage:

@@ -10,14 +10,13 @@ namespace {
 
 // A part of this many points stays in the nearest cache while it is split.
 constexpr int kPartPoints = 1024;
-constexpr float kAboveAnyGain = 1e15f;
 constexpr float kHighestGain = 1e37f;
 // Even a useless split ranks this high, so that there is room below it for its descendants.
 constexpr uint32_t kLowestRank = 1 << 24;
 // A group whose radius is this many gaps is sure to have one.
 constexpr float kSureGap = 1.5f;
-// A candidate that would leave a gap pays this much for each unit of it.
-constexpr float kGapCost = 1e6f;
+// A candidate that would leave a gap costs at least this, and so comes after all that would not.
+constexpr float kGapCost = 1e25f;
 
 Float4 vector_of(const float* values) { return Float4{values[0], values[1], values[2], 0}; }
 
@@ -48,7 +47,9 @@ int medoid(Weighted m, Span span, Float4 centre, const Choice& choice, float gap
         off_plane + abs(d.x * splat(normal[0]) + d.y * splat(normal[1]) + d.z * splat(normal[2]));
   }
   const Floats past_gap = max(farthest - splat(gap), splat(0.f));
-  const Floats cost = total + splat(choice.plane) * off_plane + splat(kGapCost) * past_gap;
+  const Floats cost =
+      select(past_gap > splat(0.f), splat(kGapCost) * (splat(1.f) + past_gap / splat(gap)),
+             total + splat(choice.plane) * off_plane);
   return min(members[least_lane(select(first(span.size()), cost, splat(kInfinity)))], span.end - 1);
 }
 

@@ -5,6 +5,9 @@
 
 namespace pcsimp {
 
+// A group with a gap gains at least this.
+constexpr float kAboveAnyGain = 1e15f;
+
 // What splitting a group is worth. Lengths are in the cloud's units.
 struct Gain {
   float thickness;  // for each unit of the members' distance from the group's plane

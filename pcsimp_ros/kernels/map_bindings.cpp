@@ -137,6 +137,30 @@ py::tuple vote(const std::vector<View>& views, const py::object& points,
   return py::make_tuple(total.seen, total.seen_through);
 }
 
+// Counts, for each cell of a grid, the rays that pass through it. A ray is four numbers, in cells:
+// where it starts and where it ends. Its last `short_by` cells are left out.
+Array<int32_t> trace_rays(const Array<float>& rays, int width, int height, float short_by) {
+  require(rays.size() % 4 == 0 && width > 0 && height > 0, "the rays or the grid are malformed");
+  Array<int32_t> passes(Shape{height, width});
+  int32_t* const out = passes.mutable_data();
+  without_gil([&] {
+    std::fill_n(out, passes.size(), 0);
+    for (const float* ray = rays.data(); ray < rays.data() + rays.size(); ray += 4) {
+      const float across = ray[2] - ray[0];
+      const float up = ray[3] - ray[1];
+      const float steps = max(std::abs(across), std::abs(up));
+      for (float step = 0; step < min(steps - short_by, float(max(width, height))); ++step) {
+        const float x = ray[0] + across / steps * step;
+        const float y = ray[1] + up / steps * step;
+        if (x >= 0 && x < float(width) && y >= 0 && y < float(height)) {
+          ++out[size_t(y) * width + size_t(x)];
+        }
+      }
+    }
+  });
+  return passes;
+}
+
 }  // namespace
 
 void bind_map(py::module_& module) {
@@ -145,6 +169,7 @@ void bind_map(py::module_& module) {
       .def("visit", &visit_cells, "xyz"_a, "claim"_a);
   py::class_<RangeImage>(module, "RangeImage", py::module_local()).def(py::init(&make_image));
   module.def("vote", &vote);
+  module.def("trace_rays", &trace_rays);
   module.def("move_points", &move_points);
   module.def("tally", &tally_hits, "numbers"_a, "hits"_a, "totals"_a.noconvert(), "known"_a);
 }

@@ -219,6 +219,7 @@ py::tuple choose_points(GainTree& tree, int count, int batch, int steps,
 }
 
 void bind_groups(py::module_& m) {
+  m.attr("ABOVE_ANY_GAIN") = kAboveAnyGain;
   m.def("find_groups", &groups_of_clusters, "cloud"_a, "weights"_a, "labels"_a, "quotas"_a,
         "batch"_a, "steps"_a, "threads"_a);
   m.def("first_groups", [](const Cloud& cloud, float voxel, float usual, float most) {

@@ -11,7 +11,6 @@ from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.mapping.alignment import TYPICAL_RANGE, Alignment
 from pcsimp_ros.mapping.cleaning import Cleaner, Sweep, is_gone
 from pcsimp_ros.mapping.corrections import Cause, RouteSamples, explain_jump, motions_along
-from pcsimp_ros.mapping.deskew import knot_places
 from pcsimp_ros.mapping.figures import Figures
 from pcsimp_ros.mapping.keyframes import MOST_KEYFRAMES, RESUMED, Keyframes
 from pcsimp_ros.mapping.point_store import ATTRIBUTES, PointStore, StoredPoints
@@ -19,6 +18,7 @@ from pcsimp_ros.mapping.posed_frame import PosedFrame, PoseKind
 from pcsimp_ros.mapping.refinement import Refiner
 from pcsimp_ros.mapping.sensors import Sensors, SensorState
 from pcsimp_ros.mapping.snapshot import Candidates, MapState
+from pcsimp_ros.mapping.sweeps import knot_places
 from pcsimp_ros.poses.registration import voxel_for
 from pcsimp_ros.poses.trajectory import Trajectory
 from pcsimp_ros.poses.transform import Transform
@@ -135,7 +135,9 @@ class MapBuilder:
         """Returns the map as it is now, for a mapper whose tf frame has this name."""
         motions = self._motions_along_trajectory()
         is_kept = ~self._is_expendable(self._store.points)
-        points = Candidates.of(self._store.points, is_kept, self._fields, motions)
+        points = Candidates.of(
+            self._store.points, is_kept, self._fields, motions, self.keyframes.poses
+        )
         saved_from_live, saved_frame = self._alignment.offset, frame
         if motions and self._trajectory:
             saved_from_live = motions[-1] @ self._alignment.aligned(Transform.identity())

@@ -7,13 +7,12 @@ clockwise often list the beams backwards. Under the right reading, frames agree 
 
 import math
 from dataclasses import dataclass
-from enum import Enum
-from typing import NamedTuple
 
 import numpy as np
 
-from pcsimp_ros.arrays import Floats, Ints
+from pcsimp_ros.arrays import Floats
 from pcsimp_ros.cloud.point_cloud import PointCloud
+from pcsimp_ros.mapping.sweeps import Motion, Timing, knot_places
 from pcsimp_ros.poses.registration import (
     FEWEST_POINTS,
     Surface,
@@ -21,13 +20,7 @@ from pcsimp_ros.poses.registration import (
     one_in_each_voxel,
     voxel_for,
 )
-from pcsimp_ros.poses.transform import Transform
 
-KNOTS = 17
-"""Poses are looked up at this many times in a sweep, and blended between them."""
-SLIGHTEST_SKEW = 0.03
-TYPICAL_RANGE = 10.0
-"""A sweep that bends a point at this range by less than that is no evidence."""
 FRAMES_IN_A_TRIAL = 7
 MOST_TRIALS = 8
 SCANS_IN_A_TRIAL = 4
@@ -39,60 +32,6 @@ SLIGHTEST_GAIN = 0.02
 """Another reading must cut the misfit to that share, or steadily by at least this much."""
 SAMPLE_POINTS = 20_000
 MATCHED_POINTS = 3000
-
-
-class Timing(Enum):
-    """A reading of the per-point times, in the words that tell the user of it."""
-
-    AS_GIVEN = "each point is placed at its own time"
-    STAMP_AT_END = "each point is placed at its own time, with the stamp at the sweep's end"
-    IGNORED = "the frames are de-skewed already, so their times are ignored"
-    BACKWARDS = "the beams are taken to be listed from the latest to the earliest"
-    BACKWARDS_FROM_STAMP = "the beams are taken to be listed backwards in time from the stamp"
-
-    @classmethod
-    def possible_for(cls, cloud: PointCloud) -> list["Timing"]:
-        """Only a scan's times come from the order of its points."""
-        of_any_cloud = [cls.AS_GIVEN, cls.STAMP_AT_END, cls.IGNORED]
-        return list(cls) if cloud.scan else of_any_cloud
-
-
-class Motion(NamedTuple):
-    """T_map_cloud at evenly spaced stamps across a sweep, or at its one stamp."""
-
-    stamps: Ints
-    poses: Transform
-
-    @property
-    def is_bent(self) -> bool:
-        """Whether the sensor moved enough during the sweep for the reading to matter."""
-        return bool(self.poses[0].distance_to(self.poses[-1], TYPICAL_RANGE)[0] > SLIGHTEST_SKEW)
-
-
-def knot_stamps(cloud: PointCloud, timing: Timing) -> Ints:
-    """Returns the stamps at which this reading needs the cloud's pose."""
-    stamp, times = cloud.header.stamp, cloud.times
-    if times is None or stamp == 0 or timing is Timing.IGNORED:
-        return np.array([stamp])
-    first, last = int(times.min()), int(times.max())
-    given = first + np.arange(KNOTS) * (last - first) // (KNOTS - 1)
-    end = max(last, cloud.scan.duration if cloud.scan else last)
-    offsets = {
-        Timing.AS_GIVEN: given,
-        Timing.STAMP_AT_END: given - end,
-        Timing.BACKWARDS: end - given,
-        Timing.BACKWARDS_FROM_STAMP: -given,
-    }
-    return stamp + offsets[timing]
-
-
-def knot_places(cloud: PointCloud, knots: int) -> Floats | None:
-    """Returns where each point's time lies among so many knots, or None if one pose serves all."""
-    if cloud.times is None or knots == 1:
-        return None
-    after_start = (cloud.times - cloud.times.min()).astype(np.float32)
-    places: Floats = after_start * np.float32((knots - 1) / max(float(after_start.max()), 1))
-    return places
 
 
 @dataclass

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from pcsimp_ros.io.bags.reader import Bag
 from pcsimp_ros.io.bags.topics import Message, Topic
 from pcsimp_ros.mapping.from_files import TRAJECTORY_FRAME, TrajectoryPlayer, check_one_pose_a_frame
 from pcsimp_ros.mapping.mapper import Mapper
-from pcsimp_ros.poses.buffer import ODOMETRY, POSE, TF
+from pcsimp_ros.poses.buffer import ODOMETRY, POSE, TF, PoseBuffer
 from pcsimp_ros.poses.trajectory import PATH, Trajectory, read_path
 
 SPARSE = 3
@@ -49,6 +50,32 @@ def _absolute(name: str) -> str:
     return "/" + name.lstrip("/")
 
 
+class BagPoses:
+    """A bag's tf and pose topics, and the buffer that they are given to."""
+
+    def __init__(self, bag: Bag, lidar: list[Topic], pose_topic: str, buffer: PoseBuffer) -> None:
+        transforms = tf_topics(bag, lidar)
+        self._static = [topic for topic in transforms if topic.name.endswith("tf_static")]
+        self._is_named = bool(pose_topic)
+        self._buffer = buffer
+        self.topics = [*transforms, *pose_topics(bag, pose_topic)]
+        self.has_odometry = len(self.topics) > len(self._static)
+        # A static transform holds from the start, however late the recorder first heard it.
+        for message in reversed(list(bag.messages(self._static))):
+            with suppress(InputError):  # It is counted when its turn comes.
+                self.take(message, wants_odometry=False)
+
+    def take(self, message: Message, *, wants_odometry: bool) -> None:
+        """Takes a message of one of the topics."""
+        topic = message.topic
+        if topic.type == TF:
+            self._buffer.add_transforms(message.decode(), static=topic in self._static)
+        elif self._is_named:
+            self._buffer.add_pose(message.decode())
+        elif wants_odometry:
+            self._buffer.add_pose(message.decode(), found_on=topic.name)
+
+
 class BagFeeder:
     """Maps one bag."""
 
@@ -59,9 +86,7 @@ class BagFeeder:
         self._lidar = lidar
         self._mapper = mapper
         settings = mapper.settings
-        self._transforms = tf_topics(bag, lidar)
-        self._static = [topic for topic in self._transforms if topic.name.endswith("tf_static")]
-        self._poses = pose_topics(bag, settings.pose_topic)
+        self._poses = BagPoses(bag, lidar, settings.pose_topic, mapper.poses)
         self._paths = (
             [bag.find(settings.trajectory_topic, [PATH])] if settings.trajectory_topic else []
         )
@@ -76,18 +101,14 @@ class BagFeeder:
             check_one_pose_a_frame(trajectory, frames.count)
             stamps = [Header.of(message.decode()).stamp for message in self._bag.messages([frames])]
             return TrajectoryPlayer(trajectory, np.array(stamps), self._mapper)
-        has_odometry = self._poses or len(self._transforms) > len(self._static)
-        if has_odometry and SPARSE * len(trajectory.poses) < frames.count:
+        if self._poses.has_odometry and SPARSE * len(trajectory.poses) < frames.count:
             self._mapper.follow(trajectory._replace(frame=TRAJECTORY_FRAME))
             return None
         return TrajectoryPlayer(trajectory, trajectory.stamps, self._mapper)
 
     def run(self, progress: Progress = lambda messages, _: messages) -> None:
         """Gives the mapper every message, in the order of recording."""
-        # A static transform holds from the start, however late the recorder first heard it.
-        for message in reversed(list(self._bag.messages(self._static))):
-            self._take(message)
-        topics = [*self._lidar, *self._transforms, *self._poses, *self._paths]
+        topics = [*self._lidar, *self._poses.topics, *self._paths]
         for message in progress(self._bag.messages(topics), sum(topic.count for topic in topics)):
             self._take(message)
             self._mapper.advance(message.time / SECOND)
@@ -101,13 +122,10 @@ class BagFeeder:
                 if self._player:
                     self._player.play_until(cloud.header.stamp)
                 mapper.add(cloud, message.time / SECOND, topic.name)
-            elif topic in self._transforms:
-                mapper.poses.add_transforms(message.decode(), static=topic in self._static)
             elif topic in self._paths:
                 mapper.follow(read_path(message.decode()))
-            elif mapper.settings.pose_topic:
-                mapper.poses.add_pose(message.decode())
-            elif mapper.map_frame.needs_odometry_topic and not self._player:
-                mapper.poses.add_pose(message.decode(), found_on=topic.name)
+            else:
+                is_wanted = mapper.map_frame.needs_odometry_topic and not self._player
+                self._poses.take(message, wants_odometry=is_wanted)
         except InputError as error:
             self.unread[topic.name, str(error)] += 1

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from contextlib import suppress
 
-from pcsimp_ros.mapping.deskew import Motion, Timing, knot_stamps
 from pcsimp_ros.mapping.map_frame import MapFrame
 from pcsimp_ros.mapping.posed_frame import PosedFrame, PoseKind
+from pcsimp_ros.mapping.sweeps import Motion, Timing, knot_stamps
 from pcsimp_ros.mapping.waiting import WaitingFrame
 from pcsimp_ros.poses.buffer import PoseBuffer, Route
 from pcsimp_ros.poses.link import NoPoseError, Query
@@ -27,7 +27,7 @@ class Locator:
 
     def motion(self, waiting: WaitingFrame, timing: Timing) -> Motion:
         """Returns the poses of the cloud's own frame across its sweep, under one reading."""
-        query = Query(knot_stamps(waiting.cloud, timing), waiting.revision, waiting.last_chance)
+        query = waiting.query(knot_stamps(waiting.cloud, timing))
         return Motion(
             query.stamps, self._poses.lookup(self._map_frame.name, waiting.sensor[1], query)
         )
@@ -38,7 +38,7 @@ class Locator:
         """Adds the sensor's pose, and where the poses come from, to a frame's motion."""
         frame = self._map_frame.name
         middle = len(motion.stamps) // 2
-        query = Query(motion.stamps[middle : middle + 1], waiting.revision, waiting.last_chance)
+        query = waiting.query(motion.stamps[middle : middle + 1])
         sensor_poses: Transform | None = motion.poses
         if sensor_frame != waiting.sensor[1]:
             sensor_poses = self._sensor_pose(sensor_frame, query, settings)

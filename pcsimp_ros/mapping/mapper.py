@@ -8,16 +8,16 @@ import numpy as np
 from pcsimp_ros import pipeline
 from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.mapping.builder import MapBuilder
-from pcsimp_ros.mapping.deskew import Timing
 from pcsimp_ros.mapping.locator import Locator
 from pcsimp_ros.mapping.map_frame import FrameChange, MapFrame
 from pcsimp_ros.mapping.posed_frame import PosedFrame
 from pcsimp_ros.mapping.snapshot import MapState
+from pcsimp_ros.mapping.sweeps import Timing
 from pcsimp_ros.mapping.timing_gate import TimingGate
 from pcsimp_ros.mapping.waiting import MOST_SENSORS, Sensor, WaitingFrame, WaitingFrames
 from pcsimp_ros.poses.buffer import PoseBuffer
 from pcsimp_ros.poses.fixed_frame import find_sensor
-from pcsimp_ros.poses.link import REWIND, Query
+from pcsimp_ros.poses.link import REWIND
 from pcsimp_ros.poses.names import frame_name, is_world_name
 from pcsimp_ros.poses.trajectory import Trajectory
 from pcsimp_ros.settings import Settings
@@ -144,8 +144,14 @@ class Mapper:
         topic, cloud_frame = waiting.sensor
         settings = self.settings
         sensor_frame = frame_name(settings.sensor_frame) or find_sensor(self.poses, cloud_frame)
-        query = Query(np.array([waiting.cloud.header.stamp]), waiting.revision, waiting.last_chance)
-        if change := self.map_frame.update(sensor_frame or cloud_frame, query):
+        if settings.filters and not waiting.is_filtered:
+            to_boxes = waiting.box_from_cloud(self.poses, settings)
+            passes = pipeline.passing(waiting.cloud, to_boxes, settings)
+            waiting.cloud, waiting.is_filtered = waiting.cloud.take(np.flatnonzero(passes)), True
+        if not len(waiting.cloud):
+            self._on_drop("none of its points pass the filters")
+            return
+        if change := self.map_frame.update(sensor_frame or cloud_frame, waiting.query()):
             self._change_frame(change)
 
         def posed(timing: Timing) -> PosedFrame:

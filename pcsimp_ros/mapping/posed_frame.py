@@ -5,7 +5,7 @@ from enum import Enum
 
 from pcsimp_ros.arrays import Floats
 from pcsimp_ros.cloud.point_cloud import PointCloud
-from pcsimp_ros.mapping.deskew import Motion
+from pcsimp_ros.mapping.sweeps import Motion
 from pcsimp_ros.mapping.waiting import Sensor
 from pcsimp_ros.poses.transform import Transform
 

@@ -1,16 +1,15 @@
 """The map as users see it: the stored points, cleaned, corrected and thinned to the budget."""
 
-from bisect import bisect_right
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from pcsimp_ros.arrays import Bools, Column, Floats
+from pcsimp_ros.arrays import Bools, Column, Floats, Ints
 from pcsimp_ros.cloud.header import Header
 from pcsimp_ros.cloud.point_cloud import FileDetails, PointCloud
-from pcsimp_ros.cloud.records import AXES, Columns
+from pcsimp_ros.cloud.records import Columns
 from pcsimp_ros.mapping.keyframes import RESUMED
 from pcsimp_ros.mapping.point_store import ATTRIBUTES, StoredPoints, compress, parts
 from pcsimp_ros.mapping.thinning import thin
@@ -29,6 +28,10 @@ class Candidates(NamedTuple):
     hits: Floats
     resumed: int
     """This many of the first points are a saved map's."""
+    ends: Ints
+    """The points are in the order of their keyframes. This is where each keyframe's end."""
+    origins: Floats
+    """The sensor's position at each keyframe."""
 
     @classmethod
     def of(
@@ -37,6 +40,7 @@ class Candidates(NamedTuple):
         is_kept: Bools,
         fields: Collection[str],
         motions: Transform | None,
+        poses: Transform,
     ) -> "Candidates":
         """Copies these rows with these attributes, and moves each by its keyframe's motion."""
         count = int(np.count_nonzero(is_kept))
@@ -49,8 +53,12 @@ class Candidates(NamedTuple):
         xyz = _positions(points, is_kept, motions, np.float32)
         names = [name for name in ATTRIBUTES.names or () if name in fields]
         attributes = {name: copied(points.attributes[name]) for name in names}
-        resumed = int(np.count_nonzero(is_kept[: bisect_right(points.keyframes, RESUMED)]))
-        return cls(xyz, attributes, copied(points.hits), resumed)
+        stored_ends = np.searchsorted(
+            points.keyframes, np.arange(len(poses), dtype=np.int32), "right"
+        )
+        ends = stored_ends - np.searchsorted(np.flatnonzero(~is_kept), stored_ends)
+        origins = (motions @ poses if motions else poses).translation.copy()
+        return cls(xyz, attributes, copied(points.hits), int(ends[RESUMED]), ends, origins)
 
 
 def _positions(
@@ -106,7 +114,7 @@ class MapState:
         header = self.header._replace(frame_id=self.live_frame)
         if self.live_from_saved is None:
             return replace(snapshot, header=header)
-        columns = {name: values for name, values in snapshot.columns().items() if name not in AXES}
+        columns = snapshot.others()
         return _cloud(self.live_from_saved.apply(snapshot.xyz), columns, header)
 
 

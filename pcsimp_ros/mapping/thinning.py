@@ -65,7 +65,7 @@ def thin(xyz: Floats, hits: Floats, resumed: int, settings: Settings) -> Ints:
         importance = np.sqrt(hits[rows])
         importance /= importance.mean(dtype=np.float64)
         part = xyz.take(rows, axis=0)
-        chosen = settings.changed(points=quota, threads=1)
+        chosen = settings.changed(points=quota, max_gap=None, threads=1)
         return rows[simplify_with(part, chosen, borrow=True, importance=importance).indices]
 
     with ThreadPoolExecutor(settings.thread_count) as pool:

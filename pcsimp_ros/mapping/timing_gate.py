@@ -4,8 +4,9 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from pcsimp_ros.cloud.header import SECOND
-from pcsimp_ros.mapping.deskew import Candidate, Timing, TimingJudge
+from pcsimp_ros.mapping.deskew import Candidate, TimingJudge
 from pcsimp_ros.mapping.posed_frame import PosedFrame
+from pcsimp_ros.mapping.sweeps import Timing
 from pcsimp_ros.mapping.waiting import WaitingFrame
 from pcsimp_ros.poses.link import NoPoseError
 

@@ -5,8 +5,15 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
+
+from pcsimp_ros.arrays import Ints
 from pcsimp_ros.cloud.point_cloud import PointCloud
-from pcsimp_ros.poses.link import Link, NoPoseError
+from pcsimp_ros.poses.buffer import PoseBuffer
+from pcsimp_ros.poses.link import Link, NoPoseError, Query
+from pcsimp_ros.poses.names import frame_name
+from pcsimp_ros.poses.transform import Transform
+from pcsimp_ros.settings import Settings
 
 MOST_WAITING_POINTS = 8_000_000
 MOST_WAITING_FRAMES = 10_000
@@ -22,6 +29,7 @@ class WaitingFrame:
     """A frame that is prepared for the map, and when it came."""
 
     cloud: PointCloud
+    """Filtering may replace it."""
     sensor: Sensor
     arrival: float
     """When it came, in seconds on a steady clock."""
@@ -33,8 +41,23 @@ class WaitingFrame:
     """Whether its sensor's time has jumped back since, so that its poses will never come."""
     last_chance: bool = False
     """Whether it is dropped if its pose is not known now."""
+    is_filtered: bool = False
+    points: int = 0
+    """The size for which the queue has made room."""
     awaited: tuple[Link, int] | None = None
     """The link that lacked its pose at the last attempt, and that link's revision then."""
+
+    def query(self, stamps: Ints | None = None) -> Query:
+        """Returns the question for its poses at these stamps, or at its own."""
+        stamps = np.array([self.cloud.header.stamp]) if stamps is None else stamps
+        return Query(stamps, self.revision, self.last_chance)
+
+    def box_from_cloud(self, poses: PoseBuffer, settings: Settings) -> Transform | None:
+        """Returns the transform into the frame of the filters' boxes, if they need one."""
+        frame = frame_name(settings.box_frame or settings.target_frame)
+        if not (settings.crop_box or settings.self_box) or frame in ("", self.sensor[1]):
+            return None
+        return poses.lookup(frame, self.sensor[1], self.query())
 
     @property
     def is_worth_trying(self) -> bool:
@@ -57,7 +80,8 @@ class WaitingFrames:
     def add(self, frame: WaitingFrame) -> None:
         """Queues a frame behind the others of its sensor."""
         self._queues.setdefault(frame.sensor, deque()).append(frame)
-        self._points += len(frame.cloud)
+        frame.points = len(frame.cloud)
+        self._points += frame.points
         self._frames += 1
 
     def end_wait(self, sensor: Sensor) -> None:
@@ -102,7 +126,7 @@ class WaitingFrames:
     def _remove(self, frame: WaitingFrame) -> None:
         queue = self._queues[frame.sensor]
         queue.popleft()
-        self._points -= len(frame.cloud)
+        self._points -= frame.points
         self._frames -= 1
         if not queue:
             del self._queues[frame.sensor]

@@ -1,68 +1,80 @@
-"""The per-frame half of the node: a thread that reduces frames and publishes them.
-
-A new per-frame topic is advertised in `__init__` and published in `_answer`.
-"""
+"""The per-frame half of the node: a thread that owns the flow of frames, and answers each."""
 
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
 from contextlib import ExitStack
-from typing import Any
+from typing import TYPE_CHECKING
 
 from rclpy.node import Node
-from sensor_msgs.msg import PointCloud2
-from visualization_msgs.msg import MarkerArray
 
-from pcsimp_ros import pipeline
-from pcsimp_ros.errors import OutputError
-from pcsimp_ros.io.messages import message_values
-from pcsimp_ros.ros import qos
+from pcsimp_ros.frames.answer import answer
+from pcsimp_ros.frames.flow import FrameFlow, Placed, needs_poses
 from pcsimp_ros.ros.backlog import Arrival, Backlog
+from pcsimp_ros.ros.frame_topics import FrameTopics
 from pcsimp_ros.ros.health import Cause, Health, Timing
-from pcsimp_ros.ros.link import FrameLink, Link
-from pcsimp_ros.ros.markers import TreeMarkers
-from pcsimp_ros.ros.messages import fill
+from pcsimp_ros.ros.lidar_inputs import listed_topics
+from pcsimp_ros.ros.link import Link
 from pcsimp_ros.ros.parameters import Parameters
-from pcsimp_ros.ros.workarounds.blocking_publish import RETRY_PERIOD, Sender, lossless_profile
+
+if TYPE_CHECKING:
+    from pcsimp_ros.ros.pose_inputs import PoseInputs
 
 MAX_DELAY = 0.15
 """Seconds of delay that count as jitter. Past that, the node skips to the newest frame."""
-LONGEST_STALL = 30.0
-"""Seconds for which a full output is retried. DDS forgets a dead subscriber within 20."""
-CLOUD_DEPTH = 50
-"""This is enough for the burst from a sensor that sends each of its 48 layers as a cloud."""
-MARKER_DEPTH = 2
+HOLDING_PERIOD, IDLE_PERIOD = 0.004, 0.5
+"""Seconds between looks at new poses, while frames wait for them and while none does."""
 
 
 class FrameOutput:
-    """Publishes `~/points` and `~/clusters`. `undo` collects the steps that withdraw them."""
+    """`undo` collects the steps that withdraw its topics."""
 
     def __init__(
         self, node: Node, link: Link, parameters: Parameters, health: Health, undo: ExitStack
     ) -> None:
+        self._node = node
         self._parameters = parameters
         self._health = health
-        self._markers = TreeMarkers()
-        self._stalled_since: dict[Sender, float] = {}
-        lossless = parameters.settings.lossless
-
-        def advertise(kind: Any, topic: str, depth: int) -> Sender:
-            profile = lossless_profile() if lossless else qos.profile(depth)
-            return Sender(qos.advertise(node, kind, topic, profile, undo), lossless=lossless)
-
-        self._points = advertise(PointCloud2, "~/points", CLOUD_DEPTH)
-        self._clusters = advertise(MarkerArray, "~/clusters", MARKER_DEPTH)
-        self._link = FrameLink(link, parameters) if link.is_available else None
+        self._listed = [node.resolve_topic_name(t) for t in listed_topics(parameters.settings)]
+        has_own_outputs = len(self._listed) > 1 and not parameters.settings.merge
+        self._topics = {
+            suffix: FrameTopics(node, link, suffix, parameters, health, undo)
+            for suffix in (self._listed if has_own_outputs else [""])
+        }
+        self._flow = FrameFlow(parameters.settings, self._listed, self._on_no_pose)
+        self._poses: PoseInputs | None = None
+        self._new_poses: deque[Callable[[], None]] = deque()
+        self._gap: float | None = None
 
     def start(self, undo: ExitStack) -> Callable[[Arrival], None]:
         """Starts the worker thread, and returns the function that takes frames."""
-        max_delay = None if self._parameters.settings.lossless else MAX_DELAY
-        backlog = Backlog(max_delay, self._on_overload)
+        settings = self._parameters.settings
+        if needs_poses(settings):
+            from pcsimp_ros.ros.pose_inputs import PoseInputs  # This needs SciPy, which is slow.
+
+            poses = self._flow.poses
+            self._poses = PoseInputs(self._node, poses, self._new_poses.append, settings, undo)
+        backlog = Backlog(None if settings.lossless else MAX_DELAY, self._on_overload)
+        for topics in self._topics.values():
+            topics.is_closing = lambda: backlog.closed
         worker = threading.Thread(target=self._work, args=(backlog,), name="frames")
         worker.start()
         undo.callback(worker.join)
         undo.callback(backlog.close)
         return backlog.put
+
+    def follow(self) -> None:
+        """Follows the pose topics' publishers as they come and go."""
+        if self._poses:
+            deskews = self._parameters.settings.deskew == "on"
+            self._poses.follow(
+                find_odometry=deskews and self._flow.fixed_frame.needs_odometry_topic
+            )
+
+    def figures(self) -> dict[str, str]:
+        """Returns the frames' own entries for /diagnostics."""
+        return {} if self._gap is None else {"gap reached (m)": f"{self._gap:.3f}"}
 
     def _on_overload(self, count: int) -> None:
         reason = (
@@ -71,35 +83,36 @@ class FrameOutput:
         )
         self._health.dropped(Cause.OVERLOAD, count, reason)
 
+    def _on_no_pose(self, reason: str, _: object) -> None:
+        self._health.dropped(Cause.NO_POSE, 1, f"a frame was not answered: {reason}")
+
     def _work(self, backlog: Backlog) -> None:
-        while arrival := backlog.take():
-            with self._health.surviving("reducing a frame", frames=1):
-                self._answer(arrival, backlog)
+        flow = self._flow
+        while not backlog.closed:
+            arrival = backlog.take(HOLDING_PERIOD if flow.is_holding else IDLE_PERIOD)
+            groups: list[list[Placed]] = []
+            with self._health.surviving("placing a frame", frames=1):
+                flow.settings = self._parameters.settings
+                while self._new_poses:
+                    self._new_poses.popleft()()
+                if arrival:
+                    flow.add(arrival.cloud, arrival.time, arrival.topic)
+                # Behind a backlog, the time is that of the frame, so that no wait is cut short.
+                groups += flow.advance(arrival.time if arrival else time.monotonic())
+            for group in groups:
+                with self._health.surviving("reducing a frame", frames=1):
+                    self._answer(group)
 
-    def _answer(self, arrival: Arrival, backlog: Backlog) -> None:
+    def _answer(self, group: list[Placed]) -> None:
         settings = self._parameters.settings
+        topics = self._topics.get("") or self._topics[group[0].topic]
         started = time.monotonic()
-        reduced = pipeline.reduce(arrival.cloud, settings)
-        self._publish(self._points, fill(PointCloud2(), message_values(reduced.cloud)), backlog)
+        found = answer(group, settings)
+        topics.publish_points(found)
         done = time.monotonic()
-        timing = Timing(len(arrival.cloud), len(reduced.cloud), done - started, done - arrival.time)
-        self._health.answered(timing)
-        if self._link:
-            self._link.offer(reduced.cloud)
-        if self._clusters.publisher.get_subscription_count():
-            tree, header = reduced.result.tree, arrival.cloud.header
-            values = self._markers.values(tree, header, labels=settings.cluster_labels)
-            self._publish(self._clusters, fill(MarkerArray(), values), backlog)
-
-    def _publish(self, sender: Sender, message: Any, backlog: Backlog) -> None:
-        """A lossless publisher refuses more while a subscriber is far behind."""
-        while not sender.try_to_send(message):
-            now = time.monotonic()
-            waited = now - self._stalled_since.setdefault(sender, now)
-            reason = f"a subscriber to {sender.publisher.topic_name} has stalled; resume or stop it"
-            if backlog.closed or waited > LONGEST_STALL:
-                raise OutputError(reason)
-            if waited > MAX_DELAY:
-                self._health.warn("stalled", reason)
-            time.sleep(RETRY_PERIOD)
-        self._stalled_since.pop(sender, None)
+        latency = done - min(frame.arrival for frame in group)
+        self._health.answered(
+            Timing(found.points_in, len(found.reduced.cloud), done - started, latency)
+        )
+        topics.publish_extras(found)
+        self._gap = found.reduced.result.gap if settings.max_gap else None

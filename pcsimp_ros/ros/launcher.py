@@ -60,6 +60,8 @@ def node_process(
 def _as_yaml(value: Any) -> str:
     if isinstance(value, str):
         return "'" + value.replace("'", "''") + "'"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_as_yaml, value))}]"
     return str(value).lower()
 
 

@@ -1,4 +1,4 @@
-"""The node's two inputs, `points` and `scan`, and which of them is in use."""
+"""The node's inputs, which are `points` and `scan` or lists of topics, and which are in use."""
 
 import re
 import sys
@@ -12,11 +12,18 @@ from rclpy.node import Node
 from pcsimp_ros.io.messages import CLOUD_TYPES, MULTI_ECHO_SCAN, SCAN
 from pcsimp_ros.ros import qos
 from pcsimp_ros.ros.transit import Losses
+from pcsimp_ros.settings import Settings
 
 DEPTHS = {"points": 100, "scan": 200}
 """Fast DDS can take 3 s to resend a message, and then delivers all that queued behind it. A sensor
 that sends each of its 48 layers as a cloud does so in one burst."""
 TYPES = {"points": CLOUD_TYPES, "scan": [SCAN, MULTI_ECHO_SCAN]}
+
+
+def listed_topics(settings: Settings) -> dict[str, str]:
+    """Returns the topics that the settings list, each with the name of its kind of input."""
+    lists = {"points": settings.points_topics, "scan": settings.scan_topics}
+    return {topic: kind for kind, topics in lists.items() for topic in topics if topic}
 
 
 class LidarInputs:
@@ -28,20 +35,20 @@ class LidarInputs:
         receive: Callable[[str, Any], None],
         on_losses: Callable[[Losses], None],
         undo: ExitStack,
-        *,
-        lossless: bool,
+        settings: Settings,
     ) -> None:
         self._log = node.get_logger()
         self._receive = receive
-        named = [name for name in TYPES if _is_remapped(node, name)]
+        listed = listed_topics(settings)
+        named = listed or {name: name for name in TYPES if _is_remapped(node, name)}
         self._prefers_clouds = not named
         self._has_said_so = False
         self.inputs: list[qos.Input] = []
-        for name in named or TYPES:
-            profile = qos.profile(DEPTHS[name], keep_all=lossless)
-            take = self._take_scan if name == "scan" else receive
+        for name, kind in (named or {kind: kind for kind in TYPES}).items():
+            profile = qos.profile(DEPTHS[kind], keep_all=settings.lossless)
+            take = self._take_scan if kind == "scan" else receive
             callback = partial(take, node.resolve_topic_name(name))
-            self.inputs.append(qos.Input(node, TYPES[name], name, profile, callback, on_losses))
+            self.inputs.append(qos.Input(node, TYPES[kind], name, profile, callback, on_losses))
             undo.callback(self.inputs[-1].close)
 
     def _take_scan(self, topic: str, message: Any) -> None:

@@ -58,10 +58,10 @@ def publish(publisher: Any, header: Header, data: bytes, points: int, form: str 
 class FrameLink:
     """Publishes `~/points/compressed`, on the thread that reduces the frames."""
 
-    def __init__(self, link: Link, parameters: Parameters) -> None:
+    def __init__(self, link: Link, topic: str, parameters: Parameters) -> None:
         self._link = link
         self._parameters = parameters
-        self._publisher = link.advertise("~/points/compressed", FRAME_DEPTH)
+        self._publisher = link.advertise(f"{topic}/compressed", FRAME_DEPTH)
         self._sender = FrameSender()
 
     def offer(self, frame: PointCloud) -> None:

@@ -66,7 +66,9 @@ class MapOutput:
         self._backlog = backlog
         undo.callback(setattr, self, "_backlog", None)
         undo.callback(lambda: self._ask(self._mapper.finish).result())
-        self._poses = PoseInputs(self._node, self._mapper, self._send, settings, undo)
+        self._poses = PoseInputs(
+            self._node, self._mapper.poses, self._send, settings, undo, self._mapper.follow
+        )
 
         def take(arrival: Arrival) -> None:
             backlog.put(arrival)

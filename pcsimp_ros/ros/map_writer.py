@@ -1,31 +1,22 @@
-"""Thins, publishes and saves the map on a thread of its own, so that frames keep entering it.
-
-A new topic of the map is advertised in `__init__` and published in `_publish`.
-"""
+"""Thins, publishes and saves the map on a thread of its own, so that frames keep entering it."""
 
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 
 from rclpy.node import Node
-from sensor_msgs.msg import PointCloud2
-from visualization_msgs.msg import MarkerArray
 
-from pcsimp_ros import pipeline
 from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.errors import describe
-from pcsimp_ros.io.messages import message_values
 from pcsimp_ros.mapping.mapper import Mapper
 from pcsimp_ros.mapping.saving import MapFile, ros_home
 from pcsimp_ros.mapping.snapshot import MapState
 from pcsimp_ros.process import release_memory
-from pcsimp_ros.ros import qos
 from pcsimp_ros.ros.health import Health
 from pcsimp_ros.ros.link import Link
 from pcsimp_ros.ros.map_link import MapLink
 from pcsimp_ros.ros.map_services import Answer
-from pcsimp_ros.ros.markers import TreeMarkers
-from pcsimp_ros.ros.messages import fill
+from pcsimp_ros.ros.map_topics import MapTopics
 from pcsimp_ros.ros.parameters import Parameters
 from pcsimp_ros.settings import Settings
 from pcsimp_ros.streaming.map_tiles import MapTiles
@@ -44,15 +35,11 @@ class MapWriter:
         self._log = node.get_logger()
         self._file = MapFile(parameters.settings)
         self._is_rescuing = False
-        self._markers = TreeMarkers()
-        self._cloud = qos.advertise(node, PointCloud2, "~/map", qos.profile(1, latched=True), undo)
-        profile = qos.profile(1, latched=True)
-        self._clusters = qos.advertise(node, MarkerArray, "~/map_clusters", profile, undo)
+        self._topics = MapTopics(node, undo)
         self._link = MapLink(node, link, parameters, health, undo) if link.is_available else None
         self._thread = undo.enter_context(ThreadPoolExecutor(1, "map writer"))
         self._periodic_work: Future[None] | None = None
         self._last_publication = self._last_autosave = time.monotonic()
-        self._published_version = self._drawn_version = 0
         self._last_snapshot: tuple[tuple[int, Settings], PointCloud] | None = None
         """The version and the settings that the last snapshot was made from, and that snapshot."""
 
@@ -72,8 +59,7 @@ class MapWriter:
         elif is_active and mapper.frame and now - self._last_publication >= settings.map_period:
             self._last_publication = now
             version = mapper.version
-            is_wanted = self._should_draw(version) or (self._link and self._link.wants(version))
-            if version != self._published_version or is_wanted:
+            if self._topics.behind(version) or (self._link and self._link.wants(version)):
                 self._periodic_work = self._thread.submit(self._publish, mapper.state())
 
     def save(self, state: MapState, answer: Answer) -> None:
@@ -107,22 +93,11 @@ class MapWriter:
             self._last_snapshot = (state.version, settings), state.snapshot(settings)
         return self._last_snapshot[1]
 
-    def _should_draw(self, version: int) -> bool:
-        return version != self._drawn_version and self._clusters.get_subscription_count() > 0
-
     def _publish(self, state: MapState) -> None:
         with self._health.surviving("publishing the map"):
             if self._link and self._link.wants(state.version):
                 self._link.offer(MapTiles.of(state, self._snapshot(state)), state.version)
-            snapshot, settings = state.lined_up(self._snapshot(state)), self._parameters.settings
-            if state.version != self._published_version:
-                self._cloud.publish(fill(PointCloud2(), message_values(snapshot)))
-                self._published_version = state.version
-            if self._should_draw(state.version):
-                tree = pipeline.reduce(snapshot, settings.changed(points=None, ratio=1)).result.tree
-                values = self._markers.values(tree, snapshot.header, labels=settings.cluster_labels)
-                self._clusters.publish(fill(MarkerArray(), values))
-                self._drawn_version = state.version
+            self._topics.publish(state, self._snapshot(state), self._parameters.settings)
         release_memory()
 
     def _autosave(self, state: MapState) -> None:

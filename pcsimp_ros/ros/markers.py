@@ -6,9 +6,11 @@ import numpy as np
 
 from pcsimp_ros.arrays import Floats
 from pcsimp_ros.cloud.header import Header
+from pcsimp_ros.core.api import Result
 from pcsimp_ros.core.contours import PLANES, polygons
 from pcsimp_ros.core.tree import ADJACENT, INTERSECTING, ISOLATED, ClusterTree
 from pcsimp_ros.ros.colours import Colours, hue
+from pcsimp_ros.settings import Settings
 
 MARKERS = "visualization_msgs/msg/MarkerArray"
 MOST_VERTICES = 20_000
@@ -53,7 +55,9 @@ class _EdgeStyle(NamedTuple):
     width: float
 
 
-_CONTOURS = _ContourStyle("contours", [0], 0.9), _ContourStyle("contours_upright", [1, 2], 0.35)
+_LEVEL = _ContourStyle("contours", [0], 0.9)
+_UPRIGHT = _ContourStyle("contours_upright", [1, 2], 0.35)
+_NO_UPRIGHT = {"ns": _UPRIGHT.namespace, "id": 0, "action": _DELETE}
 _EDGES = {
     INTERSECTING: _EdgeStyle("edges_intersecting", _WHITE, dashes=1, width=1.3),
     ADJACENT: _EdgeStyle("edges_adjacent", _ORANGE, dashes=4, width=1.3),
@@ -66,24 +70,37 @@ class TreeMarkers:
 
     def __init__(self) -> None:
         self._colours: dict[str, Colours] = {}
+        self._trees: dict[str, ClusterTree] = {}
         self._most_labels = 0
 
-    def values(self, tree: ClusterTree, header: Header, *, labels: bool) -> dict[str, Any]:
+    def of_frame(self, result: Result, header: Header, settings: Settings) -> dict[str, Any]:
+        """Draws a tree that follows the last frame's, unless the points name their own clusters."""
+        earlier = None if settings.cluster_fields else self._trees.get(header.frame_id)
+        tree = result.tree_after(earlier)
+        values = self.values(tree, header, settings)
+        self._trees[header.frame_id] = tree
+        return values
+
+    def values(self, tree: ClusterTree, header: Header, settings: Settings) -> dict[str, Any]:
         """Returns the fields of the MarkerArray that shows this tree."""
         if len(self._colours) > MOST_SENSORS:
             self._colours.clear()
+            self._trees.clear()
         centres = tree.centers
         numbers = self._colours.setdefault(header.frame_id, Colours()).match(centres)
         colours = np.array([(*hue(number), 1.0) for number in numbers.tolist()]).reshape(-1, 4)
         line = _line_width(tree)
         root = centres[[] if tree.root is None else [tree.root]]
         markers = [
-            *(_contours(tree, style, colours, line) for style in _CONTOURS),
+            _contours(tree, _LEVEL, colours, line),
+            _contours(tree, _UPRIGHT, colours, line) if settings.upright_contours else _NO_UPRIGHT,
             *_edges(tree, line),
             _marker("centres", _SPHERE_LIST, CENTRE_SIZE * line, centres, tints=colours),
             _marker("root", _SPHERE_LIST, ROOT_SIZE * line, root, _GOLD),
             _marker("isolated", _CUBE_LIST, ISOLATED_SIZE * line, centres[tree.isolated], _RED),
-            *self._labels(centres[: MOST_LABELS if labels else 0], LABEL_SIZE * line),
+            *self._labels(
+                centres[: MOST_LABELS if settings.cluster_labels else 0], LABEL_SIZE * line
+            ),
         ]
         return {"markers": [{"header": header.values(), **marker} for marker in markers]}
 

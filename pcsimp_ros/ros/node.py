@@ -113,9 +113,9 @@ class PcsimpNode(SampledClockNode):
 
     def _activate(self, undo: ExitStack) -> None:
         settings = self.parameters.settings
-        outputs = [output.start(undo) for output in (self._frames, self._map) if output]
+        outputs = [output.start(undo) for output in self._outputs()]
         receive = partial(self._receive, outputs)
-        lidar = LidarInputs(self, receive, self._on_losses, undo, lossless=settings.lossless)
+        lidar = LidarInputs(self, receive, self._on_losses, undo, settings)
         self._inputs = lidar.inputs
         self._follow_publishers()
         self._ticks = 0
@@ -125,6 +125,9 @@ class PcsimpNode(SampledClockNode):
         undo.callback(self.destroy_timer, timer)
         topics = " and ".join(source.topic for source in self._inputs)
         self.get_logger().info(f"listening on {topics}, in {settings.mode} mode")
+
+    def _outputs(self) -> "list[FrameOutput | MapOutput]":
+        return [output for output in (self._frames, self._map) if output is not None]
 
     def _receive(self, outputs: list[Callable[[Arrival], None]], topic: str, message: Any) -> None:
         now = time.monotonic()
@@ -159,8 +162,8 @@ class PcsimpNode(SampledClockNode):
     def _follow_publishers(self) -> None:
         for source in self._inputs:
             source.follow()
-        if self._map:
-            self._map.follow()
+        for output in self._outputs():
+            output.follow()
 
     def _report(self) -> None:
         problems = diagnostics.input_problems(self._inputs)
@@ -170,8 +173,8 @@ class PcsimpNode(SampledClockNode):
             for problem in problems:
                 self.get_logger().warning(problem)
         recent, figures = self._health.report()
-        if self._map:
-            figures |= self._map.figures()
+        for output in self._outputs():
+            figures |= output.figures()
         # diagnostic_aggregator matches the name that diagnostic_updater would give.
         name = f"{self.get_name()}: status"
         stamp = self.get_clock().now().to_msg()

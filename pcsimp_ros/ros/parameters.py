@@ -13,8 +13,9 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 
 from pcsimp_ros.errors import SettingError
+from pcsimp_ros.ros.workarounds.overrides import undeclared_overrides
 from pcsimp_ros.setting_rules import Rule
-from pcsimp_ros.settings import DEFAULTS, RULES, Settings
+from pcsimp_ros.settings import DEFAULTS, RULES, Settings, unknown_setting
 
 
 def _describe(rule: Rule) -> Any:
@@ -54,6 +55,7 @@ class Parameters:
         given = {}
         for name, rule in RULES.items():
             default = rule.kind(0) if DEFAULTS[name] is None else DEFAULTS[name]
+            default = "" if rule.kind is tuple else default  # An empty list has no type in ROS.
             # Declared without its range first, or a bad value would raise instead of be reported.
             loose = ParameterDescriptor(dynamic_typing=True)
             try:
@@ -64,6 +66,9 @@ class Parameters:
                 given.pop(name, None)
                 node.set_parameters([Parameter(name, value=default)])
             node.set_descriptor(name, _describe(rule))
+        for name in undeclared_overrides(node):
+            if not name.startswith("qos_overrides."):
+                node.get_logger().warning(f"{name} is ignored: {unknown_setting(name)}")
         node.add_on_set_parameters_callback(self._on_set)
 
     def _on_set(self, parameters: Sequence[Any]) -> Any:

@@ -1,4 +1,4 @@
-"""Subscribes to /tf, /tf_static and the pose topics, and passes their messages to a mapper."""
+"""Subscribes to /tf, /tf_static and the pose topics, and passes their messages to a pose buffer."""
 
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -8,9 +8,8 @@ from typing import Any
 from rclpy.node import Node
 
 from pcsimp_ros.extras import MissingPackageError
-from pcsimp_ros.mapping.mapper import Mapper
-from pcsimp_ros.poses.buffer import ODOMETRY, POSE, TF
-from pcsimp_ros.poses.trajectory import PATH, read_path
+from pcsimp_ros.poses.buffer import ODOMETRY, POSE, TF, PoseBuffer
+from pcsimp_ros.poses.trajectory import PATH, Trajectory, read_path
 from pcsimp_ros.ros import qos
 from pcsimp_ros.settings import Settings
 
@@ -18,20 +17,21 @@ DEPTH = 500
 
 
 class PoseInputs:
-    """`send` runs a function on the thread that owns the mapper."""
+    """`send` runs a function on the thread that owns the buffer."""
 
     def __init__(
         self,
         node: Node,
-        mapper: Mapper,
+        poses: PoseBuffer,
         send: Callable[[Callable[[], None]], None],
         settings: Settings,
         undo: ExitStack,
+        on_route: Callable[[Trajectory], None] | None = None,
     ) -> None:
         self._node = node
-        self._poses = poses = mapper.poses
+        self._poses = poses
         self._send = send
-        self._mapper = mapper
+        self._on_route = on_route
         self._newest_path: list[Any] = []
         self._has_pose_topic = bool(settings.pose_topic)
         self._inputs: list[qos.Input] = []
@@ -42,10 +42,10 @@ class PoseInputs:
             add_static = partial(poses.add_transforms, static=True)
             self._inputs.append(self._listen([TF], "/tf_static", add_static, latched=True))
         except MissingPackageError:
-            node.get_logger().warning("tf2_msgs is not installed, so /tf gives the map no poses")
+            node.get_logger().warning("tf2_msgs is not installed, so /tf gives no poses")
         if settings.pose_topic:
             self._inputs.append(self._listen([ODOMETRY, POSE], settings.pose_topic, poses.add_pose))
-        if settings.trajectory_topic:
+        if settings.trajectory_topic and on_route:
             topic, profile = settings.trajectory_topic, qos.profile(1)
             self._inputs.append(qos.Input(node, [PATH], topic, profile, self._receive_path))
 
@@ -55,8 +55,8 @@ class PoseInputs:
         self._send(self._follow_path)
 
     def _follow_path(self) -> None:
-        if self._newest_path:
-            self._mapper.follow(read_path(self._newest_path.pop()))
+        if self._newest_path and self._on_route:
+            self._on_route(read_path(self._newest_path.pop()))
 
     def _listen(
         self, types: list[str], topic: str, add: Callable[[Any], None], *, latched: bool = False

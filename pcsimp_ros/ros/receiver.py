@@ -12,7 +12,6 @@ from sensor_msgs.msg import PointCloud2
 
 from pcsimp_ros.cloud.header import Header
 from pcsimp_ros.cloud.point_cloud import PointCloud
-from pcsimp_ros.cloud.records import AXES
 from pcsimp_ros.errors import InputError
 from pcsimp_ros.io.compressed import COMPRESSED, read_compressed
 from pcsimp_ros.io.messages import message_values
@@ -63,7 +62,7 @@ class ReceiverNode(Node):  # type: ignore[misc]
     def _on_frame(self, message: Any) -> None:
         with self._health.surviving("decoding a frame"):
             cloud = read_compressed(message, DEFAULT_SETTINGS.max_message_points)
-            others = {name: values for name, values in cloud.columns().items() if name not in AXES}
+            others = cloud.others()
             cloud = PointCloud.from_xyz(cloud.xyz.astype(np.float32), others, header=cloud.header)
             self._frames_out.publish(fill(PointCloud2(), message_values(cloud)))
 

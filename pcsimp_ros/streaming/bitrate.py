@@ -65,7 +65,7 @@ class FrameSender:
             if count < min(len(frame), FEWEST_POINTS):
                 return None
             if count < len(frame):
-                fewer = settings.changed(points=count, cluster_fields=False)
+                fewer = settings.changed(points=count, max_gap=None, cluster_fields=False)
                 frame = pipeline.reduce(frame, fewer).cloud
         data = encode(frame, for_link(settings)).data
         if bitrate:

@@ -4,6 +4,7 @@ from pcsimp_ros import simplify
 from pcsimp_ros.cloud.header import Header
 from pcsimp_ros.ros.colours import Colours
 from pcsimp_ros.ros.markers import MOST_VERTICES, TreeMarkers
+from pcsimp_ros.settings import Settings
 from support import require
 from support.clouds import room, street
 
@@ -17,7 +18,7 @@ def tree_of(xyz, **settings):
 def test_nothing_goes_stale_as_the_tree_shrinks_to_nothing():
     markers, shown = TreeMarkers(), {}
     for tree in tree_of(street()), tree_of(room(), clusters=2), tree_of(np.zeros((0, 3))):
-        array = markers.values(tree, HEADER, labels=True)["markers"]
+        array = markers.values(tree, HEADER, Settings(cluster_labels=True))["markers"]
         named = {(marker["ns"], marker["id"]): marker for marker in array}
         assert len(named) == len(array)
         assert shown.keys() <= named.keys()
@@ -30,7 +31,10 @@ def test_nothing_goes_stale_as_the_tree_shrinks_to_nothing():
 
 def test_edges_join_the_centres_of_related_clusters():
     tree = tree_of(street())
-    markers = {m["ns"]: m for m in TreeMarkers().values(tree, HEADER, labels=False)["markers"]}
+    markers = {
+        m["ns"]: m
+        for m in TreeMarkers().values(tree, HEADER, Settings(upright_contours=True))["markers"]
+    }
     ends = [[p["x"], p["y"], p["z"]] for p in markers["edges_intersecting"]["points"]]
     pairs = [[a, b] for a, b, relation in tree.edges() if relation.kind == "intersecting"]
     assert np.allclose(ends, tree.centers[np.ravel(pairs)])
@@ -46,7 +50,7 @@ def test_a_huge_tree_is_a_few_capped_lists_that_serialize():
     from pcsimp_ros.ros.messages import fill
 
     tree = tree_of(street(), points=50_000, clusters=1000)
-    array = fill(MarkerArray(), TreeMarkers().values(tree, HEADER, labels=False))
+    array = fill(MarkerArray(), TreeMarkers().values(tree, HEADER, Settings(upright_contours=True)))
     assert len(array.markers) == 8
     assert max(len(marker.points) for marker in array.markers) == MOST_VERTICES
     assert len(serialize_message(array)) < 3e6

@@ -1,0 +1,43 @@
+"""A budget in metres: few points, with no point of the cloud farther than a gap from one."""
+
+import numpy as np
+
+from pcsimp_ros import kernels
+from pcsimp_ros.core import adaptive
+from pcsimp_ros.core.selection import Selection
+from pcsimp_ros.kernels import Cloud
+from pcsimp_ros.settings import Settings
+
+ROUNDING = 2.0**-21
+"""float32 errs by less than this share of the cloud's side, and of the gap."""
+SMALLEST_GAP, LARGEST_GAP = 1e-9, 1e15
+
+
+def select(cloud: Cloud, gap: float, settings: Settings) -> Selection:
+    """Cuts groups in two until each has a point within the gap of all its members."""
+    local_gap = gap / cloud.unit * (1 - 8 * ROUNDING) - ROUNDING * cloud.side
+    if local_gap < SMALLEST_GAP:
+        return adaptive.select(cloud, cloud.size, settings)
+    local_gap = min(local_gap, LARGEST_GAP)
+    groups = kernels.GainTree(
+        cloud,
+        np.ones(cloud.size, np.float32),
+        np.zeros(1, np.int32),
+        settings.thread_count,
+        thickness=0,
+        tail=0,
+        tail_start=local_gap / 2,
+        gap=local_gap,
+    )
+    count = groups.split(kernels.ABOVE_ANY_GAIN)
+    # A Lloyd step could open a gap again, and the normals would not change the count.
+    normal, probe_of = np.zeros(3, np.float32), np.zeros(cloud.size, np.int32)
+    kept, group_of = groups.choose(
+        count, batch=1, steps=0, normals=normal, probe_of=probe_of, plane=0
+    )
+    return Selection(
+        kept,
+        lambda: adaptive.measure(cloud, count, local_gap, settings, adaptive.DESIGN),
+        lambda: adaptive.partition(cloud, kept, group_of, settings),
+        group_of,
+    )
