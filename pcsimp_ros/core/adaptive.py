@@ -26,7 +26,7 @@ class Design:
 
     probes: float = 1.25
     widest_stride: int = 11
-    fewest_probes: int = 250
+    fewest_probes: int = 2000
     """Curvature is measured at about `probes` points for each one kept, within these two bounds."""
     even_probes: float = 3.3
     """An evenly sampled cloud gets more, since its features are all that there is to gain by."""
