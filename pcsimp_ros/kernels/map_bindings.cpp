@@ -149,7 +149,7 @@ Array<int32_t> trace_rays(const Array<float>& rays, int width, int height, float
       const float across = ray[2] - ray[0];
       const float up = ray[3] - ray[1];
       const float steps = max(std::abs(across), std::abs(up));
-      for (float step = 0; step < min(steps - short_by, float(max(width, height))); ++step) {
+      for (float step = 0.5f; step < min(steps - short_by, float(max(width, height))); ++step) {
         const float x = ray[0] + across / steps * step;
         const float y = ray[1] + up / steps * step;
         if (x >= 0 && x < float(width) && y >= 0 && y < float(height)) {

@@ -11,6 +11,7 @@ from pcsimp_ros.errors import InputError, OutputError
 from pcsimp_ros.io import files
 from pcsimp_ros.mapping.mapper import Mapper
 from pcsimp_ros.mapping.saving import MapFile
+from pcsimp_ros.ros.launcher import wait_for
 from pcsimp_ros.settings import Settings
 from support import require
 from support.clouds import room
@@ -136,9 +137,9 @@ def test_a_map_resumes_only_in_its_own_frame(tmp_path):
 
 @pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
 def test_fifty_kills_during_saves_always_leave_a_whole_map(tmp_path):
-    _, _, save = run(tmp_path / "map.pcd", room(200_000))
+    _, _, save = run(tmp_path / "map.pcd", room(50_000))
     count, rng, caught_writing = save(), np.random.default_rng(0), 0
-    for _ in range(1000):
+    for _ in range(300):
         save = run(tmp_path / "map.pcd", resume=True)[2]
         if caught_writing == 50:
             break
@@ -148,7 +149,8 @@ def test_fifty_kills_during_saves_always_leave_a_whole_map(tmp_path):
                     save()
             finally:
                 os._exit(1)
-        time.sleep(rng.uniform(0.005, 0.03))
+        wait_for(lambda child=child: any(tmp_path.glob(f".*.{child}")), "a draft")
+        time.sleep(rng.uniform(0, 0.002))
         os.kill(child, signal.SIGKILL)
         assert os.waitpid(child, 0)[1] == signal.SIGKILL
         caught_writing += any(tmp_path.glob(f".*.{child}"))

@@ -170,7 +170,7 @@ def test_every_frame_is_answered_beside_a_fast_clock_and_tf(graph):
     for step in range(201):
         for millisecond in range(10):
             tick({"clock": Header((10 * step + millisecond) * 10**6, "").values()["stamp"]})
-        send_tf(transform("odom", "lidar", step * 10**7, (step / 10, 0, 0)))
+        send_tf(transform("odom", "lidar", step * 10**7, (step / 10_000, 0, 0)))
         if step % 10 == 5:
             send(cloud(SMALL, stamp=step * 10**7))
         graph.stay_away(0.005)

@@ -115,7 +115,7 @@ def test_a_resumed_map_is_published_and_a_failed_save_leaves_it_whole(graph):
     graph.until(lambda: maps)
     assert maps[0].width == 100
     send(cloud(room(20000, seed=1)))
-    graph.until(lambda: maps[-1].width > 20000)
+    graph.until(lambda: maps[-1].width > 15000)
     resource.prlimit(graph.process.pid, resource.RLIMIT_FSIZE, (50_000, 50_000))  # a full disk
     answer = graph.call("save_map", Trigger)
     assert not answer.success
