@@ -4,6 +4,7 @@ import numpy as np
 import open3d
 from kiss_icp.config import KISSConfig
 from kiss_icp.kiss_icp import KissICP
+from scipy.spatial.transform import Rotation
 
 from benchmarks import common
 from benchmarks.sequences import Sequence
@@ -15,6 +16,7 @@ from pcsimp_ros.settings import Settings
 
 CROP, SELF = (-40, -40, -2, 40, 40, 3), (-2.5, -1.2, -2, 2, 1.2, 0.5)
 GAPS = 0.2, 0.5
+HEADINGS = 6
 
 
 def time_of_chain() -> None:
@@ -64,20 +66,24 @@ def route(frames: list[Floats]) -> Floats:
     return np.array(positions)
 
 
-def odometry_error(name: str) -> list[object]:
+def odometry_errors(name: str) -> list[object]:
+    """One run is partly luck, so it is repeated with the frames turned before they are reduced."""
     frames = [files.read(path).xyz.astype(np.float64) for path in Sequence.named(name).paths]
-    ours = [xyz[simplify(xyz).indices] for xyz in frames]
-    sizes = [peers.voxel_size(frames[n], len(ours[n])) for n in range(0, len(frames), 4)]
-    grids = [xyz[peers.voxel_grid(xyz, sizes[n // 4])] for n, xyz in enumerate(frames)]
-    whole = route(frames)
-    errors = (np.linalg.norm(route(reduced) - whole, axis=1).mean() for reduced in (ours, grids))
-    return [name, *(f"{error:.3f}" for error in errors)]
+    sizes = [peers.voxel_size(xyz, len(xyz) // 10) for xyz in frames[::4]]
+    whole, errors = route(frames), []
+    for heading in np.arange(HEADINGS) * np.pi / 2 / HEADINGS:
+        turn = Rotation.from_euler("z", heading).as_matrix()
+        ours = [xyz[simplify(xyz @ turn).indices] for xyz in frames]
+        grids = [xyz[peers.voxel_grid(xyz @ turn, sizes[n // 4])] for n, xyz in enumerate(frames)]
+        errors.append(
+            [np.linalg.norm(route(kept) - whole, axis=1).mean() for kept in (ours, grids)]
+        )
+    return [name, *(f"{error:.3f}" for error in (*errors[0], *np.mean(errors, axis=0)))]
 
 
 def main() -> None:
     time_of_chain()
     counts_for_a_gap()
-    rows = map(odometry_error, ("kitti_traffic", "u_turn"))
-    common.table(
-        "KISS-ICP's mean distance from its full-cloud route, m", ["", "pcsimp", "voxel grid"], rows
-    )
+    rows = map(odometry_errors, ("kitti_traffic", "u_turn"))
+    headings = ["", "pcsimp", "voxel grid", f"over {HEADINGS} headings: pcsimp", "voxel grid"]
+    common.table("KISS-ICP's mean distance from its full-cloud route, m", headings, rows)

@@ -51,7 +51,7 @@ class Result:
 
     def __getstate__(self) -> dict[str, Any]:
         """The compiled cloud cannot be pickled, so everything is worked out first."""
-        names = "indices", "valid", "tree", "cluster", "membership", "feature"
+        names = "indices", "valid", "gap", "tree", "cluster", "membership", "feature"
         return {name: getattr(self, name) for name in names}
 
     @cached_property

@@ -1,6 +1,7 @@
 """The launch files. They need a ROS installation, and this package built by colcon."""
 
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -73,3 +74,12 @@ def test_replay_under_launch_testing():
     command = [sys.executable, "-m", "launch_testing.launch_test", here / "launch_replay.py"]
     done = subprocess.run(command, env={**os.environ, "PYTHONPATH": path}, timeout=120, check=False)
     assert done.returncode == 0
+
+
+def test_the_receivers_launch_file_starts_it_in_a_namespace(prefix):
+    source = prefix / "share/pcsimp_ros/launch/receiver.launch.py"
+    command = [sys.executable, "-u", "-c", LAUNCH, source, "namespace:=robot"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        first_words = next(line for line in process.stdout if "listening" in line or "died" in line)
+        process.send_signal(signal.SIGINT)
+    assert "listening on /robot/pcsimp/map/compressed" in first_words
