@@ -3,8 +3,8 @@
 import ctypes
 import os
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
-"""The numbers of two options of glibc's mallopt."""
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+"""The numbers of three options of glibc's mallopt."""
 LARGE_ARRAY = 4 << 20
 """Bytes. Memory for an array this large comes straight from the system, and goes straight back."""
 MOST_KEPT_FREE = 16 << 20
@@ -14,6 +14,11 @@ def prepare_process() -> None:
     """Keeps idle BLAS and OpenMP workers from spinning. Call it before NumPy loads."""
     for name in "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS":
         os.environ[name] = "1"
+
+
+def share_one_heap() -> None:
+    """Has all threads reuse each other's freed memory. Call it before any thread starts."""
+    ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def prepare_for_maps() -> None:

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from pcsimp_ros.extras import MissingPackageError
-from pcsimp_ros.process import prepare_process
+from pcsimp_ros.process import prepare_process, share_one_heap
 
 LAST_CALLBACKS = 20
 """This many callbacks run after the node has stopped, to send the replies that it owes."""
@@ -34,6 +34,7 @@ def _with_ros(name: str, run: Callable[[threading.Event, ExitStack], int]) -> in
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, lambda *_: stop.set())
     prepare_process()
+    share_one_heap()
     sys.setswitchinterval(SWITCH_INTERVAL)
     try:
         import rclpy
