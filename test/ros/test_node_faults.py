@@ -148,6 +148,7 @@ def test_overload_takes_the_newest_frame_and_counts_the_rest(graph):
 def test_frames_that_were_held_up_and_come_at_once_are_all_answered(graph):
     graph.start(mode="both", map_frame="lidar")
     send, inbox, points = graph.sender(), graph.listen(), room(20000)
+    graph.diagnosis(lambda _: True)  # Delays count only once the node has looked at the publisher.
     send(cloud(points, stamp=0))
     graph.until(lambda: inbox)
     graph.process.send_signal(signal.SIGSTOP)
