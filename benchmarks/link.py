@@ -106,6 +106,7 @@ def main() -> None:
         sent, received = files.read(folder / "map.pcd").xyz, np.load(max(folder.glob("*.npy")))
     print("kbit/s on the wire: driving {:.0f}, just after {:.0f}, parked {:.1f}".format(*rates))
     print(f"Behind near the robot: median {np.median(behind):.1f} s, at most {max(behind):.1f} s")
+    print("Seconds behind, in the order of catching up:", np.round(behind).tolist())
     gap = cKDTree(received).query(sent)[0].max()
     print(f"At the end: {len(received):,} of {len(sent):,} points, at most {gap:.4f} m apart")
 

@@ -12,6 +12,8 @@ from pcsimp_ros.codec.container import WIDEST_TILE, Kind, Tile
 
 TILE_POINTS = 1 << 15
 """A larger tile would compress hardly any better, and would not fit in the processor's cache."""
+SMALL_CLOUD, LARGEST_SHARE = 10_000, 0.6
+"""A cloud that is not small gets at least two tiles, so that two cores can share it."""
 DEFAULT_STEP = 0.001
 STEPS_ACROSS = 2000
 """The default step is finer for an object that would be fewer steps across than this."""
@@ -95,7 +97,8 @@ def _tiles(
         box[0] = box[0] * scale + shift
         return Tile.of(best, side / scale, scale, box, len(places), codings[best])
 
-    parts = list(tiling.divide(axes, TILE_POINTS, WIDEST_TILE, parts_ties=True))
+    most = min(max(round(LARGEST_SHARE * axes.shape[1]), SMALL_CLOUD), TILE_POINTS)
+    parts = list(tiling.divide(axes, most, WIDEST_TILE, parts_ties=True))
     return tiling.for_each(encode, parts, threads)
 
 

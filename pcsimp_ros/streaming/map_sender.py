@@ -21,7 +21,7 @@ HEARTBEAT_PERIOD = 1.0
 BURST = 0.05
 FASTEST = 10e6
 """Bits a second, if max_bitrate is not set. A faster burst would overrun the receiver."""
-TRICKLE = 10e3
+TRICKLE = 6e3
 """Bits a second for slight changes, such as those that passers-by make."""
 COARSE_CELL = 0.4
 FEWEST_FOR_COARSE = 300
@@ -30,6 +30,8 @@ CLEAR_CHANGE, GREAT_CHANGE = 0.1, 0.3
 MOVED = 1.0
 MOST_OF_THE_MAP = 0.25
 """The map is astir if the robot has gone so many metres, or this share has clearly changed."""
+NEARBY, SMALL_GAIN = 70.0, 0.01
+"""While the link is behind, a tile within so many metres is hurried if it gains this share."""
 SNAPSHOTS_TO_SETTLE = 2
 """Changes are hurried while it is astir, and for this many snapshots after that."""
 SILENT_PERIODS = 2
@@ -90,9 +92,13 @@ class MapSender:
         self._calm_snapshots += 1
         if has_moved or changed > MOST_OF_THE_MAP * sum(size for size, _ in sizes):
             self._calm_snapshots, self._position = 0, snapshot.position
+        is_behind = bool(self._queue) and self._queue[0][0] < Urgency.SLIGHT
         for key, track in self._tracks.items():
             tile = snapshot.tiles.get(key)
-            track.need, track.wanted = self._need(track, tile, changes.get(key, 1)), tile
+            track.need = self._need(track, tile, changes.get(key, 1))
+            track.wanted = tile
+            if is_behind and has_moved and self._has_news_nearby(key):
+                track.need = Urgency.COARSE  # Its turn to go in full would come too late.
         self._snapshot, self._updated, self._is_final = snapshot, now, False
         self._plan()
 
@@ -157,7 +163,19 @@ class MapSender:
         if change > (CLEAR_CHANGE if is_coarse else GREAT_CHANGE):
             return Urgency.COARSE
         is_steady = track.wanted is not None and track.wanted.digest == tile.digest
-        return Urgency.FINE if is_coarse or is_steady or change > CLEAR_CHANGE else Urgency.SLIGHT
+        is_due = is_coarse or is_steady or change > CLEAR_CHANGE
+        return Urgency.FINE if is_due else Urgency.SLIGHT
+
+    def _has_news_nearby(self, key: Key) -> bool:
+        """Returns whether the tile is near the robot, and has places that the receivers lack."""
+        track = self._tracks[key]
+        if track.wanted is None or track.outline is None or self._distance(key) > NEARBY:
+            return False
+        return track.wanted.outline.gain(track.outline) > SMALL_GAIN
+
+    def _distance(self, key: Key) -> float:
+        """Returns how far the tile's centre is from the robot."""
+        return TILE_SIDE * math.dist(key, self._position[:2] / TILE_SIDE - 0.5)
 
     def _plan(self) -> None:
         self._queue = []
@@ -177,8 +195,7 @@ class MapSender:
             rank = 0.0 if track.outbox else track.pieces[0].first
             heapq.heappush(self._queue, (urgency, rank, key))
         elif urgency is not None:
-            x, y, _ = self._position / TILE_SIDE - 0.5
-            heapq.heappush(self._queue, (urgency, math.dist(key, (x, y)), key))
+            heapq.heappush(self._queue, (urgency, self._distance(key), key))
 
     def _next_piece(self, settings: Settings) -> Piece:
         urgency, _, key = heapq.heappop(self._queue)

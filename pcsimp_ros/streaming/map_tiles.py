@@ -31,6 +31,10 @@ class Outline(NamedTuple):
         of_cells = shared / (len(self.cells) + len(other.cells) - shared)
         return 1 - min(of_cells, self.points / other.points, other.points / self.points)
 
+    def gain(self, earlier: "Outline") -> float:
+        """Returns the share of the cells that the earlier outline did not have."""
+        return float(np.isin(self.cells, earlier.cells, assume_unique=True, invert=True).mean())
+
 
 class MapTile(NamedTuple):
     """The points of one tile."""

@@ -113,3 +113,12 @@ def test_frames_get_fewer_points_to_fit_the_bitrate(bitrate):
     bits = sum(8 * (len(data) + MESSAGE_OVERHEAD) for data, _ in filter(None, sent[20:]))
     assert 0.85 * bitrate < bits / 8 <= bitrate
     assert sender.compress(frame, Settings(), None, 10)[1] == len(frame)
+
+
+def test_a_place_that_comes_into_view_does_not_wait_behind_the_backlog():
+    rng = np.random.default_rng(0)
+    ground = rng.uniform((0, 0, 0), (160, 16, 0.3), (400_000, 3))
+    is_hidden = np.linalg.norm(ground[:, :2] - (88, 8), axis=1) < 2
+    wire = Wire().show(ground[~is_hidden], position=(60, 8, 0)).run(1)
+    wire.show(ground, position=(140, 8, 0)).run(1)
+    assert gaps(ground[is_hidden], wire.receiver.cloud().xyz).max() < 0.4
