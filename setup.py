@@ -61,11 +61,12 @@ EXTRAS = {
     "report": ["matplotlib", "fpsample"],
 }
 EXTRAS["tools"] = [requirement for extra in EXTRAS.values() for requirement in extra]
+EXTRAS["cluster"] = ["dask[distributed]>=2024.1"]
 EXTRAS["ros"] = ["ros-rclpy[fastrtps]==9.1.2", *(f"ros-{name}==5.5.1" for name in ROS_PACKAGES)]
 
 setup(
     name=NAME,
-    version="0.1.0",
+    version="0.2.0",
     description="Reduce LiDAR streams to an exact number of real points, keeping their geometry",
     license="Apache-2.0",
     maintainer="pcsimp_ros maintainers",

@@ -3,8 +3,6 @@
 from functools import cache, partial
 
 import numpy as np
-import open3d
-import small_gicp
 
 from benchmarks import common
 from pcsimp_ros import simplify
@@ -24,13 +22,9 @@ def multiple(name: str, ratio: float, threads: int) -> float:
     """Each grid gets its own type of cloud, and its size, outside the timed call."""
     xyz, size = common.cloud(name), voxel_size(name, ratio)
     valid = xyz[np.isfinite(xyz).all(axis=1)].astype(np.float64)
-    for_open3d = open3d.geometry.PointCloud(open3d.utility.Vector3dVector(valid))
-    for_gicp = small_gicp.PointCloud(valid)
-    calls = {
-        "ours": partial(simplify, xyz, ratio=ratio, threads=threads),
-        "Open3D": partial(for_open3d.voxel_down_sample, size),
-        "small_gicp": partial(small_gicp.voxelgrid_sampling, for_gicp, size, num_threads=threads),
-    }
+    calls = peers.compiled_grids(valid, size, threads)
+    assert len(calls) == 2, "install requirements/peers.txt"
+    calls["ours"] = partial(simplify, xyz, ratio=ratio, threads=threads)
     seconds = common.timings(calls, 5)
     return seconds.pop("ours") / min(seconds.values())
 

@@ -25,8 +25,8 @@ from pcsimp_ros.settings import MOST_POINTS
 
 BITRATE, LOSS = 500_000, 0.02
 SPEED, RATE = 10, 10
-DRIVING, SETTLING, PARKED, AFTERWARDS = 40, 35, 30, 25
-"""Seconds."""
+DRIVING, SETTLING, PARKED, AFTERWARDS = 40, 35, 30, 45
+"""Seconds. The last allows for three map periods, and then for sending the whole map again."""
 NEAR, COVERED = 15, 0.5
 """The receiver has caught up when 95% of the points that near the robot have one this close."""
 

@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from pcsimp_ros.codec.api import Decompressed, compress, decompress
     from pcsimp_ros.core.api import Clusters, Result, density_kmeans, simplify
 
+__version__ = "0.2.0"
 __all__ = [
     "Clusters",
     "Decompressed",

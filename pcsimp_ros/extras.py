@@ -28,6 +28,8 @@ _REQUIREMENTS = {
     "fpsample": "fpsample",
 }
 """What pip calls the package of each optional module."""
+_CLUSTER_REQUIREMENTS = {"distributed": "dask[distributed]"}
+"""Few users need these, so they are not offered along with the others."""
 
 
 class MissingPackageError(PcsimpError):
@@ -38,7 +40,7 @@ class MissingPackageError(PcsimpError):
         remedy = "source a ROS 2 installation, or install pcsimp_ros with its ros extra"
         if name == "point_cloud_interfaces":
             remedy = "run rosdep install again, or make setup where there is no ROS"
-        elif name in _REQUIREMENTS:
+        elif name in _REQUIREMENTS | _CLUSTER_REQUIREMENTS:
             remedy = (
                 f"to add it and any other optional package that is missing, run: {_command(name)}"
             )
@@ -49,9 +51,11 @@ class MissingPackageError(PcsimpError):
 
 def _command(needed: str) -> str:
     """Returns a pip command that keeps NumPy, which ROS and the system's SciPy are built for."""
-    missing = [module for module in _REQUIREMENTS if module == needed or not find_spec(module)]
-    requirements = [f"numpy=={version('numpy')}", *dict.fromkeys(map(_REQUIREMENTS.get, missing))]
-    words = [sys.executable, "-m", "pip", "install", *map(str, requirements)]
+    missing = [needed, *(module for module in _REQUIREMENTS if not find_spec(module))]
+    known = _REQUIREMENTS | _CLUSTER_REQUIREMENTS
+    wanted = dict.fromkeys(package for module, package in known.items() if module in missing)
+    requirements = [f"numpy=={version('numpy')}", *wanted]
+    words = [sys.executable, "-m", "pip", "install", *requirements]
     if sys.prefix != sys.base_prefix or "CONDA_PREFIX" in os.environ:
         return shlex.join(words)
     # Ubuntu 24.04 wants this consent even for --user. As a flag, older pips would refuse it.

@@ -2,9 +2,12 @@
 
 import ctypes
 import os
+import signal
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 """The numbers of three options of glibc's mallopt."""
+_PR_SET_PDEATHSIG = 1
+"""The number of an option of Linux's prctl."""
 LARGE_ARRAY = 4 << 20
 """Bytes. Memory for an array this large comes straight from the system, and goes straight back."""
 MOST_KEPT_FREE = 16 << 20
@@ -30,3 +33,8 @@ def prepare_for_maps() -> None:
 def release_memory() -> None:
     """Returns freed memory to the system. glibc would keep each thread's peak for ever."""
     ctypes.CDLL(None).malloc_trim(0)
+
+
+def end_with_parent() -> None:
+    """Has the system kill this process when its parent ends, even if that is killed."""
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)

@@ -36,9 +36,11 @@ def kitti(data):
 
 
 @pytest.fixture
-def pcsimp(capsys):
+def pcsimp(capsys, monkeypatch, tmp_path_factory):
     """Runs a command in this process. Returns its exit code, output and errors."""
     from pcsimp_ros.cli.main import run
+
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
 
     def call(*arguments):
         code = run([str(argument) for argument in arguments])

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import pytest
 
+import pcsimp_ros
 from pcsimp_ros.settings import RULES
 
 ROOT = Path(__file__).parents[1]
 LAYERS = [
-    {"arrays", "errors", "process"},
+    {"arrays", "errors", "process", "__version__"},
     {"extras", "setting_rules"},
     {"settings", "kernels"},
     {"core"},
@@ -67,3 +68,9 @@ def test_presets_name_only_real_settings(preset):
     names = re.findall(r"^    (\w+):", preset.read_text(), re.MULTILINE)
     assert names
     assert set(names) <= RULES.keys()
+
+
+def test_the_version_is_the_same_everywhere():
+    assert f'version="{pcsimp_ros.__version__}"' in (ROOT / "setup.py").read_text()
+    assert f"<version>{pcsimp_ros.__version__}</version>" in (ROOT / "package.xml").read_text()
+    assert f"## {pcsimp_ros.__version__}" in (ROOT / "CHANGELOG.md").read_text()

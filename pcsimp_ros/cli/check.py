@@ -1,141 +1,88 @@
-"""`pcsimp check`: a replay test against a reference output."""
+"""`pcsimp check`: a replay test against a reference, or against error limits alone."""
 
 import argparse
-from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import replace
-from itertools import zip_longest
 from pathlib import Path
-from xml.etree import ElementTree
 
 from pcsimp_ros.cli import options as shared
-from pcsimp_ros.cli.bags import open_bag
-from pcsimp_ros.cli.console import printable, progress, show
-from pcsimp_ros.cli.outputs import check_output
-from pcsimp_ros.cloud.header import SECOND
-from pcsimp_ros.cloud.point_cloud import PointCloud
-from pcsimp_ros.codec.decoder import decode
+from pcsimp_ros.cli.batch import run as batch
+from pcsimp_ros.cli.batch.jobs import Job
+from pcsimp_ros.cli.batch.recordings import Recording, bags_to_map
+from pcsimp_ros.cli.check_frames import check_frames
+from pcsimp_ros.cli.check_map import check_map
+from pcsimp_ros.cli.results import Result
 from pcsimp_ros.errors import InputError, SettingError
-from pcsimp_ros.evaluation.differences import Limits, describe_difference
+from pcsimp_ros.evaluation.differences import Limits
 from pcsimp_ros.evaluation.measures import MEASURES
-from pcsimp_ros.io.atomic import staged
-from pcsimp_ros.io.bags.reader import Bag
-from pcsimp_ros.io.bags.topics import Topic
-from pcsimp_ros.io.compressed import COMPRESSED
-from pcsimp_ros.io.messages import CLOUD_TYPES
-from pcsimp_ros.replay import Replay, Replayed, output_name
-from pcsimp_ros.settings import Settings
+from pcsimp_ros.extras import need
+from pcsimp_ros.io.bags import METADATA, is_bag
+from pcsimp_ros.io.files.formats import WRITABLE
 
-USAGE = "BAG --against REFERENCE"
+USAGE = "BAG [--against REFERENCE]"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     """Adds the command's arguments."""
-    shared.add_bag(parser)
-    text = "Compare with this bag from pcsimp simplify, or with a recording of the node's output."
-    parser.add_argument("--against", type=Path, required=True, metavar="REFERENCE", help=text)
+    text = "Replay this recording, or each one in this folder. A map is compared as it is."
+    parser.add_argument("input", type=Path, metavar="BAG", help=text)
+    text = (
+        "Compare with this output of pcsimp simplify or pcsimp map, with this folder of them, "
+        "or with this recording of the node's output. It gives the settings that made it."
+    )
+    parser.add_argument("--against", type=Path, metavar="REFERENCE", help=text)
     shared.add_topics(parser)
     text = "The reference holds the one --topic under this name, such as /pcsimp/points."
     parser.add_argument("--reference-topic", metavar="T", help=text)
-    parser.add_argument("--junit", type=Path, metavar="FILE", help="Write the result as JUnit XML.")
-    shared.add_force(parser)
+    shared.add_map_inputs(parser)
+    text = "Write a page. For a failure it shows the error over time and the worst frame."
+    parser.add_argument("--html", type=Path, metavar="FILE", help=text)
+    batch.add_arguments(parser)
     limits = parser.add_argument_group("Error limits, which replace the comparison of bytes")
-    text = "A frame's mean, rms, plane and feature errors may exceed the reference's by this share."
+    text = (
+        "A frame's mean, rms, plane and feature errors may exceed the reference's by this share. "
+        "Of a map's points, this share may differ."
+    )
     limits.add_argument("--tolerance", type=shared.positive, metavar="SHARE", help=text)
     for measure in MEASURES:
-        text = f"No frame's {measure} error may exceed this."
+        text = f"No {measure} error may exceed this."
         limits.add_argument(f"--max-{measure}", type=shared.positive, metavar="METRES", help=text)
-    shared.add_settings(parser, shared.REDUCTION | shared.FILTERING | shared.PRECISIONS)
+    names = shared.REDUCTION | shared.FILTERING | shared.MAPPING
+    shared.add_settings(parser, names, shared.MAP_ALIASES)
 
 
 def run(options: argparse.Namespace) -> int:
-    """Runs the command, and returns 1 if any topic differs from the reference."""
-    settings = shared.settings_from(options)
+    """Runs the command, and returns 1 if anything fails its check."""
+    limits = _limits(options)
+    if not options.against and (limits.tolerance or options.reference_topic or not limits.largest):
+        raise SettingError("give --against REFERENCE, or only limits such as --max-mean 0.1")
+    if options.html:
+        need("pcsimp_ros.evaluation.pictures")
+    bags = bags_to_map(options)
+    against = options.against
+    if bags and against and (not against.is_dir() or (against / METADATA).exists()):
+        raise InputError(f"{against} is no folder with a reference for each of {options.input}")
+    jobs = [Job.of(bag, work, options, against=_reference_of(bag, against)) for bag in bags]
+    return batch.run(options, work, jobs)
+
+
+def _limits(options: argparse.Namespace) -> Limits:
     largest = {name: limit for name in MEASURES if (limit := getattr(options, f"max_{name}"))}
-    limits = Limits(options.tolerance, largest)
-    if options.junit:
-        check_output(options.junit, [options.input, options.against], force=options.force)
-    failures: dict[str, str | None] = {}
-    with open_bag(options.input) as bag, open_bag(options.against) as reference:
-        topics = bag.lidar_topics(options.topic)
-        groups = [topics] if settings.merge else [[topic] for topic in topics]
-        if options.reference_topic and len(groups) > 1:
-            raise SettingError("--reference-topic needs exactly one --topic")
-        for group in groups:
-            name, count = " and ".join(t.name for t in group), sum(t.count for t in group)
-            failure: str | None
-            try:
-                twin = _twin(reference, group[0], options.reference_topic, settings)
-            except InputError as error:
-                failure = str(error)
-            else:
-                replay = Replay(bag, group, settings, compress=twin.type == COMPRESSED)
-                messages = progress(
-                    bag.messages(replay.topics), sum(t.count for t in replay.topics)
-                )
-                steps = (step for step in replay.run(messages) if step.message.topic in group)
-                expected = _readable_clouds(reference, twin, settings)
-                failure = _first_difference(steps, count, expected, limits)
-            failures[name] = failure
-            show(f"FAIL {name}: {failure}" if failure else f"ok {name}: {count:,} frames")
-    if options.junit:
-        with staged(options.junit, replace=options.force) as draft:
-            _junit(options.input.name, failures).write(draft, "utf-8", xml_declaration=True)
-    return int(any(failures.values()))
+    return Limits(options.tolerance, largest)
 
 
-def _twin(reference: Bag, topic: Topic, name: str | None, settings: Settings) -> Topic:
-    """Returns the reference's topic with this topic's reduced clouds."""
-    if not name:
-        with suppress(InputError):
-            compressed = reference.find(
-                output_name(topic, settings, is_compressed=True), [COMPRESSED]
-            )
-            if reference.is_lidar(compressed):
-                return compressed
-    return reference.find(name or output_name(topic, settings), CLOUD_TYPES)
+def _reference_of(bag: Recording, folder: Path | None) -> Path | None:
+    """Returns the bag or the map that has the recording's place in a folder of references."""
+    if folder is None:
+        return None
+    names = [bag.stem, bag.name, *(f"{bag.stem}{suffix}" for suffix in WRITABLE)]
+    return next((folder / name for name in names if (folder / name).exists()), folder / bag.stem)
 
 
-def _as_stored(kept: PointCloud, compressed: bytes) -> PointCloud:
-    return replace(decode(compressed, 1), header=kept.header) if compressed else kept
-
-
-def _readable_clouds(bag: Bag, topic: Topic, settings: Settings) -> Iterator[PointCloud]:
-    for message in bag.messages([topic]):
-        with suppress(InputError):  # simplify copies a malformed message, and the node drops it.
-            yield message.read_cloud(settings.max_message_points)
-
-
-def _first_difference(
-    steps: Iterator[Replayed], count: int, expected: Iterator[PointCloud], limits: Limits
-) -> str | None:
-    readable = (
-        (index, step.answer.whole, _as_stored(step.answer.reduced.cloud, step.compressed))
-        for index, step in enumerate(steps)
-        if step.answer
-    )
-    compared = 0
-    for entry, wanted in zip_longest(readable, expected):
-        if entry is None:
-            return f"the reference has more frames than the {compared:,} replayed"
-        index, given, kept = entry
-        problem: str | None = "the reference ends before it"
-        if wanted is not None:
-            problem = describe_difference(given, kept, wanted, limits)
-        if problem:
-            seconds, nanoseconds = divmod(given.header.stamp, SECOND)
-            return f"frame {index} (stamp {seconds}.{nanoseconds:09}) differs: {problem}"
-        compared += 1
-    return None if compared or not count else "none of its frames can be read"
-
-
-def _junit(name: str, failures: dict[str, str | None]) -> ElementTree.ElementTree:
-    counts = {"tests": str(len(failures)), "failures": str(sum(map(bool, failures.values())))}
-    suite = ElementTree.Element("testsuite", counts, name="pcsimp check")
-    for topic, failure in failures.items():
-        case = ElementTree.SubElement(
-            suite, "testcase", classname=printable(name), name=printable(topic)
-        )
-        if failure:
-            ElementTree.SubElement(case, "failure", message=printable(failure))
-    return ElementTree.ElementTree(suite)
+def work(options: argparse.Namespace) -> Result:
+    """Checks one recording or map."""
+    if options.against and not options.against.exists():
+        raise InputError(f"there is no reference {options.against}; make it, or check the path")
+    if options.against and not is_bag(options.against):
+        return check_map(options, _limits(options))
+    if options.trajectory or options.extend:
+        raise SettingError("--trajectory and --extend need a map as the reference")
+    return check_frames(options, _limits(options))

@@ -1,20 +1,21 @@
-"""`pcsimp compare`: our errors on one cloud, beside those of the usual methods."""
+"""`pcsimp compare`: our errors on a cloud or on a whole bag, beside those of the usual methods."""
 
 import argparse
-import itertools
-import json
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 from pcsimp_ros.cli import options as shared
-from pcsimp_ros.cli.console import printable, show, show_table
-from pcsimp_ros.cli.outputs import check_output
+from pcsimp_ros.cli import reports
+from pcsimp_ros.cli.console import printable, progress, say, show, show_table
 from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.errors import InputError, SettingError
-from pcsimp_ros.evaluation.comparison import VOXEL, Outcome, compare
-from pcsimp_ros.evaluation.measures import MEASURES, Reference
+from pcsimp_ros.evaluation import peers
+from pcsimp_ros.evaluation.comparison import VOXEL
+from pcsimp_ros.evaluation.measures import MEASURES
+from pcsimp_ros.evaluation.tally import Figures, Tally
 from pcsimp_ros.extras import need
 from pcsimp_ros.io import files
-from pcsimp_ros.io.atomic import staged
 from pcsimp_ros.io.bags import is_bag
 from pcsimp_ros.setting_rules import Group
 from pcsimp_ros.settings import Settings, names_in
@@ -31,89 +32,106 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", type=Path, metavar="FILE", help="Write the figures as JSON.")
     shared.add_force(parser)
     shared.add_one_topic(parser)
+    frames = parser.add_mutually_exclusive_group()
     text = "Take this frame of the topic, counting from 0. The default is the first."
-    parser.add_argument("--index", type=int, default=0, metavar="N", help=text)
-    shared.add_input(parser)
+    frames.add_argument("--index", type=int, default=0, metavar="N", help=text)
+    text = "Take every frame of the topic."
+    frames.add_argument("--all", dest="every", action="store_const", const=1, help=text)
+    text = "Take every Nth frame of the topic."
+    frames.add_argument("--every", type=shared.count, metavar="N", help=text)
+    shared.add_input(parser, "Read this bag or point cloud file.")
     shared.add_settings(parser, shared.METHOD | names_in(Group.COUNT))
 
 
 def run(options: argparse.Namespace) -> int:
     """Runs the command and returns its exit code."""
     settings = shared.settings_from(options)
-    for path in filter(None, (options.json, options.html)):
-        check_output(path, [options.input], force=options.force)
-    if options.json and options.json == options.html:
-        raise SettingError("--json and --html name the same file; choose two names")
+    reports.check_paths(options, [options.input])
     report = need("pcsimp_ros.evaluation.report") if options.html else None
-    title, cloud = _load(options, settings)
-    if len(cloud) > MOST_COMPARED:
-        raise InputError(f"{title} has over {MOST_COMPARED:,} points; compare a part of it")
-    reference = Reference(cloud.xyz, skip_origin=cloud.is_from_sensor)
-    if not reference.valid:
+    tally = Tally(settings)
+    title = options.input.name
+    for title, number, cloud in _clouds(options, settings):
+        if len(cloud) > MOST_COMPARED:
+            raise InputError(f"{title} has over {MOST_COMPARED:,} points; compare a part of it")
+        tally.add(number, cloud)
+    if tally.worst is None:
         raise InputError(f"{title} has no valid points; choose another input, --topic or --index")
-    outcomes = compare(reference, settings.budget(reference.valid), settings, warm_up=True)
 
-    distinct = len(reference.points)
-    title = printable(f"{title}: {len(cloud):,} points, {distinct:,} valid and distinct")
-    rows = _table(outcomes, cloud.records.itemsize)
+    if options.every:
+        title += f": {len(tally.frames):,} frames"
+    else:
+        title += (
+            f": {len(cloud):,} points, {len(tally.worst.reference.points):,} valid and distinct"
+        )
+    title = printable(title)
+    rows = _table(tally.methods())
+    notes = _notes(is_whole_bag=bool(options.every))
     show(title)
     show_table(rows)
+    for note in notes:
+        show(note)
     if options.json:
-        _write(options.json, _json(title, outcomes, cloud.records.itemsize), force=options.force)
+        frames = {"frames": tally.frames} if options.every else {}
+        values = {"input": title, "methods": tally.methods(), **frames}
+        reports.save(options.json, reports.as_json(values))
+        show(f"wrote {options.json}")
     if report:
-        page = report.page(title, rows, reference, outcomes, settings)
-        _write(options.html, page, force=options.force)
+        figures = report.figures_of(tally, in_metres=is_bag(options.input))
+        reports.save(options.html, report.document(title, rows, notes, figures))
+        show(f"wrote {options.html}")
     return 0
 
 
-def _load(options: argparse.Namespace, settings: Settings) -> tuple[str, PointCloud]:
-    """Returns the cloud to compare on, and a title for it."""
+def _clouds(
+    options: argparse.Namespace, settings: Settings
+) -> Iterator[tuple[str, int, PointCloud]]:
+    """Yields each cloud to compare on, after the title of them all and its own number."""
     if not is_bag(options.input):
-        if options.topic or options.index:
-            raise SettingError("--topic and --index are for bags; leave them out")
-        return options.input.name, files.read(options.input, options.columns)
+        if options.topic or options.index or options.every:
+            raise SettingError("--topic, --index, --all and --every are for bags; leave them out")
+        yield options.input.name, 0, files.read(options.input, options.columns)
+        return
 
     from pcsimp_ros.cli.bags import open_bag  # This needs the bag libraries.
 
     with open_bag(options.input) as bag:
         topic = bag.main_topic(options.topic)
-        message = next(itertools.islice(bag.messages([topic]), max(options.index, 0), None), None)
-    if options.index < 0 or message is None:
-        raise SettingError(f"--index must be from 0 to {topic.count - 1} for {topic.name}")
-    title = f"{options.input.name}, {topic.name}, frame {options.index}"
-    try:
-        return title, message.read_cloud(settings.max_message_points)
-    except InputError as error:
-        raise InputError(f"cannot read {title}: {error}; choose another --index") from error
+        if not 0 <= options.index < topic.count:
+            raise SettingError(f"--index must be from 0 to {topic.count - 1} for {topic.name}")
+        title = f"{options.input.name}, {topic.name}"
+        chosen = range(0, topic.count, options.every or 1)
+        if not options.every:
+            title += f", frame {options.index}"
+            chosen = range(options.index, options.index + 1)
+        messages = islice(enumerate(bag.messages([topic])), chosen.start, chosen.stop, chosen.step)
+        for number, message in progress(messages, len(chosen)):
+            try:
+                yield title, number, message.read_cloud(settings.max_message_points)
+            except InputError as error:
+                if not options.every:
+                    raise InputError(
+                        f"cannot read {title}: {error}; choose another --index"
+                    ) from error
+                say(f"warning: frame {number} was left out: {error}")
 
 
-def _table(outcomes: dict[str, Outcome], record_size: int) -> list[list[str]]:
+def _table(methods: dict[str, Figures]) -> list[list[str]]:
     rows = [["method", "points", "kB", "ms", *MEASURES, "mean / voxel"]]
-    yardstick = outcomes[VOXEL].errors["mean"]
-    for name, outcome in outcomes.items():
-        count = len(outcome.kept)
-        kilobytes = f"{count * record_size / THOUSAND:.1f}"
-        milliseconds = f"{outcome.seconds * THOUSAND:.1f}"
-        errors = [f"{outcome.errors[measure]:#.3g}" for measure in MEASURES]
-        relative = f"{outcome.errors['mean'] / yardstick:.2f}" if yardstick else "-"
-        rows.append([name, f"{count:,}", kilobytes, milliseconds, *errors, relative])
+    yardstick = methods[VOXEL]["mean"]
+    for name, figures in methods.items():
+        sizes = [f"{figures['points']:,.0f}", f"{figures['bytes'] / THOUSAND:.1f}"]
+        milliseconds = f"{figures['seconds'] * THOUSAND:.1f}" if figures["seconds"] else ""
+        errors = [f"{figures[measure]:#.3g}" for measure in MEASURES]
+        relative = f"{figures['mean'] / yardstick:.2f}" if yardstick else "-"
+        rows.append([name, *sizes, milliseconds, *errors, relative])
     return rows
 
 
-def _json(title: str, outcomes: dict[str, Outcome], record_size: int) -> str:
-    methods = {
-        name: {
-            "points": len(outcome.kept),
-            "bytes": len(outcome.kept) * record_size,
-            "seconds": outcome.seconds,
-            **outcome.errors,
-        }
-        for name, outcome in outcomes.items()
-    }
-    return json.dumps({"input": title, "methods": methods}, indent=2) + "\n"
-
-
-def _write(path: Path, text: str, *, force: bool) -> None:
-    with staged(path, replace=force) as draft:
-        draft.write_text(text, encoding="utf-8")
-    show(f"wrote {path}")
+def _notes(*, is_whole_bag: bool) -> list[str]:
+    if libraries := " and ".join(peers.compiled_libraries()):
+        notes = [f"The voxel grid's time is the best of {libraries}."]
+    else:
+        notes = ["To time the voxel grid, install a compiled one: small_gicp or open3d."]
+    if is_whole_bag:
+        notes.append("The figures are means over the frames, but worst is the largest of any.")
+    return notes

@@ -6,13 +6,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pcsimp_ros.cli import options as shared
+from pcsimp_ros.cli.batch import run as batch
+from pcsimp_ros.cli.batch.jobs import Job
+from pcsimp_ros.cli.batch.recordings import bags_or_files_in
 from pcsimp_ros.cli.console import progress, show
+from pcsimp_ros.cli.results import Result
 from pcsimp_ros.cloud.filters import valid_points
 from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.cloud.records import AXES
 from pcsimp_ros.errors import InputError
 from pcsimp_ros.io import files
 from pcsimp_ros.io.bags import is_bag
+from pcsimp_ros.io.sizes import size_of
 
 MOST_LISTED_PROBLEMS = 3
 USAGE = "IN"
@@ -21,15 +26,26 @@ USAGE = "IN"
 def configure(parser: argparse.ArgumentParser) -> None:
     """Adds the command's arguments."""
     shared.add_input(parser)
+    batch.add_arguments(parser)
 
 
 def run(options: argparse.Namespace) -> int:
     """Runs the command and returns its exit code."""
+    jobs = [Job.of(recording, work, options) for recording in bags_or_files_in(options.input)]
+    return batch.run(options, work, jobs)
+
+
+def work(options: argparse.Namespace) -> Result:
+    """Describes one bag or file."""
     if is_bag(options.input):
-        _show_bag(options.input)
+        figures = _show_bag(options.input)
     else:
-        _show_file(files.read(options.input, options.columns))
-    return 0
+        cloud = files.read(options.input, options.columns)
+        _show_file(cloud)
+        figures = {"points": len(cloud)}
+    size = size_of(options.input)
+    show(f"size: {size:,} bytes")
+    return Result(figures | {"bytes": size})
 
 
 def _describe_fields(cloud: PointCloud) -> str:
@@ -69,18 +85,21 @@ class _Summary:
         self.sizes[len(cloud)] += 1
         self.valid += len(valid_points(cloud))
 
+    @property
+    def points(self) -> int:
+        return sum(size * count for size, count in self.sizes.items())
+
     def show(self) -> None:
         if self.sizes:
-            total = sum(size * count for size, count in self.sizes.items())
             span = " to ".join(f"{size:,}" for size in sorted({min(self.sizes), max(self.sizes)}))
             show(f"    frame: {', '.join(sorted(self.frame_ids))}")
             show(f"    fields: {' or '.join(sorted(self.layouts))}")
-            show(f"    points: {span} a message, {_share_invalid(self.valid, total)}")
+            show(f"    points: {span} a message, {_share_invalid(self.valid, self.points)}")
         for problem, count in self.malformed.most_common(MOST_LISTED_PROBLEMS):
             show(f"    malformed: {count:,}, since {problem}")
 
 
-def _show_bag(path: Path) -> None:
+def _show_bag(path: Path) -> dict[str, int]:
     from pcsimp_ros.cli.bags import open_bag  # This needs the bag libraries.
 
     summaries: dict[object, _Summary] = defaultdict(_Summary)
@@ -97,3 +116,10 @@ def _show_bag(path: Path) -> None:
         summaries[topic].show()
     if not lidar:
         show("There is no PointCloud2 or LaserScan topic.")
+    return {
+        "topics": len(bag.topics),
+        "messages": sum(topic.count for topic in bag.topics),
+        "frames": sum(summary.sizes.total() for summary in summaries.values()),
+        "malformed": sum(summary.malformed.total() for summary in summaries.values()),
+        "points": sum(summary.points for summary in summaries.values()),
+    }

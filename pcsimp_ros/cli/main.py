@@ -8,7 +8,9 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
+from pcsimp_ros import __version__
 from pcsimp_ros.cli.console import say
+from pcsimp_ros.cli.results import ERROR
 from pcsimp_ros.errors import PcsimpError, SettingError
 from pcsimp_ros.extras import MissingPackageError
 from pcsimp_ros.process import prepare_process
@@ -18,13 +20,12 @@ COMMANDS = {
     "info": "List the topics, fields, counts and tf frames of a bag or a file.",
     "simplify": "Reduce a file or a bag.",
     "map": "Build a map of bounded size from a recording.",
-    "compress": "Compress a file, or a folder of tiles, to a .pcsimp file.",
+    "compress": "Compress a file, a folder of tiles, or the clouds of a bag.",
     "convert": "Write every point of a file in another format.",
     "compare": "Measure errors beside a voxel grid, random and farthest-point sampling.",
-    "check": "Replay a bag and compare the result with a reference.",
+    "check": "Replay a bag, and hold its frames or its map to a reference or to limits.",
     "play": "Publish a bag's clouds, scans, tf, poses and clock.",
 }
-ERROR = 2
 KILLED = 128
 """By the shell's convention, a process that a signal ends exits with this plus its number."""
 
@@ -53,6 +54,7 @@ def run(arguments: Sequence[str]) -> int:
     """Runs one command. Returns 0, or 1 for a check that failed, or 2 for an error."""
     try:
         parser = _Parser(prog="pcsimp", description="Reduce LiDAR data to real points.")
+        parser.add_argument("--version", action="version", version=__version__)
         choices = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
         for name, summary in COMMANDS.items():
             sub = choices.add_parser(name, help=summary, description=summary, allow_abbrev=False)

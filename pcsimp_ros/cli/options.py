@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pcsimp_ros.cloud.records import AXES
+from pcsimp_ros.errors import SettingError
 from pcsimp_ros.setting_rules import Group, Rule
 from pcsimp_ros.settings import DEFAULTS, RULES, Settings, names_in
 
@@ -15,6 +16,9 @@ METHOD = names_in(Group.METHOD, Group.HU, Group.ZHANG)
 REDUCTION = METHOD | names_in(Group.COUNT, Group.MESSAGES)
 FILTERING = names_in(Group.FILTERS) | {"deskew", "map_frame", "pose_topic", "pose_wait"}
 PRECISIONS = names_in(Group.FILES) - {"map_bytes", "max_error"}
+MAPPING = METHOD | names_in(Group.MAP, Group.FILES) | {"pose_wait", "max_message_points"}
+MAPPING |= names_in(Group.FILTERS) - {"target_frame", "merge"}
+MAP_ALIASES = {"map_frame": "--frame", "map_bytes": "--bytes"}
 
 
 def add_settings(
@@ -63,9 +67,12 @@ def settings_from(options: argparse.Namespace) -> Settings:
     return Settings(**given_settings(options))
 
 
-def add_input(parser: argparse.ArgumentParser) -> None:
+def add_input(
+    parser: argparse.ArgumentParser,
+    text: str = "Read this bag or file, or each one in this folder.",
+) -> None:
     """Adds the input of a command that takes a bag or a file, and the flag for a file's columns."""
-    parser.add_argument("input", type=Path, metavar="IN", help="Read this bag or point cloud file.")
+    parser.add_argument("input", type=Path, metavar="IN", help=text)
     add_columns(parser)
 
 
@@ -92,6 +99,29 @@ def add_one_topic(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--topic", metavar="T", help=text)
 
 
+def add_map_inputs(parser: argparse.ArgumentParser) -> None:
+    """Adds the flags for what a map may be built from besides a recording."""
+    parser.add_argument("--extend", type=Path, metavar="MAP", help="Start from this saved map.")
+    text = "Take the map's poses from this TUM or KITTI trajectory file."
+    parser.add_argument("--trajectory", type=Path, metavar="FILE", help=text)
+    add_columns(parser)
+
+
+def add_bag_output(parser: argparse.ArgumentParser) -> None:
+    """Adds the flags of a command that writes a bag."""
+    text = "Store a bag in this way. The default is mcap, but Humble needs a plugin for that."
+    parser.add_argument("--storage", choices=("mcap", "sqlite3"), help=text)
+    text = "Leave a bag's scans out, so that only the points kept of them remain."
+    parser.add_argument("--replace-scans", action="store_true", help=text)
+
+
+def refuse_bag_flags(options: argparse.Namespace, *names: str) -> None:
+    """Raises an error if one of these flags, or one that every bag has, is given for a file."""
+    for name in ("topic", "storage", "replace_scans", *names):
+        if getattr(options, name):
+            raise SettingError(f"--{name.replace('_', '-')} is for bags; leave it out")
+
+
 def add_force(parser: argparse.ArgumentParser) -> None:
     """Adds the flag that allows output to be replaced."""
     parser.add_argument("--force", action="store_true", help="Replace output that exists already.")
@@ -101,6 +131,13 @@ def number(text: str) -> float:
     """Parses a number. A whole one becomes an int, so that 1e5 may be a count."""
     value = float(text)
     return int(value) if value.is_integer() else value
+
+
+def count(text: str) -> int:
+    """Parses a whole number above 0."""
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError(f"must be 1 or more, not {text}")
+    return int(text)
 
 
 def positive(text: str) -> float:

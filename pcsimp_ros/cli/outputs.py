@@ -5,6 +5,7 @@ from pathlib import Path
 
 from pcsimp_ros.errors import OutputError
 from pcsimp_ros.io.bags import BAG_SUFFIXES, METADATA
+from pcsimp_ros.io.files.formats import FORMATS
 
 MOST_LINKS = 40
 """Linux follows no more symbolic links than this."""
@@ -24,6 +25,19 @@ def check_output(output: Path, inputs: Collection[Path], *, force: bool) -> None
         raise OutputError(f"{output} is a folder with more than a bag in it; it is not replaced")
     if not (target.is_dir() or target.is_file()):
         raise OutputError(f"{output} is not an ordinary file; choose another name")
+
+
+def check_output_folder(output: Path, source: Path) -> None:
+    """Raises an error unless the folder can hold an output for each recording in `source`."""
+    target = output.resolve()
+    if target.is_relative_to(source.resolve()) or source.resolve().is_relative_to(target):
+        raise OutputError(
+            f"of {output} and {source}, one is within the other; choose another folder"
+        )
+    if output.is_file() or (output.suffix.lower() in FORMATS and not output.is_dir()):
+        raise OutputError(f"{source} holds many inputs, so name a folder for them, not {output}")
+    if (output / METADATA).exists():
+        raise OutputError(f"{output} is a bag; name a folder for all the outputs")
 
 
 def _holds_only_a_bag(folder: Path) -> bool:

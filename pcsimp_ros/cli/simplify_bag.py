@@ -1,12 +1,14 @@
-"""The bag-to-bag half of `pcsimp simplify`."""
+"""The bag-to-bag half of `pcsimp simplify` and `pcsimp compress`."""
 
 import argparse
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+from pcsimp_ros.cli import recipe
 from pcsimp_ros.cli.bags import open_bag
 from pcsimp_ros.cli.console import progress, say, show
+from pcsimp_ros.cli.results import Result
 from pcsimp_ros.errors import InputError, OutputError
 from pcsimp_ros.frames.answer import Answer
 from pcsimp_ros.frames.flat_scan import scan_values
@@ -17,6 +19,7 @@ from pcsimp_ros.io.bags.writer import write_bag
 from pcsimp_ros.io.compressed import COMPRESSED, compressed_values
 from pcsimp_ros.io.files.formats import FORMATS
 from pcsimp_ros.io.messages import CLOUD, CLOUD_TYPES, SCAN, message_values
+from pcsimp_ros.io.sizes import size_of
 from pcsimp_ros.replay import MERGED_TOPIC, Replay, Replayed, output_name
 from pcsimp_ros.ros.markers import MARKERS, TreeMarkers
 from pcsimp_ros.settings import Settings
@@ -38,8 +41,10 @@ class _Output:
     unplaced: Counter[str] = field(default_factory=Counter)
 
 
-def simplify_bag(options: argparse.Namespace, settings: Settings) -> None:
+def simplify_bag(options: argparse.Namespace) -> Result:
     """Writes a copy of the bag in which the LiDAR topics are reduced."""
+    made_with = recipe.Recipe.of(options)
+    settings = made_with.as_settings()
     if options.output.suffix.lower() in (*FORMATS, *BAG_SUFFIXES):
         raise OutputError(
             f"a bag is written as a rosbag2 folder, so {options.output} needs a name without "
@@ -49,12 +54,15 @@ def simplify_bag(options: argparse.Namespace, settings: Settings) -> None:
         lidar = bag.lidar_topics(options.topic)
         topics = list(bag.topics)
         outputs = _plan_outputs(lidar, topics, options, settings)
+        scans = [topic for topic in lidar if topic.type not in CLOUD_TYPES]
+        replaced = set(lidar) if options.replace_scans else set(lidar) - set(scans)
         distinct = list({output.source: output for output in outputs.values()}.values())
         messages = progress(bag.messages(), sum(topic.count for topic in bag.topics))
         with staged(options.output, replace=options.force) as draft:
             steps = Replay(bag, lidar, settings, compress=options.compress).run(messages)
-            written = _output_messages(steps, outputs, settings)
-            write_bag(draft, topics, written, options.storage or "mcap")
+            written = _output_messages(steps, outputs, replaced, settings)
+            custom_data = {recipe.KEY: made_with.text} if made_with.text else None
+            write_bag(draft, topics, written, options.storage or "mcap", custom_data)
             for output in distinct:
                 if output.unplaced and not output.frames:
                     reason = next(iter(output.unplaced))
@@ -63,7 +71,15 @@ def simplify_bag(options: argparse.Namespace, settings: Settings) -> None:
         say(f"warning: the {what} of {bag.path} were not copied")
     for output in distinct:
         _report(output)
-    show(f"wrote {options.output}")
+    before, after = size_of(options.input), size_of(options.output)
+    show(f"wrote {options.output}: {before:,} bytes in, {after:,} out")
+    if after > before and scans and not options.replace_scans:
+        say("note: the bag grew, since it keeps its scans too; --replace-scans leaves them out")
+    elif after > before:
+        say("note: the bag grew; keep fewer points, or give --compress")
+    points_in = sum(output.points_in for output in distinct)
+    points_out = sum(output.points_out for output in distinct)
+    return Result.of_writing(points_in, points_out, before, after)
 
 
 def _report(output: _Output) -> None:
@@ -110,13 +126,16 @@ def _plan_outputs(
 
 
 def _output_messages(
-    steps: Iterable[Replayed], outputs: dict[Topic, _Output], settings: Settings
+    steps: Iterable[Replayed],
+    outputs: dict[Topic, _Output],
+    replaced: set[Topic],
+    settings: Settings,
 ) -> Iterator[Message]:
     for step in steps:
         message = step.message
         output = outputs.get(message.topic)
-        if output is None or step.unread or message.topic.type not in CLOUD_TYPES:
-            yield message  # Only a cloud is replaced by its reduction.
+        if message.topic not in replaced or step.unread:
+            yield message
         if output and step.answer:
             yield from _answers(step, step.answer, output, settings)
         elif output and (step.unread or step.unplaced):

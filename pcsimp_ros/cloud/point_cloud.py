@@ -37,6 +37,8 @@ class FileDetails:
     """A LAS file's header and raw points, so that LAS to LAS changes nothing."""
     surfaces: bytes = b""
     """The .pcsimp file that the points were filled in from, if they are not measurements."""
+    recipe: str = ""
+    """The settings with which `pcsimp map` made it. Only PCD and PLY files hold them."""
     notes: tuple[str, ...] = ()
     """A sentence for each thing that reading had to leave behind."""
 
@@ -123,6 +125,8 @@ class PointCloud:
     def take(self, rows: Ints) -> "PointCloud":
         """Returns the cloud of these rows, each byte for byte as it was."""
         file = self.file
+        if file.recipe and len(rows) < len(self):
+            file = replace(file, recipe="")  # It would no longer give these points.
         if file.las:
             las = type(file.las)(copy.deepcopy(file.las.header), file.las.points[rows])
             file = replace(file, las=las)

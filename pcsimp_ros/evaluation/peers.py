@@ -1,6 +1,11 @@
 """The usual ways to thin a cloud. Each takes distinct valid points and returns indices."""
 
 import math
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, partial
+from importlib import import_module
+from typing import Any
 
 import numpy as np
 
@@ -50,6 +55,28 @@ def voxel_grid(points: Floats, size: float) -> Ints:
     centroids = sums / np.bincount(labels)[:, None]
     order = np.lexsort((np.square(points - centroids[labels]).sum(axis=1), labels))
     return order[np.flatnonzero(np.diff(labels[order], prepend=-1))]
+
+
+@cache
+def compiled_libraries() -> dict[str, Any]:
+    """Returns the libraries with a compiled voxel grid that are installed, by their names."""
+    found = {}
+    for name in "Open3D", "small_gicp":
+        with suppress(ImportError, OSError):  # Open3D does not load without its graphics libraries.
+            found[name] = import_module(name.lower())
+    return found
+
+
+def compiled_grids(points: Floats, size: float, threads: int) -> dict[str, Callable[[], Any]]:
+    """Returns a call to each compiled grid, with the cloud in that library's own type already."""
+    grids: dict[str, Callable[[], Any]] = {}
+    if open3d := compiled_libraries().get("Open3D"):
+        cloud = open3d.geometry.PointCloud(open3d.utility.Vector3dVector(points))
+        grids["Open3D"] = partial(cloud.voxel_down_sample, size)
+    if gicp := compiled_libraries().get("small_gicp"):
+        cloud = gicp.PointCloud(points)
+        grids["small_gicp"] = partial(gicp.voxelgrid_sampling, cloud, size, num_threads=threads)
+    return grids
 
 
 def random_sample(points: Floats, count: int, seed: int = 0) -> Ints:

@@ -1,6 +1,7 @@
 """Pictures of clouds, errors and clusters."""
 
 from collections.abc import Mapping, Sequence
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -30,12 +31,16 @@ DOT_SCALE = 200
 DOT_AREAS = 0.6, 10
 """A dot's area is the scale over the root of the number of dots, within these limits."""
 CLUSTER_COLOURS = 20
+METRES, FILE_UNIT = "m", "file's unit"
+KEY_WIDTH, KEY_HEIGHT = 1.0, 0.7
+"""The colour key's width in inches, and its height as a share of the panels'."""
 
 
 class View:
     """Looks along the axis in which the cloud is thinnest, at all but its few outermost points."""
 
-    def __init__(self, points: Floats, share: float = WHOLE_VIEW) -> None:
+    def __init__(self, points: Floats, share: float = WHOLE_VIEW, unit: str = METRES) -> None:
+        self._unit = unit
         outer_percent = 50 * (1 - share) if len(points) > SMALL_CLOUD else 0
         low, high = np.percentile(points, [outer_percent, 100 - outer_percent], axis=0)
         thickness = (high - low) * (1, 1, PLAN_PREFERENCE)
@@ -52,18 +57,23 @@ class View:
         """Returns a figure with an empty panel of this view for each title."""
         width = min(WIDEST_FIGURE / len(titles), TALLEST_PANEL / self._aspect, WIDEST_PANEL)
         height = (width - AXIS_WIDTH) * self._aspect + TITLES_HEIGHT
-        figure = Figure((width * len(titles), height), constrained_layout=True)
+        figure = Figure((width * len(titles) + KEY_WIDTH, height), constrained_layout=True)
         panels = list(figure.subplots(1, len(titles), sharey=True, squeeze=False)[0])
         for panel, title in zip(panels, titles, strict=True):
             panel.set(xlim=self._limits[0], ylim=self._limits[1], aspect="equal")
             panel.set_title(title.replace("$", r"\$"))  # A file's name is no formula.
-            panel.set_xlabel("xyz"[self.axes[0]])
-        panels[0].set_ylabel("xyz"[self.axes[1]])
+            panel.set_xlabel(self.label(self.axes[0]))
+        panels[0].set_ylabel(self.label(self.axes[1]))
         return figure, panels
+
+    def label(self, axis: int) -> str:
+        """Returns the name of an axis with its unit."""
+        return f"{'xyz'[axis]} ({self._unit})"
 
     def draw(self, panel: Any, points: Floats, values: Column | None = None, **style: Any) -> Any:
         """Draws the points, coloured by `values` or else by depth, and returns the plot."""
-        order = np.argsort(points[:, self.depth])[:: len(points) // MOST_DRAWN + 1]
+        on_top = points[:, self.depth] if values is None else values
+        order = np.argsort(on_top)[:: len(points) // MOST_DRAWN + 1]
         if values is None:
             values = points[:, self.depth]
             low, high = self._depths
@@ -85,34 +95,42 @@ def check_format(path: Path) -> None:
         )
 
 
-def side_by_side(clouds: Mapping[str, Floats], heading: str = "", share: float = 0) -> Figure:
+def side_by_side(
+    clouds: Mapping[str, Floats], heading: str = "", share: float = 0, unit: str = METRES
+) -> Figure:
     """Draws each cloud in a panel. Unless `share` is given, several are shown from close by."""
     share = share or (CLOSE_VIEW if len(clouds) > 1 else WHOLE_VIEW)
-    view = View(max(clouds.values(), key=len), share)
+    view = View(max(clouds.values(), key=len), share, unit)
     titles = [f"{title}: {len(points):,} points" for title, points in clouds.items()]
     figure, panels = view.panels(titles)
     for panel, points in zip(panels, clouds.values(), strict=True):
-        view.draw(panel, points)
+        drawn = view.draw(panel, points)
+    figure.colorbar(drawn, ax=panels, label=view.label(view.depth), shrink=KEY_HEIGHT)
     if heading:
         figure.suptitle(heading)
     return figure
 
 
-def heat_maps(points: Floats, distances: Mapping[str, Floats]) -> Figure:
-    """Draws the cloud once for each method, coloured by the distance to the nearest kept point."""
-    view = View(points)
-    figure, panels = view.panels(list(distances))
-    top = max(float(np.percentile(d, 99)) for d in distances.values()) or 1.0
-    for panel, values in zip(panels, distances.values(), strict=True):
+def heat_maps(
+    clouds: Mapping[str, tuple[Floats, Floats]],
+    meaning: str = "distance to the nearest kept point",
+    unit: str = METRES,
+) -> Figure:
+    """Draws each cloud, coloured by a distance that is given for each of its points."""
+    view = View(max((points for points, _ in clouds.values()), key=len), unit=unit)
+    figure, panels = view.panels(list(clouds))
+    distances = np.concatenate([values for _, values in clouds.values()])
+    top = float(np.percentile(distances[distances > 0], 99)) if distances.any() else 1.0
+    for panel, (points, values) in zip(panels, clouds.values(), strict=True):
         drawn = view.draw(panel, points, values, cmap="plasma_r", vmin=0, vmax=top)
-    figure.colorbar(drawn, ax=panels, label="distance to the nearest kept point", shrink=0.8)
+    figure.colorbar(drawn, ax=panels, label=f"{meaning} ({unit})", shrink=KEY_HEIGHT, extend="max")
     return figure
 
 
-def clusters(points: Floats, tree: ClusterTree) -> Figure:
+def clusters(points: Floats, tree: ClusterTree, unit: str = METRES) -> Figure:
     """Draws the clusters, their contours and the tree's edges."""
-    view = View(points)
-    figure, (panel,) = view.panels([f"{len(tree)} clusters"])
+    view = View(points, unit=unit)
+    figure, (panel,) = view.panels([f"{len(tree)} clusters, told apart by colour"])
     view.draw(
         panel, points, tree.labels % CLUSTER_COLOURS, cmap="tab20", vmin=0, vmax=CLUSTER_COLOURS - 1
     )
@@ -135,14 +153,8 @@ def clusters(points: Floats, tree: ClusterTree) -> Figure:
     return figure
 
 
-def error_curves(
-    ratios: Sequence[float], curves: Mapping[str, Sequence[dict[str, float]]]
-) -> Figure:
-    """Plots each method's errors against the share of the points kept."""
-    figure = Figure((12, 3.8), constrained_layout=True)
-    for panel, measure in zip(figure.subplots(1, 3), ("mean", "plane", "feature"), strict=True):
-        for method, errors in curves.items():
-            panel.plot([100 * r for r in ratios], [e[measure] for e in errors], "o-", label=method)
-        panel.set(xlabel="points kept (%)", ylabel=f"{measure} error", ylim=(0, None))
-    panel.legend()
-    return figure
+def as_png(figure: Figure) -> bytes:
+    """Returns the bytes of the figure's PNG file."""
+    png = BytesIO()
+    figure.savefig(png, format="png", dpi=DPI)
+    return png.getvalue()

@@ -1,76 +1,63 @@
-"""One self-contained HTML page about one cloud."""
+"""The HTML page of `pcsimp compare`."""
 
-import base64
-import html
-from collections.abc import Sequence
-from io import BytesIO
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from pcsimp_ros import pipeline
 from pcsimp_ros.cloud.point_cloud import PointCloud
-from pcsimp_ros.evaluation import pictures
-from pcsimp_ros.evaluation.comparison import METHODS, VOXEL, Outcome, compare
-from pcsimp_ros.evaluation.measures import Reference
+from pcsimp_ros.evaluation import page, pictures, plots
+from pcsimp_ros.evaluation.comparison import METHODS, VOXEL, compare
+from pcsimp_ros.evaluation.map_differences import distances_to
+from pcsimp_ros.evaluation.tally import ComparedFrame, Tally
 from pcsimp_ros.settings import Settings
 
 RATIOS = (0.02, 0.05, 0.1, 0.2, 0.3)
-_STYLE = """
-body { font: 16px/1.5 system-ui, sans-serif; max-width: 72rem; margin: 2rem auto; padding: 0 1rem }
-h1 { font-size: 1.4rem; overflow-wrap: anywhere }
-img { max-width: 100% }
-div { overflow-x: auto }
-table { border-collapse: collapse; font-variant-numeric: tabular-nums }
-th, td { padding: .3rem .8rem; text-align: right; border-bottom: 1px solid #ccc }
-th:first-child, td:first-child { text-align: left }
-"""
 
 
-def page(
-    title: str,
-    rows: Sequence[Sequence[str]],
-    reference: Reference,
-    outcomes: dict[str, Outcome],
-    settings: Settings,
-) -> str:
-    """Returns the page's HTML. `rows` is the table of errors, with its headings first."""
+def figures_of(tally: Tally, *, in_metres: bool) -> dict[str, Figure]:
+    """Returns the pictures by their captions. Of many frames, our worst one is drawn."""
+    assert tally.worst
+    figures = _figures_of_frame(tally.worst, tally.settings, in_metres=in_metres)
+    if len(tally.frames) == 1:
+        return figures
+    stamps = np.array([frame["stamp"] for frame in tally.frames])
+    curves = {method: tally.series(method) for method in METHODS}
+    over_time = plots.errors_over_time(stamps - stamps[0], curves, ("mean", "plane", "feature"))
+    of_worst = f", in frame {tally.worst.number}, where our mean error is largest"
+    return {"Error over time": over_time} | {name + of_worst: f for name, f in figures.items()}
+
+
+def _figures_of_frame(
+    frame: ComparedFrame, settings: Settings, *, in_metres: bool
+) -> dict[str, Figure]:
+    _, reference, outcomes = frame
+    unit = pictures.METRES if in_metres else pictures.FILE_UNIT
     ours, points = settings.method, reference.points
     kept = {name: outcomes[name].kept for name in (ours, VOXEL)}
-    distances = {name: np.linalg.norm(reference.offsets(k), axis=1) for name, k in kept.items()}
+    distances = {name: (points, distances_to(points, xyz)) for name, xyz in kept.items()}
     same_count = settings.changed(points=len(kept[ours]))
     tree = pipeline.reduce(PointCloud.from_xyz(points), same_count).result.tree
     sweep = [compare(reference, max(round(r * reference.valid), 1), settings) for r in RATIOS]
     curves = {method: [step[method].errors for step in sweep] for method in METHODS}
-    figures = {
-        "Before and after": pictures.side_by_side({"input": points, ours: kept[ours]}),
-        "Where the error lies": pictures.heat_maps(points, distances),
-        "Clusters and their tree": pictures.clusters(points, tree),
-        "Error against ratio": pictures.error_curves(RATIOS, curves),
+    return {
+        "Before and after": pictures.side_by_side({"input": points, ours: kept[ours]}, unit=unit),
+        "Where the error lies": pictures.heat_maps(distances, unit=unit),
+        "Clusters and their tree": pictures.clusters(points, tree, unit),
+        "Error against ratio": plots.errors_against_ratio(RATIOS, curves, unit),
     }
-    table = "".join(
-        "<tr>" + "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row) + "</tr>"
-        for row, tag in zip(rows, ["th"] + ["td"] * (len(rows) - 1), strict=True)
+
+
+def document(
+    title: str, rows: Sequence[Sequence[str]], notes: Sequence[str], figures: Mapping[str, Figure]
+) -> str:
+    """Returns the page's HTML. `rows` is the table of errors, with its headings first."""
+    meaning = (
+        "Errors are distances from each input point to the nearest kept point, in the cloud's "
+        "unit, which for a bag is the metre. The plane error is the part along the surface normal. "
+        "The feature error is the mean over the tenth of the input with the highest curvature."
     )
-    return f"""<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<link rel="icon" href="data:,">
-<title>{html.escape(title)}</title>
-<style>{_STYLE}</style>
-<h1>{html.escape(title)}</h1>
-<div><table>{table}</table></div>
-<p>Errors are distances from each input point to the nearest kept point, in the cloud's unit.
-<i>plane</i> is the part along the surface normal, and <i>feature</i> is the mean over the tenth
-of the input with the highest curvature. The voxel grid is timed in NumPy; compiled ones are faster.
-{"".join(f"<h2>{name}</h2>{_image(name, figure)}" for name, figure in figures.items())}
-</html>
-"""
-
-
-def _image(name: str, figure: Figure) -> str:
-    png = BytesIO()
-    figure.savefig(png, format="png", dpi=pictures.DPI)
-    encoded = base64.b64encode(png.getvalue()).decode()
-    return f'<img alt="{name}" src="data:image/png;base64,{encoded}">'
+    parts = [page.table(rows), page.paragraph(" ".join([meaning, *notes]))]
+    parts += [page.picture(name, pictures.as_png(figure)) for name, figure in figures.items()]
+    return page.document(title, parts)

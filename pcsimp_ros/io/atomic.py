@@ -5,6 +5,7 @@ import glob
 import os
 import shutil
 import tempfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -46,8 +47,8 @@ def staged(target: Path, *, replace: bool | FileIdentity) -> Iterator[Path]:
     target = target.resolve()
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        prefix = f".{target.name[:_LONGEST_STEM]}.partial-"
-        _remove_abandoned(target.parent, prefix)
+        remove_drafts(target, only_abandoned=True)
+        prefix = _draft_prefix(target)
         with tempfile.TemporaryDirectory(f".{os.getpid()}", prefix, target.parent) as folder:
             draft = Path(folder, target.name)
             yield draft
@@ -98,8 +99,15 @@ def _sync(path: Path) -> None:
         os.close(descriptor)
 
 
-def _remove_abandoned(parent: Path, prefix: str) -> None:
-    """Removes the drafts that killed processes left for the same target."""
-    for folder in parent.glob(f"{glob.escape(prefix)}*.[0-9]*"):
-        if not Path("/proc", folder.suffix[1:]).exists() and not any(folder.glob("*.replaced")):
+def _draft_prefix(target: Path) -> str:
+    # The checksum tells apart long names that start alike.
+    checksum = zlib.crc32(os.fsencode(target.name))
+    return f".{target.name[:_LONGEST_STEM]}.partial-{checksum:08x}-"
+
+
+def remove_drafts(target: Path, *, only_abandoned: bool = False) -> None:
+    """Removes this target's drafts, or only those whose processes no longer run on this machine."""
+    for folder in target.parent.glob(f"{glob.escape(_draft_prefix(target))}*.[0-9]*"):
+        is_in_use = only_abandoned and Path("/proc", folder.suffix[1:]).exists()
+        if not is_in_use and not any(folder.glob("*.replaced")):
             shutil.rmtree(folder, ignore_errors=True)

@@ -3,6 +3,7 @@ from typing import Any
 
 from pcsimp_ros.arrays import Bools, Floats, Ints
 
+build: Any
 MOST_NEIGHBOURS: int
 ABOVE_ANY_GAIN: float
 

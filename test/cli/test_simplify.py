@@ -40,7 +40,8 @@ def test_real_bags_lose_no_message_and_pass_their_own_check(data, tmp_path, pcsi
 
     source, out = data / "bags" / name, tmp_path / "out"
     code, _, errors = pcsimp("simplify", source, "-o", out)
-    assert (code, errors) == (0, "")
+    assert code == 0
+    assert all("the bag grew" in line for line in errors.splitlines())
     written = bags.contents(out)
     originals = bags.contents(source) if source.is_dir() or source.suffix == ".db3" else {}
     with Bag(source) as given:

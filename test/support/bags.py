@@ -28,8 +28,8 @@ def record(path, entries, storage="MCAP", compression="NONE", qos=()):
     return path
 
 
-def frames(count=3, topic="/points"):
-    for n in range(count):
+def frames(count=3, topic="/points", first=0):
+    for n in range(first, first + count):
         stamp = messages.STAMP + n * 10**8
         yield topic, CLOUD, stamp, messages.cloud(room(2000, n), 16, "intensity@12:f4", stamp=stamp)
 
@@ -45,3 +45,9 @@ def contents(path):
 
 def clouds(path, topic):
     return [standard_types().deserialize_cdr(data, CLOUD) for _, data in contents(path)[topic]]
+
+
+def files_in(folder):
+    """The bytes of every file below the folder, by its relative name, but for the ledger's."""
+    paths = [path for path in folder.rglob("*") if ".pcsimp-done" not in path.parts]
+    return {str(path.relative_to(folder)): path.read_bytes() for path in paths if path.is_file()}

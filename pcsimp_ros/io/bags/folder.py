@@ -24,6 +24,7 @@ class Contents:
     offered_qos: dict[str, str] = field(default_factory=dict)
     message_count: int | None = None
     """What the metadata claim, if they list every file."""
+    custom_data: dict[str, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 
 
@@ -31,23 +32,21 @@ def list_contents(path: Path) -> Contents:
     """Returns the files of a folder, or the one file that the path names."""
     if not path.is_dir():
         return Contents([path])
-    present = {file for file in path.iterdir() if file.suffix.lower() in BAG_SUFFIXES}
-    # Playing a compressed bag leaves its unpacked twin beside it.
-    present -= {file.with_suffix("") for file in present if file.suffix == ".zstd"}
-    contents = _read_metadata(path / METADATA)
+    present = bag_files(path)
+    contents = read_metadata(path / METADATA)
     if not contents.files:
-        if len({_recording_name(file) for file in present}) != 1:
+        if len({recording_name(file) for file in present}) != 1:
             found = "several recordings; name one" if present else "no bag; name a bag or a file"
             raise InputError(f"the folder holds {found}")
-        contents.files = sorted(present, key=_natural_order)
+        contents.files = present
         return contents
 
     listed = {file.name.removesuffix(".zstd") for file in contents.files}
-    recordings = {_recording_name(file) for file in contents.files}
-    for file in sorted(present, key=_natural_order):
+    recordings = {recording_name(file) for file in contents.files}
+    for file in present:
         if file.name.removesuffix(".zstd") in listed:
             continue
-        if _recording_name(file) in recordings:
+        if recording_name(file) in recordings:
             contents.files = sorted([*contents.files, file], key=_natural_order)
             contents.message_count = None
             contents.warnings.append(
@@ -58,7 +57,21 @@ def list_contents(path: Path) -> Contents:
     return contents
 
 
-def _read_metadata(path: Path) -> Contents:
+def bag_files(folder: Path) -> list[Path]:
+    """Returns the storage files that lie in the folder itself, in the order of their numbers."""
+    present = {
+        file
+        for file in folder.iterdir()
+        if file.suffix.lower() in BAG_SUFFIXES and not file.is_dir()
+        if not file.name.startswith("._")  # macOS leaves such twins on foreign drives.
+    }
+    # Playing a compressed bag leaves its unpacked twin beside it.
+    present -= {file.with_suffix("") for file in present if file.suffix == ".zstd"}
+    return sorted(present, key=_natural_order)
+
+
+def read_metadata(path: Path) -> Contents:
+    """Returns what a metadata file says. If it is missing or damaged, it lists no files."""
     if not path.exists() or not path.stat().st_size:
         return Contents([])
     try:
@@ -68,16 +81,17 @@ def _read_metadata(path: Path) -> Contents:
             [path.with_name(Path(name).name) for name in info["relative_file_paths"]],
             {topic["name"]: portable_qos(topic.get("offered_qos_profiles")) for topic in topics},
             info.get("message_count"),
+            dict(info.get("custom_data") or {}),
         )
     except (YAMLError, KeyError, TypeError, ValueError):
         return Contents([], warnings=[f"{path} is incomplete, so the files beside it are read"])
 
 
-def _recording_name(file: Path) -> str:
+def recording_name(file: Path) -> str:
     """Returns the name without its extensions and the number of the part."""
     return re.sub(r"(_\d+)?(\.(bag|mcap|db3|zstd|active))+$", "", file.name, flags=re.IGNORECASE)
 
 
 def _natural_order(file: Path) -> tuple[str, str]:
     padded = re.sub(r"\d+", lambda number: number[0].zfill(_DIGITS), file.name)
-    return _recording_name(file), padded
+    return recording_name(file), padded

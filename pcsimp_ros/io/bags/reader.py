@@ -79,6 +79,8 @@ class Bag:
             contents = list_contents(self.path)
         self.warnings = contents.warnings
         """What the user should know of the bag's state."""
+        self.custom_data = contents.custom_data
+        """What the program that wrote the bag noted in its metadata."""
         with ExitStack() as stack:
             with _reading(self.path):
                 scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -156,6 +158,14 @@ class Bag:
                     elif data.startswith(ZSTD_MAGIC):  # CDR starts with a zero byte.
                         data = decompress("zstd", data)
                     yield Message(topic, time, data, sent)
+
+    def span(self) -> tuple[int, int] | None:
+        """Returns the times of the first message and the last, or None if there are none."""
+        times = []
+        for file, part in self._parts:
+            with _reading(file):
+                times += [message.time for message in part.messages(part.topics.keys())]
+        return (min(times), max(times)) if times else None
 
     def find(self, name: str, types: Collection[str]) -> Topic:
         """Returns the topic of this name, with or without its leading slash."""

@@ -25,11 +25,15 @@ SUFFIXES = {"mcap": ".mcap", "sqlite3": ".db3"}
 
 
 def write_bag(
-    folder: Path, topics: Sequence[Topic], messages: Iterable[Message], storage: str = "mcap"
+    folder: Path,
+    topics: Sequence[Topic],
+    messages: Iterable[Message],
+    storage: str = "mcap",
+    custom_data: dict[str, str] | None = None,
 ) -> None:
     """Writes the messages, in the order given, into a new rosbag2 folder."""
     folder.mkdir()
-    tally = _Tally(folder / f"{folder.name}_0{SUFFIXES[storage]}", storage, topics)
+    tally = _Tally(folder / f"{folder.name}_0{SUFFIXES[storage]}", storage, topics, custom_data)
     write = _write_mcap if storage == "mcap" else _write_sqlite
     write(tally, map(tally.count, messages))
     (folder / "metadata.yaml").write_text(
@@ -51,10 +55,13 @@ def write_values(folder: Path, entries: Iterable[Entry]) -> None:
 class _Tally:
     """Counts the messages on their way into the file, for the metadata."""
 
-    def __init__(self, file: Path, storage: str, topics: Sequence[Topic]) -> None:
+    def __init__(
+        self, file: Path, storage: str, topics: Sequence[Topic], custom_data: dict[str, str] | None
+    ) -> None:
         self.file = file
         self.storage = storage
         self.topics = topics
+        self._custom_data = custom_data
         self._counts: Counter[Topic] = Counter()
         self._first = LATEST_TIME
         self._last = 0
@@ -98,7 +105,7 @@ class _Tally:
             "compression_mode": "",
             "relative_file_paths": [self.file.name],
             "files": [{"path": self.file.name, **span()}],
-            "custom_data": None,
+            "custom_data": self._custom_data,
             "ros_distro": "",
         }
 

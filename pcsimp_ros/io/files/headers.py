@@ -1,12 +1,16 @@
-"""What the formats' headers share: a count that must be checked, and a comment with the frame."""
+"""What the formats' headers share: a count that must be checked, and our comments."""
 
 from typing import BinaryIO
 from urllib.parse import quote, unquote
 
+from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.errors import InputError
 from pcsimp_ros.settings import MOST_POINTS
 
-_FRAME_COMMENT = "frame_id "
+FRAME_KEY, RECIPE_KEY = "frame_id", "pcsimp_recipe"
+"""The first words of the comments that record the tf frame and the settings."""
+_PLAIN = '/{}[]:,"'
+"""JSON stays readable if these are not escaped."""
 _LOOK_AHEAD = 1 << 20
 """Bytes after the points that are searched for further data."""
 
@@ -41,12 +45,13 @@ def more_than_claimed(count: int) -> InputError:
     )
 
 
-def frame_comments(frame_id: str) -> list[str]:
-    """Returns the comment that records the tf frame, if there is one."""
-    return [_FRAME_COMMENT + quote(frame_id)] if frame_id else []
+def comments_for(cloud: PointCloud) -> list[str]:
+    """Returns a comment for the cloud's tf frame and one for its recipe, if it has them."""
+    values = {FRAME_KEY: quote(cloud.header.frame_id), RECIPE_KEY: quote(cloud.file.recipe, _PLAIN)}
+    return [f"{key} {value}" for key, value in values.items() if value]
 
 
-def frame_from_comments(comments: list[str]) -> str:
-    """Returns the tf frame that a comment records, or an empty name."""
-    found = (c.removeprefix(_FRAME_COMMENT) for c in comments if c.startswith(_FRAME_COMMENT))
+def from_comments(comments: list[str], key: str) -> str:
+    """Returns the text of the comment with this first word, or an empty one."""
+    found = (c.removeprefix(key) for c in comments if c.startswith(f"{key} "))
     return unquote(next(found, "").strip())

@@ -150,7 +150,7 @@ def _store(las: Any, name: str, values: Column) -> None:
             las[name] = values.astype(standard.dtype or np.uint8)
             return
         if name in ("intensity", *CHANNELS):  # Viewers know only the standard dimension.
-            shown = np.nan_to_num(values.astype(np.float64))
+            shown = np.nan_to_num(values).astype(np.float64)
             shown *= _BRIGHTEST if shown.max() <= 1 else 1
             las[name] = np.clip(shown, 0, _BRIGHTEST).astype(np.uint16)
         name += _EXACT

@@ -41,8 +41,12 @@ def read(path: Path) -> PointCloud:
     if "_" in entries["FIELDS"]:  # PCL gives padding this name.
         records = records[[name for name in records.dtype.names or () if name.strip("_")]]
     viewpoint = " ".join(f"{float(value):.9g}" for value in entries.get("VIEWPOINT", ()))
-    details = FileDetails(viewpoint="" if viewpoint == _IDENTITY else viewpoint)
-    return PointCloud(records, Header(0, headers.frame_from_comments(comments)), file=details)
+    details = FileDetails(
+        viewpoint="" if viewpoint == _IDENTITY else viewpoint,
+        recipe=headers.from_comments(comments, headers.RECIPE_KEY),
+    )
+    frame_id = headers.from_comments(comments, headers.FRAME_KEY)
+    return PointCloud(records, Header(0, frame_id), file=details)
 
 
 def _read_header(file: BinaryIO) -> tuple[Entries, list[str]]:
@@ -157,7 +161,7 @@ def write(path: Path, cloud: PointCloud, settings: Settings) -> list[str]:
     types = [records.dtype[name] for name in names]
     lines = [
         "# .PCD v0.7",
-        *(f"# {comment}" for comment in headers.frame_comments(cloud.header.frame_id)),
+        *(f"# {comment}" for comment in headers.comments_for(cloud)),
         "VERSION 0.7",
         "FIELDS " + " ".join(names),
         "SIZE " + " ".join(str(dtype.base.itemsize) for dtype in types),

@@ -36,8 +36,9 @@ def read(path: Path) -> PointCloud:
     records = vertices[kept]
     records = records.view(records.dtype.newbyteorder("|"))  # This copies the dtype, to rename it.
     records.dtype.names = field_names(kept)
-    frame_id = headers.frame_from_comments(ply.comments)
-    return PointCloud(records, Header(0, frame_id), file=FileDetails(notes=notes))
+    frame_id = headers.from_comments(ply.comments, headers.FRAME_KEY)
+    recipe = headers.from_comments(ply.comments, headers.RECIPE_KEY)
+    return PointCloud(records, Header(0, frame_id), file=FileDetails(recipe=recipe, notes=notes))
 
 
 def _read_text(path: Path) -> Any:
@@ -65,6 +66,6 @@ def write(path: Path, cloud: PointCloud, _: Settings) -> list[str]:
     if colour is not None:
         columns |= dict(zip(CHANNELS, colour.T, strict=True))
     vertices = PlyElement.describe(join(fit_to_format(columns, _TYPES, notes)), "vertex")
-    comments = headers.frame_comments(cloud.header.frame_id)
+    comments = headers.comments_for(cloud)
     PlyData([vertices], byte_order="<", comments=comments).write(path)
     return notes
