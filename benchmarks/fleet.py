@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import os
 import shutil
 import subprocess
 import sys
@@ -24,12 +25,16 @@ QUARTERS = 4
 
 
 def one_by_one(folder: Path, output: Path) -> float:
-    """The summed work: each bag in one process that has already started, with one thread."""
+    """The summed work: each bag in one process that has already started, on one core."""
+    every_core = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(every_core)})  # Compression has threads of its own.
     started = time.monotonic()
     with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
         for bag in folder.iterdir():
             assert run(["simplify", str(bag), "-o", str(output / bag.name), "--threads", "1"]) == 0
-    return time.monotonic() - started
+    seconds = time.monotonic() - started
+    os.sched_setaffinity(0, every_core)
+    return seconds
 
 
 def together(folder: Path, output: Path) -> tuple[float, list[float]]:

@@ -1,9 +1,13 @@
-"""Twenty minutes in `both` mode: KITTI frames at 10 Hz, a 1 kHz clock and 100 Hz tf."""
+"""Twenty minutes with the map and the receiver: KITTI frames at 10 Hz, a 1 kHz clock and tf."""
 
 import os
 import struct
+import sys
 import threading
 import time
+from typing import Any
+
+import numpy as np
 
 from benchmarks import common
 from benchmarks.node import kitti_frames
@@ -12,6 +16,9 @@ from pcsimp_ros.cloud.header import Header
 from pcsimp_ros.io.bags.topics import encode
 from pcsimp_ros.io.messages import CLOUD
 from pcsimp_ros.poses.buffer import TF
+from pcsimp_ros.ros import qos
+from pcsimp_ros.ros.launcher import node_process, wait_for
+from pcsimp_ros.ros.messages import message_class
 
 SECONDS = int(os.environ.get("PCSIMP_SOAK_SECONDS", "1200"))
 SPEED = 1.0
@@ -37,26 +44,50 @@ def drive(r: Rig) -> None:
             )
 
 
+class Viewer:
+    """Subscribes to the receiver's topics, as RViz would, and counts what arrives."""
+
+    def __init__(self, r: Rig) -> None:
+        self.frames = 0
+        self.map_points = 0
+        cloud, latched = message_class(CLOUD), qos.profile(1, latched=True)
+        r.node.create_subscription(cloud, "/pcsimp_receiver/map", self._on_map, latched)
+        r.node.create_subscription(
+            cloud, "/pcsimp_receiver/points", self._on_frame, qos.profile(100), raw=True
+        )
+
+    def _on_frame(self, _: bytes) -> None:
+        self.frames += 1
+
+    def _on_map(self, message: Any) -> None:
+        self.map_points = message.width
+
+
 def main() -> None:
     frames, rows, tenth = kitti_frames(), [], SECONDS
-    with rig(profile=True, mode="both", use_sim_time=True) as r:
+    with (
+        rig(profile=True, mode="both", use_sim_time=True) as r,
+        node_process({}, {}, sys.stderr, "receive") as receiver,
+    ):
+        viewer = Viewer(r)
+        wait_for(lambda: r.node.count_subscribers("/pcsimp/points/compressed"), "the receiver")
         publisher, driver = r.publisher(CLOUD, "points"), threading.Thread(target=drive, args=(r,))
         driver.start()
         time.sleep(1.5)
         cpu, resident = r.cpu_seconds(), []
         for step in paced(SECONDS * 10, 10):
             r.send(publisher, frames[step % 6], (step + 15) * 10**8)
-            resident.append(common.memory(pid=r.process.pid))
+            resident.append([common.memory(pid=p.pid) for p in (r.process, receiver)])
             if (step + 1) % tenth == 0:
                 cpu, before = r.cpu_seconds(), cpu
-                figures = [*r.percentiles(list(r.sent)[-tenth:]), f"{max(resident[-tenth:]):.0f}"]
-                rows.append(
-                    [f"{(step + 1) / 600:g}", *figures, f"{(cpu - before) * 10 / tenth:.0%}"]
-                )
+                latencies = r.percentiles(list(r.sent)[-tenth:])
+                peaks = [f"{peak:.0f}" for peak in np.max(resident[-tenth:], axis=0)]
+                load = f"{(cpu - before) * 10 / tenth:.0%}"
+                rows.append([f"{(step + 1) / 600:g}", *latencies, load, *peaks])
         driver.join()
         time.sleep(2)
-        common.table("By tenths", ["until minute", "median ms", "p99 ms", "peak MB", "CPU"], rows)
-        print(
-            f"\n{len(r.sent):,} frames sent, {len(r.latencies):,} answered. The node says: "
-            f"{r.status}"
-        )
+        headings = ["until minute", "median ms", "p99 ms", "CPU", "peak MB", "receiver's peak MB"]
+        common.table("By tenths", headings, rows)
+        print(f"\n{len(r.sent):,} frames sent, {len(r.latencies):,} answered.")
+        print(f"The receiver gave {viewer.frames:,} frames, and a map of {viewer.map_points:,}.")
+        print(f"The node says: {r.status}")

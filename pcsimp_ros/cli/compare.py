@@ -58,7 +58,7 @@ def run(options: argparse.Namespace) -> int:
         raise InputError(f"{title} has no valid points; choose another input, --topic or --index")
 
     if options.every:
-        title += f": {len(tally.frames):,} frames"
+        title += ": 1 frame" if len(tally.frames) == 1 else f": {len(tally.frames):,} frames"
     else:
         title += (
             f": {len(cloud):,} points, {len(tally.worst.reference.points):,} valid and distinct"

@@ -49,7 +49,8 @@ class View:
         self.depth = NORMALS[self.plane]
         margin = MARGIN * float((high - low).max()) or 1.0
         self._limits = np.stack([low - margin, high + margin], axis=1)[self.axes]
-        self._depths = np.percentile(points[:, self.depth], [1, 99])
+        lowest, highest = np.percentile(points[:, self.depth], [1, 99])
+        self._depths = (lowest, highest) if highest > lowest else (lowest - 1, highest + 1)
         width, height = np.ptp(self._limits, axis=1)
         self._aspect = float(np.clip(height / width, *ASPECT_LIMITS))
 
@@ -77,11 +78,7 @@ class View:
         if values is None:
             values = points[:, self.depth]
             low, high = self._depths
-            style = {
-                "vmin": low,
-                "vmax": max(high, np.nextafter(low, np.inf)),
-                "cmap": "viridis",
-            } | style
+            style = {"vmin": low, "vmax": high, "cmap": "viridis"} | style
         dot_area = float(np.clip(DOT_SCALE / np.sqrt(len(order) + 1), *DOT_AREAS))
         x, y = points[order][:, self.axes].T
         return panel.scatter(x, y, c=values[order], s=dot_area, linewidths=0, **style)

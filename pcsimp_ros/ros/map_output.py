@@ -27,6 +27,8 @@ MAX_DELAY = 3.0
 """Seconds that the map may fall behind. It wants every frame, and its latency matters little."""
 IDLE_PERIOD = 0.1
 """Seconds after which an idle map looks for waiting frames and publications that are due."""
+MEASURING_SHARE = 0.02
+"""The figures take a pass over the whole store. They get at most this share of the map's time."""
 
 Command = Callable[[], object]
 Result = TypeVar("Result")
@@ -47,6 +49,7 @@ class MapOutput:
         )
         self._figures = Figures()
         self._measured_version = 0
+        self._next_measurement = 0.0
         self._poses: PoseInputs | None = None
         self._backlog: Backlog | None = None
         self._commands: queue.SimpleQueue[tuple[float, Command] | None] = queue.SimpleQueue()
@@ -98,9 +101,12 @@ class MapOutput:
 
     def _measure(self) -> None:
         """Renews the figures. The map's thread calls this."""
-        if self._measured_version != self._mapper.version:
+        started = time.monotonic()
+        if self._measured_version != self._mapper.version and started >= self._next_measurement:
             self._measured_version = self._mapper.version
+            worked = time.thread_time()
             self._figures = self._mapper.builder.figures()
+            self._next_measurement = started + (time.thread_time() - worked) / MEASURING_SHARE
             if problem := self._figures.problem():
                 self._health.warn("agreement", problem)
 

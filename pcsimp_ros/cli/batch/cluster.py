@@ -32,9 +32,8 @@ def run_on_cluster(jobs: Sequence[Job], address: str) -> Generator[Outcome, None
             name = names.pop(future)
             try:
                 outcome = future.result()
-            except (
-                Exception
-            ) as error:  # The job's own errors are in its outcome, so this is Dask's.
+            except Exception as error:
+                # The job's own errors are in its outcome, so this one is Dask's.
                 outcome = Outcome(name, error=f"the cluster could not run it: {brief(error)}")
             future.release()  # Otherwise Dask would do the job again if its worker died later.
             yield outcome
