@@ -61,7 +61,7 @@ def wide_frame(seconds: float) -> bytes:
 
 
 def stream(msgtype: str, messages: list[bytes], rate: int, launch: Any) -> list[Any]:
-    with rig(launch) as r:
+    with rig(launch, profile=True) as r:
         publisher = r.publisher(msgtype, "scan" if msgtype == SCAN else "points")
         time.sleep(1)
         cpu = r.cpu_seconds()
@@ -69,7 +69,7 @@ def stream(msgtype: str, messages: list[bytes], rate: int, launch: Any) -> list[
             r.send(publisher, messages[step % len(messages)], step)
         time.sleep(1)
         cpu = (r.cpu_seconds() - cpu) / SECONDS
-        return [len(r.sent) - len(r.latencies), *r.percentiles(list(r.sent)), f"{cpu:.0%}"]
+        return [len(r.sent) - len(r.latencies), *r.percentiles(list(r.sent)), f"{cpu:.1%}"]
 
 
 def first_frame(frame: bytes, head_start: float) -> float:
@@ -110,13 +110,11 @@ def start_up(frame: bytes) -> None:
 def main() -> None:
     kitti = kitti_frames()
     scans = [encode(SCAN, simulator.lms100_scan(simulator.nodding, n / 50)) for n in range(100)]
+    wide = [wide_frame(seconds) for seconds in range(5)]
     cases = {
         "simulated LMS100, 50 Hz": partial(stream, SCAN, scans, 50),
         "KITTI, 10 Hz": partial(stream, CLOUD, kitti, 10),
-        "KITTI, 20 Hz": partial(stream, CLOUD, kitti, 20),
-        "simulated 128 beams, 12.6 MB, 10 Hz": partial(
-            stream, CLOUD, [*map(wide_frame, range(5))], 10
-        ),
+        "simulated 128 beams, 12.6 MB, 20 Hz": partial(stream, CLOUD, wide, 20),
     }
     rows = (
         [f"{case}: {name}", *run(launch)]

@@ -8,15 +8,19 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 """The numbers of three options of glibc's mallopt."""
 _PR_SET_PDEATHSIG = 1
 """The number of an option of Linux's prctl."""
-LARGE_ARRAY = 4 << 20
+LARGE_ARRAY, LARGE_MAP_ARRAY = 32 << 20, 4 << 20
 """Bytes. Memory for an array this large comes straight from the system, and goes straight back."""
-MOST_KEPT_FREE = 16 << 20
+MOST_KEPT_FREE, MOST_KEPT_FREE_BY_MAPS = 64 << 20, 16 << 20
 
 
 def prepare_process() -> None:
-    """Keeps idle BLAS and OpenMP workers from spinning. Call it before NumPy loads."""
+    """Keeps idle BLAS and OpenMP workers from spinning. Call it before NumPy loads.
+
+    It also has glibc keep one frame's memory for the next, since fresh pages are slow.
+    """
     for name in "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS":
         os.environ[name] = "1"
+    _limit_free_memory(LARGE_ARRAY, MOST_KEPT_FREE)
 
 
 def share_one_heap() -> None:
@@ -25,9 +29,13 @@ def share_one_heap() -> None:
 
 
 def prepare_for_maps() -> None:
-    """Stops glibc from keeping freed arrays of up to 32 MB for reuse, as it would learn to."""
-    ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, LARGE_ARRAY)
-    ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, MOST_KEPT_FREE)
+    """Has glibc keep less, because a map's large arrays would leave holes in the heap."""
+    _limit_free_memory(LARGE_MAP_ARRAY, MOST_KEPT_FREE_BY_MAPS)
+
+
+def _limit_free_memory(large_array: int, most_kept: int) -> None:
+    ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, large_array)
+    ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, most_kept)
 
 
 def release_memory() -> None:

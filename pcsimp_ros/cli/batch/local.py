@@ -8,7 +8,7 @@ from concurrent.futures.process import BrokenProcessPool
 
 from pcsimp_ros.cli.batch.jobs import Job, run_job
 from pcsimp_ros.cli.results import Outcome
-from pcsimp_ros.process import end_with_parent
+from pcsimp_ros.process import end_with_parent, prepare_process
 
 DIED = "its process was killed or crashed; if memory ran out, give fewer --jobs or fewer --points"
 
@@ -49,3 +49,4 @@ def _run_in_pool(jobs: list[Job], workers: int) -> Generator[Outcome, None, list
 def _prepare_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent answers Ctrl-C for all of them.
     end_with_parent()
+    prepare_process()
