@@ -52,7 +52,7 @@ class BuildKernels(build_ext):
 
 builds = [kernels("_pcsimp_kernels")]
 if platform.machine() == "x86_64":
-    builds.append(kernels("_pcsimp_kernels_avx2", "-mavx2", "-mpopcnt"))
+    builds.append(kernels("_pcsimp_kernels_avx2", "-mavx2", "-mpopcnt", "-mbmi", "-mbmi2"))
 
 ROS_PACKAGES = ["sensor-msgs", "visualization-msgs", "std-srvs", "diagnostic-msgs", "nav-msgs"]
 EXTRAS = {

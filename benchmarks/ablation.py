@@ -22,6 +22,7 @@ VARIANTS = {
     "no feature weights (`feature_ratio` 0)": (without(), {"feature_ratio": 0}),
     "no Z-score weight": (without(feature_weight=0), {}),
     "curvature at every point": (without(probes=1e9), {}),
+    "exact neighbours": (without(quick=False), {}),
     "strays may be features": (without(stray=math.inf), {}),
     "no gain from thickness": (without(thickness=0), {}),
     "no gain from the tail": (without(tail=0), {}),

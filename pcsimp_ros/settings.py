@@ -3,7 +3,8 @@
 import difflib
 import os
 import re
-from dataclasses import dataclass, fields, replace
+from copy import copy
+from dataclasses import dataclass, fields
 from typing import Any
 
 from pcsimp_ros.errors import SettingError
@@ -471,6 +472,9 @@ class Settings:
             value = getattr(self, name)
             if value is not DEFAULTS[name]:
                 object.__setattr__(self, name, rule.check(name, value))
+        self._check_together()
+
+    def _check_together(self) -> None:
         if self.directions % 2:
             raise SettingError(f"directions must be even, not {self.directions}")
         if self.max_range is not None and self.max_range <= self.min_range:
@@ -486,7 +490,15 @@ class Settings:
         """Returns a copy with these values, or raises an error that names the first bad one."""
         for name in sorted(changes.keys() - RULES.keys()):
             raise SettingError(unknown_setting(name))
-        return replace(self, **changes) if changes else self
+        if not changes:
+            return self
+        # This runs for every frame, and dataclasses.replace would check all the other values again.
+        settings = copy(self)
+        for name, rule in RULES.items():
+            if name in changes:
+                object.__setattr__(settings, name, rule.check(name, changes[name]))
+        settings._check_together()
+        return settings
 
     @property
     def thread_count(self) -> int:

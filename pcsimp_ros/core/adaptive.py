@@ -30,11 +30,13 @@ class Design:
     """Curvature is measured at about `probes` points for each one kept, within these two bounds."""
     even_probes: float = 3.3
     """An evenly sampled cloud gets more, since its features are all that there is to gain by."""
-    root_groups: float = 20
+    quick: bool = True
+    """Neighbourhoods are nearly the nearest points, which takes half the time."""
+    root_groups: float = 32
     """The octree gives the cuts down to boxes of about this many groups. The rest are true cuts."""
     stray: float = 3.0
     """A point whose neighbourhood is wider than this is no feature."""
-    curvature_weight: float = 10.0
+    curvature_weight: float = 11.0
     feature_weight: float = 1.5
     """Extra weight of the highest curvatures and of Z-score features, times feature_ratio."""
     thickness: float = 3.5
@@ -46,7 +48,7 @@ class Design:
     """Groups that would leave a wider gap are split first."""
     plane: float = 1.35
     """Cost of error along the normal, beside distance, when a group's point is chosen."""
-    batch: int = 24
+    batch: int = 16
     steps: int = 1
     """Lloyd steps among up to `batch` neighbouring groups. Large groups get twice as many."""
 
@@ -121,9 +123,8 @@ def measure(
     """Finds the features, from the neighbourhoods of about so many points."""
     stride = round(cloud.size / max(probes, design.fewest_probes))
     reach = design.stray * max(voxel, spacing(cloud, cloud.size / settings.neighbours))
-    return find_features(
-        cloud, settings, stride=min(max(stride, 1), design.widest_stride), reach=reach
-    )
+    stride = min(max(stride, 1), design.widest_stride)
+    return find_features(cloud, settings, stride=stride, reach=reach, quick=design.quick)
 
 
 def is_even(cloud: Cloud) -> bool:

@@ -31,12 +31,21 @@ class Features:
 
 
 def find_features(
-    cloud: Cloud, settings: Settings, *, stride: int = 1, reach: float = math.inf
+    cloud: Cloud,
+    settings: Settings,
+    *,
+    stride: int = 1,
+    reach: float = math.inf,
+    quick: bool = False,
 ) -> Features:
-    """A probe without a full neighbourhood within `reach` is a stray, and has no curvature."""
+    """A probe without a full neighbourhood within `reach` is a stray, and has no curvature.
+
+    With `quick`, about one neighbour in seventy is not among the very nearest.
+    """
     threads = settings.thread_count
     k = min(settings.neighbours, cloud.size)
-    neighbours = kernels.find_neighbours(cloud, stride, k, reach, threads)
+    search = kernels.find_quick_neighbours if quick else kernels.find_neighbours
+    neighbours = search(cloud, stride, k, reach, threads)
     curvature, normals, _ = kernels.fit_shapes(cloud, stride, neighbours, False, threads)
     if curvature.max() <= FLAT:
         # A planar scan bends only within its plane. A wall's end does not bend at all, but its

@@ -54,8 +54,8 @@ struct Cloud {
   Cloud take(const int32_t* positions, int count) const;
   // The numbers of the largest boxes that are small enough, or are leaves, in order.
   template <class IsSmall>
-  std::vector<int> largest_boxes(IsSmall is_small) const {
-    std::vector<int> found, pending(boxes.empty() ? 0 : 1, 0);
+  std::vector<int> largest_boxes(IsSmall is_small, int root = 0) const {
+    std::vector<int> found, pending(boxes.empty() ? 0 : 1, root);
     while (!pending.empty()) {
       int number = pending.back();
       pending.pop_back();

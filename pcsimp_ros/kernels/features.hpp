@@ -5,6 +5,7 @@
 namespace pcsimp {
 
 constexpr int kMostNeighbours = 64;
+constexpr float kLongestSquaredReach = 1e30f;
 
 inline int probe_count(int size, int stride) { return (size - stride / 2 + stride - 1) / stride; }
 
@@ -12,6 +13,10 @@ inline int probe_count(int size, int stride) { return (size - stride / 2 + strid
 // -1s.
 void find_neighbours(const Cloud& cloud, int stride, int k, float reach, int32_t* neighbours,
                      int threads);
+
+// The same, but a few of the neighbours may be a little farther than the nearest.
+void find_quick_neighbours(const Cloud& cloud, int stride, int k, float reach, int32_t* neighbours,
+                           int threads);
 
 // Each neighbourhood's smallest covariance eigenvalue over their sum (the middle one if `planar`),
 // its eigenvector, and the share of the second moment about the probe that is due to lying off

@@ -105,14 +105,18 @@ void bind_features(py::module_& m) {
     require(stride >= 1 && stride <= cloud.size, "the stride must be from 1 to the cloud's size");
     return probe_count(cloud.size, stride);
   };
-  m.def("find_neighbours", [=](const Cloud& cloud, int stride, int k, float reach, int threads) {
-    require(k >= 1 && k <= min(kMostNeighbours, cloud.size) && reach > 0,
-            "k or the reach is out of range");
-    Array<int32_t> neighbours(Shape{probes_of(cloud, stride), k});
-    int32_t* const out = neighbours.mutable_data();
-    without_gil([&] { find_neighbours(cloud, stride, k, reach, out, threads); });
-    return neighbours;
-  });
+  const auto search_with = [=](auto search) {
+    return [=](const Cloud& cloud, int stride, int k, float reach, int threads) {
+      require(k >= 1 && k <= min(kMostNeighbours, cloud.size) && reach > 0,
+              "k or the reach is out of range");
+      Array<int32_t> neighbours(Shape{probes_of(cloud, stride), k});
+      int32_t* const out = neighbours.mutable_data();
+      without_gil([&] { search(cloud, stride, k, reach, out, threads); });
+      return neighbours;
+    };
+  };
+  m.def("find_neighbours", search_with(find_neighbours));
+  m.def("find_quick_neighbours", search_with(find_quick_neighbours));
   m.def("fit_shapes", [=](const Cloud& cloud, int stride, const Array<int32_t>& neighbours,
                           bool planar, int threads) {
     const py::ssize_t probes = probes_of(cloud, stride), k = neighbours.shape(1);
@@ -245,7 +249,8 @@ void bind_groups(py::module_& m) {
 PCSIMP_MODULE(PCSIMP_NAME, m) {
   m.def("has_avx2", [] {
 #ifdef __x86_64__
-    return bool(__builtin_cpu_supports("avx2"));
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
+           __builtin_cpu_supports("bmi2");
 #else
     return false;
 #endif

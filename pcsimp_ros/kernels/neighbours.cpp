@@ -1,5 +1,6 @@
 // Exact nearest neighbours, a box of probes at a time: gather the points near the box once, then
 // let each probe shortlist them by distance and rank the shortlist without branching.
+#include "candidates.hpp"
 #include "features.hpp"
 #include "parallel.hpp"
 
@@ -12,55 +13,22 @@ class Search {
  public:
   // Takes the points within `radius` of the box as candidates.
   void gather(const Cloud& cloud, const Box& box, float radius2) {
-    int total = 0;
-    leaves_.clear();
-    pending_.assign(1, 0);
-    while (!pending_.empty()) {
-      const Box* other = &cloud.boxes[pending_.back()];
-      pending_.pop_back();
-      for (; norm2(max(max(other->lo - box.hi, box.lo - other->hi), Float4{})) <= radius2;
-           ++other) {
-        if (!other->right) {
-          leaves_.push_back(other);
-          total += other->size();
-          break;
-        }
-        pending_.push_back(other->right);
-      }
-    }
-    if (total > room_) {
-      room_ = 2 * total;
-      points_.reserve(room_);
-      index_.reserve(room_);
+    runs_.clear();
+    for_leaves_near(cloud, box, radius2, pending_,
+                    [&](const Box& leaf) { runs_.push_back({leaf.begin, leaf.end}); });
+    candidates_.gather(cloud, runs_, box, radius2);
+    if (candidates_.size >= room_) {
+      room_ = 2 * candidates_.size;
       distance_.reserve(room_);
     }
-    const Coordinates from = cloud.points.view(), to = points_.view();
-    const Float4 lo = box.lo, hi = box.hi;
-    int32_t* const index = index_.data();
-    int size = 0;
-    for (const Box* leaf : leaves_) {
-      for (int i = leaf->begin, end = leaf->end; i < end; i += kLanes) {
-        const Vectors p = from.eight(i);
-        const auto gap = [&](Floats v, int a) {
-          return max(max(splat(lo[a]) - v, v - splat(hi[a])), splat(0.f));
-        };
-        const Vectors outside{gap(p.x, 0), gap(p.y, 1), gap(p.z, 2)};
-        const unsigned near = bits((outside.norm2() <= splat(radius2)) & first(end - i));
-        to.set(size, p, near);
-        pack(index + size, lane_numbers() + splat(i), near);
-        size += count(near);
-      }
-    }
-    to.set(size, Vectors{splat(kInfinity), splat(0.f), splat(0.f)});
-    size_ = size;
   }
 
   // Writes the k nearest candidates and returns the last one's squared distance, or -1 if fewer
   // than k lie within the squared distance `limit`. The answer is sought from `guess` outwards.
   float nearest(Float4 probe, int k, float guess, float limit, int32_t* out) {
-    const Coordinates points = points_.view();
+    const Coordinates points = candidates_.points.view();
     float* const distance = distance_.data();
-    const int size = size_, roomy = min(2 * k + 2, kShortlist);
+    const int size = candidates_.size, roomy = min(2 * k + 2, kShortlist);
     float too_near = -1, too_far = kInfinity, bound = min(guess, limit);
     int found = 0;
     for (int i = 0; i < size; i += kLanes) {
@@ -88,7 +56,7 @@ class Search {
 
     float near[kShortlist + kLanes];
     int32_t rows[kShortlist + kLanes], keys[kShortlist + kLanes];
-    const int32_t* const index = index_.data();
+    const int32_t* const index = candidates_.places.data();
     for (int i = 0, n = 0; i < size; i += kLanes) {
       const Floats d = load(distance + i);
       const unsigned chosen = bits(d <= splat(bound));
@@ -128,9 +96,9 @@ class Search {
 
  private:
   float nearest_among_ties(int k, int32_t* out) {
-    std::vector<std::pair<float, int32_t>> all(size_);
-    for (int i = 0; i < size_; ++i) {
-      all[i] = {distance_[i], index_[i]};
+    std::vector<std::pair<float, int32_t>> all(candidates_.size);
+    for (int i = 0; i < candidates_.size; ++i) {
+      all[i] = {distance_[i], candidates_.places[i]};
     }
     std::partial_sort(all.begin(), all.begin() + k, all.end());
     for (int i = 0; i < k; ++i) {
@@ -139,12 +107,11 @@ class Search {
     return all[k - 1].first;
   }
 
-  std::vector<const Box*> leaves_;
+  std::vector<Span> runs_;
   std::vector<int> pending_;
-  Points points_;
-  Buffer<int32_t> index_;
+  Candidates candidates_;
   Buffer<float> distance_;
-  int size_ = 0, room_ = 0;
+  int room_ = 0;
 };
 
 }  // namespace
@@ -154,7 +121,7 @@ void find_neighbours(const Cloud& cloud, int stride, int k, float reach, int32_t
   constexpr int kBoxesPerTask = 32;
   constexpr float kTiny = 1e-30f;
   const std::vector<int> boxes = cloud.boxes_within(stride == 1 ? 32 : 96);
-  const float reach2 = min(reach * reach, 1e30f);
+  const float reach2 = min(reach * reach, kLongestSquaredReach);
   const int tasks = blocks(int(boxes.size()), kBoxesPerTask);
   for_tasks_with<Search>(tasks, threads_for(cloud.size, threads), [&](int task, Search& search) {
     float last = 4;  // the previous probe's squared radius

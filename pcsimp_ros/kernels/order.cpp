@@ -16,30 +16,40 @@ constexpr Item kTopBit = Item(1) << 63;
 constexpr int kFewItems = 40;
 constexpr int kHand = 16;
 constexpr int kWidestDigit = 11;
+constexpr int kKeysAtOnce = 256;
 using Long4 = int64_t __attribute__((vector_size(32)));
 constexpr double kFarthest = 1e12;  // in units: keeps float32 sums of squares finite
 
-constexpr auto kSpread = [] {
-  std::array<uint32_t, 256> table{};
-  for (unsigned v = 0; v < 256; ++v) {
-    for (unsigned bit = 0; bit < 8; ++bit) {
-      table[v] |= (v >> bit & 1) << 3 * bit;
-    }
-  }
-  return table;
-}();
+// Moves each of up to ten bits to three times its place.
+uint32_t spread(uint32_t bits) {
+  bits = (bits | bits << 16) & 0x030000ff;
+  bits = (bits | bits << 8) & 0x0300f00f;
+  bits = (bits | bits << 4) & 0x030c30c3;
+  return (bits | bits << 2) & 0x09249249;
+}
 
 int bit_width(uint64_t v) { return v ? 64 - __builtin_clzll(v) : 0; }
 
+// A point as one vector. Its fourth lane repeats the third.
+template <class T>
+struct Position {
+  typedef T Lanes __attribute__((vector_size(4 * sizeof(T))));
+  Lanes lanes;
+  explicit Position(const T* p) : lanes{p[0], p[1], p[2], p[2]} {}
+};
+
 template <class T>
 struct Bounds {
-  T lo[3] = {T(kInfinity), T(kInfinity), T(kInfinity)},
-    hi[3] = {-T(kInfinity), -T(kInfinity), -T(kInfinity)};
-  void add(const T* p) {
-    for (int a = 0; a < 3; ++a) {
-      lo[a] = min(lo[a], p[a]);
-      hi[a] = max(hi[a], p[a]);
-    }
+  using Lanes = typename Position<T>::Lanes;
+  Lanes lo = Lanes{} + T(kInfinity);
+  Lanes hi = Lanes{} - T(kInfinity);
+  void add(const Position<T>& p) {
+    lo = lo < p.lanes ? lo : p.lanes;
+    hi = hi > p.lanes ? hi : p.lanes;
+  }
+  void add(const Bounds& other) {
+    lo = lo < other.lo ? lo : other.lo;
+    hi = hi > other.hi ? hi : other.hi;
   }
   double extent() const {
     return std::max({double(hi[0]) - lo[0], double(hi[1]) - lo[1], double(hi[2]) - lo[2], 0.});
@@ -123,37 +133,58 @@ struct Keys {
     const double boost = side < 0x1p-500 ? 0x1p600 : 1;
     return {{bounds.lo[0], bounds.lo[1], bounds.lo[2]}, boost, (1 << levels) / (side * boost)};
   }
-  Item make(int row, const Cube& cube) const {
-    Item key = 0;
-    for (int a = 0; a < 3; ++a) {
-      const int cell = min(int((xyz[3 * size_t(row) + a] - cube.lo[a]) * cube.boost * cube.scale),
-                           (1 << levels) - 1);
-      key |= (kSpread[cell & 255] | Item(kSpread[cell >> 8]) << 24) << a;
+  // Gives items new keys. The steps are separate loops, so that the compiler vectorises them.
+  void make(Item* items, int n, const Cube cube) const {
+    const int last_cell = (1 << levels) - 1;
+    const int shift = row_bits;
+    for (; n > 0; n -= kKeysAtOnce, items += kKeysAtOnce) {
+      const int size = min(n, kKeysAtOnce);
+      T axes[3][kKeysAtOnce];
+      for (int i = 0; i < size; ++i) {
+        const T* const p = at(items[i]);
+        for (int a = 0; a < 3; ++a) {
+          axes[a][i] = p[a];
+        }
+      }
+      for (int i = 0; i < size; ++i) {
+        uint32_t low = 0;
+        uint32_t high = 0;
+        for (int a = 0; a < 3; ++a) {
+          const int cell = min(int((axes[a][i] - cube.lo[a]) * cube.boost * cube.scale), last_cell);
+          low |= spread(cell & 255) << a;
+          high |= spread(cell >> 8 & 255) << a;
+        }
+        items[i] = (Item(high) << 24 | low) << shift | (items[i] & ((Item(1) << shift) - 1));
+      }
     }
-    return key << row_bits | Item(row);
   }
+  bool is_alike(Item a, Item b) const { return !((a ^ b) >> row_bits); }
   int16_t shared(Item a, Item b, int level) const {
     return int16_t(3 * (level + levels) - bit_width((a ^ b) >> row_bits));
   }
 
   // Fills shared_bits[1..n) for sorted items keyed in a cube of octree level `level`.
   void part(Item* items, Item* spare, int16_t* shared_bits, int n, int level) const {
-    for (int begin = 0, end; begin < n; begin = end) {
-      for (end = begin + 1; end < n && !((items[end] ^ items[begin]) >> row_bits);) {
-        ++end;
-      }
-      if (end < n) {
-        shared_bits[end] = shared(items[begin], items[end], level);
-      }
-      if (end - begin > 1) {
-        refine(items + begin, spare + begin, shared_bits + begin, end - begin, level + levels);
+    const Keys own = *this;  // The compiler knows that stores cannot change a copy.
+    for (int i = 1; i < n; ++i) {
+      if (own.is_alike(items[i - 1], items[i])) {
+        const int begin = i - 1;
+        while (i < n && own.is_alike(items[begin], items[i])) {
+          ++i;
+        }
+        if (i < n) {
+          shared_bits[i] = own.shared(items[begin], items[i], level);
+        }
+        refine(items + begin, spare + begin, shared_bits + begin, i - begin, level + levels);
+      } else {
+        shared_bits[i] = own.shared(items[i - 1], items[i], level);
       }
     }
   }
   void refine(Item* items, Item* spare, int16_t* shared_bits, int n, int level) const {
     Bounds<T> bounds;
     for (int i = 0; i < n; ++i) {
-      bounds.add(at(items[i]));
+      bounds.add(Position(at(items[i])));
     }
     const double extent = bounds.extent();
     if (extent == 0) {
@@ -163,10 +194,7 @@ struct Keys {
     for (; side / 2 >= extent; side /= 2) {
       ++level;
     }
-    const Cube own = cube(bounds, max(side, extent));
-    for (int i = 0; i < n; ++i) {
-      items[i] = make(row(items[i]), own);
-    }
+    make(items, n, cube(bounds, max(side, extent)));
     sort_items(items, spare, n);
     part(items, spare, shared_bits, n, level);
   }
@@ -212,20 +240,30 @@ void gather(Cloud& cloud, const Keys<T>& keys, const Item* items, const int16_t*
   for_blocks(n, block, threads, [&](int begin, int end) {
     const auto [own, origin, scale] = std::tuple(keys, cloud.origin, 1 / cloud.unit);
     float* const axes[3] = {cloud.points.x.data(), cloud.points.y.data(), cloud.points.z.data()};
-    for (int i = begin, out = begin - starts[begin / block]; i < end; ++i) {
-      if (i + 16 < end) {
-        __builtin_prefetch(own.at(items[i + 16]));
-      }
-      if (shared[i] == kRepeat) {
-        cloud.repeats[i - out] = {own.row(items[i]), out - 1};
-        continue;
+    const auto [index, shared_bits] = std::tuple(cloud.index.data(), cloud.shared_bits.data());
+    for (int i = begin, out = begin - starts[begin / block]; i < end;) {
+      T given[3][kKeysAtOnce];
+      int size = 0;
+      for (const int stop = min(i + kKeysAtOnce, end); i < stop; ++i) {
+        if (shared[i] == kRepeat) {
+          cloud.repeats[i - out - size] = {own.row(items[i]), out + size - 1};
+          continue;
+        }
+        const T* const p = own.at(items[i]);
+        for (int a = 0; a < 3; ++a) {
+          given[a][size] = p[a];
+        }
+        index[out + size] = own.row(items[i]);
+        shared_bits[out + size] = shared[i];
+        ++size;
       }
       for (int a = 0; a < 3; ++a) {
-        axes[a][out] =
-            float(min(max((own.at(items[i])[a] - origin[a]) * scale, -kFarthest), kFarthest));
+        for (int j = 0; j < size; ++j) {
+          axes[a][out + j] =
+              float(min(max((given[a][j] - origin[a]) * scale, -kFarthest), kFarthest));
+        }
       }
-      cloud.index[out] = own.row(items[i]);
-      cloud.shared_bits[out++] = shared[i];
+      out += size;
     }
   });
 }
@@ -239,19 +277,21 @@ Cloud order(Rows rows, T* copy, double limit, bool skip_origin, int threads) {
   Buffer<Item> unsorted(rows.size);
   std::array<Bounds<T>, kChunks> chunk_bounds;
   std::array<int, kChunks> chunk_valid{};
-  for_blocks(rows.size, chunk, threads, [&, largest = T(limit)](int begin, int end) {
+  for_blocks(rows.size, chunk, threads, [&](int begin, int end) {
+    const auto [from, to, largest] = std::tuple(rows, copy, T(limit));
+    const auto [valid, skips] = std::tuple(unsorted.data(), skip_origin);
     Bounds<T> bounds;
     int out = begin;
     for (int i = begin; i < end; ++i) {
       T p[3];
       for (int a = 0; a < 3; ++a) {
-        copy[3 * size_t(i) + a] = p[a] = rows.at<T>(i, a);
+        to[3 * size_t(i) + a] = p[a] = from.template at<T>(i, a);
       }
-      if (!is_valid(p, largest, skip_origin)) {
+      if (!is_valid(p, largest, skips)) {
         continue;
       }
-      bounds.add(p);
-      unsorted[out++] = Item(i);
+      bounds.add(Position(p));
+      valid[out++] = Item(i);
     }
     chunk_bounds[begin / chunk] = bounds;
     chunk_valid[begin / chunk] = out - begin;
@@ -260,8 +300,7 @@ Cloud order(Rows rows, T* copy, double limit, bool skip_origin, int threads) {
   Bounds<T> bounds;
   for (int c = 0; c < chunks; ++c) {
     if (chunk_valid[c]) {
-      bounds.add(chunk_bounds[c].lo);
-      bounds.add(chunk_bounds[c].hi);
+      bounds.add(chunk_bounds[c]);
       cloud.valid += chunk_valid[c];
     }
   }
@@ -278,10 +317,11 @@ Cloud order(Rows rows, T* copy, double limit, bool skip_origin, int threads) {
   std::vector<int> places(size_t(chunks) * buckets, 0), starts(buckets + 1, cloud.valid);
   // The loops work on copies, which the compiler knows that their stores cannot change.
   for_tasks(chunks, threads, [&](int c) {
-    const auto [own, cube, of] = std::tuple(keys, keys.cube(bounds, keys.root_side), bucket);
-    int* const counts = &places[c * buckets];
-    for (Item *item = &unsorted[c * chunk], *end = item + chunk_valid[c]; item < end; ++item) {
-      ++counts[of(*item = own.make(int(*item), cube))];
+    Item* const first = &unsorted[c * chunk];
+    keys.make(first, chunk_valid[c], keys.cube(bounds, keys.root_side));
+    const auto [counts, of] = std::tuple(&places[c * buckets], bucket);
+    for (Item *item = first, *end = item + chunk_valid[c]; item < end; ++item) {
+      ++counts[of(*item)];
     }
   });
   for (int b = 0, total = 0; b < buckets; ++b) {

@@ -121,6 +121,8 @@ inline Floats keep(Ints mask, Floats v) {
 }
 inline Floats min(Floats a, Floats b) { return {min(a.lo, b.lo), min(a.hi, b.hi)}; }
 inline Floats max(Floats a, Floats b) { return {max(a.lo, b.lo), max(a.hi, b.hi)}; }
+inline Ints min(Ints a, Ints b) { return {min(a.lo, b.lo), min(a.hi, b.hi)}; }
+inline Ints max(Ints a, Ints b) { return {max(a.lo, b.lo), max(a.hi, b.hi)}; }
 inline Floats sqrt(Floats v) {
   for (int lane = 0; lane < 4; ++lane) {
     v.lo[lane] = std::sqrt(v.lo[lane]);

@@ -56,6 +56,23 @@ def test_neighbours_are_exact(cloud, stride, k):
     assert np.allclose(distances, cKDTree(points).query(probes, k)[0], rtol=2e-5)
 
 
+@pytest.mark.parametrize(("stride", "k"), [(1, 15), (6, 15), (3, 4), (11, 16), (40, 64)])
+def test_quick_neighbours_are_distinct_and_nearly_the_nearest(cloud, stride, k):
+    found = kernels.find_quick_neighbours(cloud, stride, k, np.inf, 2)
+    exact = kernels.find_neighbours(cloud, stride, k, np.inf, 2)
+    assert (np.diff(np.sort(found), prepend=-1) > 0).all()
+    assert (found[:, :, None] == exact[:, None]).any(axis=2).mean() > 0.97
+    assert np.array_equal(found, kernels.find_quick_neighbours(cloud, stride, k, np.inf, 1))
+
+
+@pytest.mark.parametrize("size", [15, 47, 48, 49, 300])
+def test_quick_neighbours_leave_out_only_a_stray(size):
+    xyz = np.vstack([np.random.default_rng(size).random((size, 3)), [[50, 0, 0]]])
+    scene, _ = order(xyz, 1)
+    found = kernels.find_quick_neighbours(scene, 1, 15, 2 / scene.unit, 1)
+    assert scene.index[(found < 0).any(axis=1)].tolist() == [size]
+
+
 def test_neighbours_among_ties_and_beyond_reach():
     lattice, _ = order(np.mgrid[:9, :9, :9].reshape(3, -1).T, 1)
     points = lattice.points()
