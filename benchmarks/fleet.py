@@ -18,6 +18,7 @@ from pcsimp_ros.cli.main import run
 from pcsimp_ros.io.bags.topics import Message, Topic
 from pcsimp_ros.io.bags.writer import write_bag
 from pcsimp_ros.io.messages import CLOUD
+from pcsimp_ros.process import prepare_process
 from pcsimp_ros.settings import cores
 
 BAGS = 200
@@ -72,6 +73,7 @@ def row(title: str, sample: Path, scratch: Path) -> list[object]:
 
 
 def main() -> None:
+    prepare_process()
     with tempfile.TemporaryDirectory() as name:
         topic, kitti = Topic.standard("/points", CLOUD), Path(name, "kitti")
         write_bag(kitti, [topic], (Message(topic, n, f) for n, f in enumerate(kitti_frames())))

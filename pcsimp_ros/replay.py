@@ -20,6 +20,8 @@ from pcsimp_ros.settings import Settings, cores
 MERGED_TOPIC = "/pcsimp/points"
 MOST_QUEUED_MESSAGES = 256
 QUEUED_FRAMES_A_WORKER = 2
+FEWEST_POINTS_FOR_A_WORKER = 3000
+"""A smaller frame spends its time in Python, where threads only hold each other up."""
 
 
 @dataclass
@@ -111,6 +113,9 @@ class Replay:
             if self._compress or is_one_already:
                 last.compressed = encode(last.answer.reduced.cloud, self._settings).data
 
+        if sum(len(frame.cloud) for frame in group) < FEWEST_POINTS_FOR_A_WORKER:
+            work()
+            return
         last.work = pool.submit(work)
         self._at_work += 1
 

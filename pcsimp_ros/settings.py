@@ -5,6 +5,7 @@ import os
 import re
 from copy import copy
 from dataclasses import dataclass, fields
+from functools import cache
 from typing import Any
 
 from pcsimp_ros.errors import SettingError
@@ -543,6 +544,7 @@ def settings_for(function: str, given: dict[str, Any], used: set[str]) -> Settin
     return settings
 
 
+@cache
 def cores() -> int:
     """Returns how many cores this process may run on."""
     return len(os.sched_getaffinity(0))

@@ -5,6 +5,7 @@ neighbours are about one unit apart. That is why no unit or origin is assumed.
 """
 
 import math
+from bisect import bisect_left
 from typing import Any
 
 import numpy as np
@@ -49,15 +50,13 @@ def as_floats(xyz: Any) -> Floats:
 
 def spacing(cloud: Cloud, count: float) -> float:
     """The side of the voxels of which the cloud occupies `count`, read off its octree."""
-    count, parted = min(max(count, 1.5), cloud.size - 0.25), cloud.parted
-    occupied = 1
-    for level in range(0, len(parted), 3):
-        finer = occupied + sum(parted[level : level + 3])
-        if finer >= count and finer > occupied:
-            halvings = level // 3 + math.log(count / occupied) / math.log(finer / occupied)
-            return min(max(math.pow(2, math.log2(cloud.side) - halvings), 1e-12), 1e12)
-        occupied = finer
-    return 1.0
+    count, occupied = min(max(count, 1.5), cloud.size - 0.25), cloud.occupied
+    level = bisect_left(occupied, count)
+    if not 0 < level < len(occupied):
+        return 1.0
+    coarser, finer = occupied[level - 1], occupied[level]
+    halvings = level - 1 + math.log(count / coarser) / math.log(finer / coarser)
+    return min(max(math.pow(2, math.log2(cloud.side) - halvings), 1e-12), 1e12)
 
 
 def cells(cloud: Cloud, count: int) -> tuple[Cloud, Ints]:

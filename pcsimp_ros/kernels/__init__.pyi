@@ -14,6 +14,7 @@ class Cloud:
     unit: float
     side: float
     parted: list[int]
+    occupied: list[int]
     index: Ints
     shared_bits: Ints
     repeats: Ints

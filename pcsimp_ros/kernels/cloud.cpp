@@ -1,5 +1,7 @@
 #include "cloud.hpp"
 
+#include <numeric>
+
 #include "parallel.hpp"
 
 namespace pcsimp {
@@ -84,6 +86,16 @@ void Cloud::build_boxes(int threads) {
       box.hi = max(boxes[b + 1].hi, boxes[box.right].hi);
     }
   }
+}
+
+std::vector<int32_t> Cloud::occupied() const {
+  std::vector<int32_t> cells{1};
+  for (size_t bit = 0; bit < parted.size() && cells.back() < size; bit += 3) {
+    const int32_t* const level = &parted[bit];
+    cells.push_back(
+        std::accumulate(level, level + min(size_t(3), parted.size() - bit), cells.back()));
+  }
+  return cells;
 }
 
 Cloud Cloud::take(const int32_t* positions, int count) const {

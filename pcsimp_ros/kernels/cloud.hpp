@@ -50,6 +50,8 @@ struct Cloud {
 
   void allocate(int count);
   void build_boxes(int threads);
+  // How many cells are occupied at each level of the octree, until each point has its own.
+  std::vector<int32_t> occupied() const;
   // The points at the ascending `positions`, in the same frame.
   Cloud take(const int32_t* positions, int count) const;
   // The numbers of the largest boxes that are small enough, or are leaves, in order.

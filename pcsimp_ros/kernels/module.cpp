@@ -51,6 +51,7 @@ void bind_cloud(py::module_& m) {
       .def_readonly("unit", &Cloud::unit)
       .def_readonly("side", &Cloud::side)
       .def_readonly("parted", &Cloud::parted)
+      .def_property_readonly("occupied", &Cloud::occupied)
       .def_property_readonly(
           "index",
           view<int32_t>([](const Cloud& c) -> const int32_t* { return c.index.data(); }, per_point))

@@ -17,6 +17,7 @@ from pcsimp_ros.core.api import simplify_with
 from pcsimp_ros.core.budget import by_size
 from pcsimp_ros.kernels import CellSet, tally
 from pcsimp_ros.mapping.point_store import FINEST, parts
+from pcsimp_ros.poses.transform import Transform
 from pcsimp_ros.settings import Settings
 
 KEPT_IN_A_CELL = 4
@@ -31,7 +32,7 @@ MOST_POINTS_IN_A_PART = 200_000
 _SEARCH_STEPS = 12
 _RUNGS = 4
 """Rungs of the ladder of cell sides in each doubling."""
-_ASLANT = np.array([[2, -1, 2], [2, 2, -1], [-1, 2, 2]]) / 3
+_ASLANT = Transform(np.array([[[2, 2, -1], [-1, 2, 2], [2, -1, 2]]]) / 3, np.zeros((1, 3)))
 """Turns the grid. A wall or floor along a boundary between cells would otherwise count twice."""
 
 
@@ -48,8 +49,9 @@ def thin(xyz: Floats, hits: Floats, resumed: int, settings: Settings) -> Ints:
     most_cells = len(counts) * max(1 / PARTS, FEWEST_KEPT_IN_A_PART / budget)
     part_of_cell = np.empty(len(counts), np.uint16)
     areas: list[int] = []
+    axes = np.ascontiguousarray(xyz.take(cell_rows, axis=0).T)
     for group in np.flatnonzero(is_resumed), np.flatnonzero(~is_resumed):
-        for cells in _split(group, xyz[cell_rows], counts, most_cells):
+        for cells in _split(group, axes, counts, most_cells):
             part_of_cell[cells] = len(areas)
             areas.append(round(demand[cells].sum()))
     part_of = np.concatenate([part_of_cell[cell_of[part]] for part in parts(len(xyz))])
@@ -99,26 +101,29 @@ def _visit_aslant(cells: CellSet, xyz: Floats) -> Ints:
     numbers = np.empty(len(xyz), np.int32)
     for start in range(0, len(xyz), SAMPLE):
         block = xyz[start : start + SAMPLE]
-        found = cells.visit(block @ _ASLANT, claim=True)
+        found = cells.visit(_ASLANT.apply(block), claim=True)
         numbers[start : start + len(found)] = found
         if len(found) < len(block):
             return numbers[: start + len(found)]
     return numbers
 
 
-def _split(cells: Ints, positions: Floats, counts: Ints, most_cells: float) -> Iterator[Ints]:
-    """Cuts the cells across their longest side until each part is small enough."""
+def _split(cells: Ints, axes: Floats, counts: Ints, most_cells: float) -> Iterator[Ints]:
+    """Cuts the cells across their longest side until each part is small enough.
+
+    `axes` has a row of coordinates for each axis.
+    """
     is_small = len(cells) <= most_cells and counts[cells].sum() <= MOST_POINTS_IN_A_PART
     if len(cells) == 1 or (len(cells) and is_small):
         yield cells
     elif len(cells):
-        own = positions[cells]
-        along = own[:, np.ptp(own, axis=0).argmax()]
+        own = axes.take(cells, axis=1)
+        along = own[np.ptp(own, axis=1).argmax()]
         # The cut lies at a round number, so that it stays put while the map grows.
         step = 2.0 ** math.floor(math.log2(np.ptp(along) / 2))
         is_beyond = along > step * round((along.min() + along.max()) / 2 / step)
         for half in cells[~is_beyond], cells[is_beyond]:
-            yield from _split(half, positions, counts, most_cells)
+            yield from _split(half, axes, counts, most_cells)
 
 
 def _share(areas: Ints, sizes: Ints, budget: int) -> Ints:

@@ -22,6 +22,11 @@ def _item_class(parent: Any, field: str) -> Any:
     return message_class(sequence.removeprefix("sequence<").removesuffix(">"))
 
 
+@cache
+def _is_all_floats(kind: Any) -> bool:
+    return set(kind.get_fields_and_field_types().values()) <= {"float", "double"}
+
+
 def fill(message: Any, values: dict[str, Any]) -> Any:
     """Sets a message's fields and returns it. A NumPy scalar would fail rclpy's converter."""
     for name, value in values.items():
@@ -29,7 +34,10 @@ def fill(message: Any, values: dict[str, Any]) -> Any:
             fill(getattr(message, name), value)
         elif isinstance(value, list):
             item = _item_class(message.__class__, name)
-            setattr(message, name, [fill(item(), entry) for entry in value])
+            if _is_all_floats(item):  # A marker has thousands of points and colours.
+                setattr(message, name, [item(**entry) for entry in value])
+            else:
+                setattr(message, name, [fill(item(), entry) for entry in value])
         elif isinstance(value, np.ndarray):
             # Anything but an array.array is checked element by element, in Python.
             packed = array.array(value.dtype.char)

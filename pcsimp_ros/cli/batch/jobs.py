@@ -12,7 +12,6 @@ from pcsimp_ros.cli.console import transcribing
 from pcsimp_ros.cli.results import Outcome, Result
 from pcsimp_ros.errors import describe
 from pcsimp_ros.extras import MissingPackageError
-from pcsimp_ros.process import release_memory
 
 Work = Callable[[argparse.Namespace], Result]
 
@@ -55,6 +54,5 @@ def run_job(job: Job) -> Outcome:
             outcome.error = str(MissingPackageError(error))
         except Exception as error:
             outcome.error = describe(error)
-    release_memory()
     outcome.seconds = time.perf_counter() - started
     return outcome
