@@ -83,10 +83,11 @@ def main() -> None:
                 latencies = r.percentiles(list(r.sent)[-tenth:])
                 peaks = [f"{peak:.0f}" for peak in np.max(resident[-tenth:], axis=0)]
                 load = f"{(cpu - before) * 10 / tenth:.0%}"
-                rows.append([f"{(step + 1) / 600:g}", *latencies, load, *peaks])
+                lost = sum(int(n) for key, n in r.status.items() if key.startswith("dropped"))
+                rows.append([f"{(step + 1) / 600:g}", lost, *latencies, load, *peaks])
         driver.join()
         time.sleep(2)
-        headings = ["until minute", "median ms", "p99 ms", "CPU", "peak MB", "receiver's peak MB"]
+        headings = ["minute", "dropped", "median ms", "p99 ms", "CPU", "peak MB", "receiver's MB"]
         common.table("By tenths", headings, rows)
         print(f"\n{len(r.sent):,} frames sent, {len(r.latencies):,} answered.")
         print(f"The receiver gave {viewer.frames:,} frames, and a map of {viewer.map_points:,}.")

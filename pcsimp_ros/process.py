@@ -11,6 +11,8 @@ _PR_SET_PDEATHSIG = 1
 LARGE_ARRAY, LARGE_MAP_ARRAY = 32 << 20, 4 << 20
 """Bytes. Memory for an array this large comes straight from the system, and goes straight back."""
 MOST_KEPT_FREE, MOST_KEPT_FREE_BY_MAPS = 64 << 20, 16 << 20
+BACKGROUND_NICENESS = 6
+"""Such a thread gets a quarter of another's time. With less, it would hold the interpreter up."""
 
 
 def prepare_process() -> None:
@@ -36,6 +38,11 @@ def prepare_for_maps() -> None:
 def _limit_free_memory(large_array: int, most_kept: int) -> None:
     ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, large_array)
     ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, most_kept)
+
+
+def give_way() -> None:
+    """Lets other threads go before this one, and before any that it starts."""
+    os.nice(BACKGROUND_NICENESS)  # On Linux, each thread has a niceness of its own.
 
 
 def release_memory() -> None:

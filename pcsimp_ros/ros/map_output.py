@@ -152,7 +152,8 @@ class MapOutput:
             with self._health.surviving("adding a frame to the map", frames=1):
                 self._mapper.advance(sent)
             with self._health.surviving("publishing the map"):
-                self._writer.start_due_work(self._mapper, is_active=self._backlog is not None)
+                is_active, lag = self._backlog is not None, time.monotonic() - sent
+                self._writer.start_due_work(self._mapper, is_active=is_active, lag=lag)
 
     def _add_next_frame(self, backlog: Backlog) -> None:
         # The backlog is empty if it has skipped this frame to catch up.

@@ -11,7 +11,7 @@ from pcsimp_ros.errors import describe
 from pcsimp_ros.mapping.mapper import Mapper
 from pcsimp_ros.mapping.saving import MapFile, ros_home
 from pcsimp_ros.mapping.snapshot import MapState
-from pcsimp_ros.process import release_memory
+from pcsimp_ros.process import give_way, release_memory
 from pcsimp_ros.ros.health import Health
 from pcsimp_ros.ros.link import Link
 from pcsimp_ros.ros.map_link import MapLink
@@ -22,6 +22,8 @@ from pcsimp_ros.settings import Settings
 from pcsimp_ros.streaming.map_tiles import MapTiles
 
 RESCUE_FILE = "pcsimp_rescued_map.pcd"
+SLIGHT_LAG, PERIODS_WHILE_BEHIND = 0.3, 2
+"""While the map is more seconds behind than this, it is published this many periods apart."""
 
 
 class MapWriter:
@@ -37,7 +39,7 @@ class MapWriter:
         self._is_rescuing = False
         self._topics = MapTopics(node, undo)
         self._link = MapLink(node, link, parameters, health, undo) if link.is_available else None
-        self._thread = undo.enter_context(ThreadPoolExecutor(1, "map writer"))
+        self._thread = undo.enter_context(ThreadPoolExecutor(1, "map writer", give_way))
         self._periodic_work: Future[None] | None = None
         self._last_publication = self._last_autosave = time.monotonic()
         self._last_snapshot: tuple[tuple[int, Settings], PointCloud] | None = None
@@ -48,15 +50,19 @@ class MapWriter:
         for note in self._file.resume(mapper):
             self._log.info(note)
 
-    def start_due_work(self, mapper: Mapper, *, is_active: bool) -> None:
-        """Starts a publication or an autosave if one is due. The map's thread calls this."""
+    def start_due_work(self, mapper: Mapper, *, is_active: bool, lag: float) -> None:
+        """Starts a publication or an autosave if one is due. The map's thread calls this.
+
+        That thread is `lag` seconds behind. A late publication is better than a lost frame.
+        """
         if self._periodic_work and not self._periodic_work.done():
             return
         settings, now = self._parameters.settings, time.monotonic()
+        period = settings.map_period * (PERIODS_WHILE_BEHIND if lag > SLIGHT_LAG else 1)
         if 0 < settings.autosave_period <= now - self._last_autosave:
             self._last_autosave = now
             self._periodic_work = self._thread.submit(self._autosave, mapper.state())
-        elif is_active and mapper.frame and now - self._last_publication >= settings.map_period:
+        elif is_active and mapper.frame and now - self._last_publication >= period:
             self._last_publication = now
             version = mapper.version
             if self._topics.behind(version) or (self._link and self._link.wants(version)):
