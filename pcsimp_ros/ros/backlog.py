@@ -1,5 +1,6 @@
 """The frames that wait between the executor and a worker thread."""
 
+import statistics
 import threading
 import time
 from collections import deque
@@ -17,6 +18,8 @@ LONGEST_HOLD_UP = 3.0
 """Seconds. Fast DDS resends a lost fragment within this time."""
 CATCH_UP = 4
 """A worker that the sensors keep 80% busy needs this many times a hold-up to work it off."""
+TIMED_FRAMES = 32
+"""The worker's usual time for a frame is the median over this many."""
 
 
 class Arrival(NamedTuple):
@@ -38,6 +41,7 @@ class Backlog:
 
     Frames that were held up on their way come in a burst, which is no overload. A hold-up is
     therefore added to the delay that is allowed, and fades from it as the worker should catch up.
+    Nor is it overload if the worker has stalled once, and can catch up within `max_delay`.
     If `max_delay` is None, nothing is dropped, and a full backlog makes the sender wait.
     """
 
@@ -51,6 +55,8 @@ class Backlog:
         self._latest: dict[tuple[str, str], tuple[float, int]] = {}
         """When each sensor's last frame came, and its stamp."""
         self._caught_up_by = 0.0
+        self._work_started: float | None = None
+        self._work_times: deque[float] = deque(maxlen=TIMED_FRAMES)
         self.closed = False
 
     def __len__(self) -> int:
@@ -73,13 +79,23 @@ class Backlog:
     def take(self, timeout: float | None = None) -> Arrival | None:
         """Returns the next frame, or None after the timeout or once the backlog is closed."""
         with self._changed:
+            if self._work_started is not None:
+                self._work_times.append(time.monotonic() - self._work_started)
+                self._work_started = None
             self._changed.wait_for(lambda: self._waiting or self.closed, timeout)
             if not self._waiting:
                 return None
             if self._max_delay and self._is_overloaded(self._max_delay):
                 self._skip_to_newest()
             self._changed.notify_all()
+            self._work_started = time.monotonic()
             return self._pop()
+
+    def shorten_delay(self, max_delay: float) -> None:
+        """Allows no more than this delay from now on, unless nothing may be dropped."""
+        with self._changed:
+            if self._max_delay is not None:
+                self._max_delay = min(self._max_delay, max_delay)
 
     def close(self) -> None:
         """Discards the waiting frames, and releases every thread that waits on the backlog."""
@@ -106,7 +122,10 @@ class Backlog:
     def _is_overloaded(self, max_delay: float) -> bool:
         now = time.monotonic()
         excused = max(self._caught_up_by - now, 0) / CATCH_UP
-        return now - self._waiting[0].time > max_delay + excused
+        if now - self._waiting[0].time <= max_delay + excused:
+            return False
+        usual = statistics.median(self._work_times or [max_delay])
+        return len(self._waiting) * usual > max_delay
 
     def _skip_to_newest(self) -> None:
         newest = {arrival.sensor: arrival for arrival in self._waiting}

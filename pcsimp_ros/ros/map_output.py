@@ -23,8 +23,10 @@ from pcsimp_ros.ros.map_writer import MapWriter
 from pcsimp_ros.ros.parameters import Parameters
 from pcsimp_ros.ros.pose_inputs import PoseInputs
 
-MAX_DELAY = 3.0
+MAX_DELAY = 10.0
 """Seconds that the map may fall behind. It wants every frame, and its latency matters little."""
+MAX_DELAY_AT_STOP = 3.0
+"""A launch file kills a node that takes 10 s to stop, and the map has to be saved before that."""
 IDLE_PERIOD = 0.1
 """Seconds after which an idle map looks for waiting frames and publications that are due."""
 MEASURING_SHARE = 0.02
@@ -69,6 +71,7 @@ class MapOutput:
         self._backlog = backlog
         undo.callback(setattr, self, "_backlog", None)
         undo.callback(lambda: self._ask(self._mapper.finish).result())
+        undo.callback(backlog.shorten_delay, MAX_DELAY_AT_STOP)
         self._poses = PoseInputs(
             self._node, self._mapper.poses, self._send, settings, undo, self._mapper.follow
         )

@@ -22,7 +22,7 @@ from pcsimp_ros.settings import Settings
 from pcsimp_ros.streaming.map_tiles import MapTiles
 
 RESCUE_FILE = "pcsimp_rescued_map.pcd"
-SLIGHT_LAG, PERIODS_WHILE_BEHIND = 0.3, 2
+SLIGHT_LAG, PERIODS_WHILE_BEHIND = 0.3, 3
 """While the map is more seconds behind than this, it is published this many periods apart."""
 
 

@@ -14,17 +14,22 @@ MAX_DELAY = 0.15
 def work(monkeypatch):
     """Plays (stamp, arrival time, sensor) to a worker that takes `each` seconds a frame.
 
-    Returns how long each answered frame waited, by its place in the input.
+    Returns how long each answered frame waited, by its place in the input. The tenth frame
+    takes `stall` seconds more.
     """
     clock = SimpleNamespace(monotonic=lambda: clock.now)
     monkeypatch.setattr("pcsimp_ros.ros.backlog.time", clock)
 
-    def run(frames, each, max_delay=MAX_DELAY):
+    def run(frames, each, max_delay=MAX_DELAY, stall=0, shortened=None):
         coming, drops, waits, clock.now = deque(enumerate(frames)), [], {}, 0.0
         backlog, places = Backlog(max_delay, drops.append), {}
+        if shortened:
+            backlog.shorten_delay(shortened)
         for _ in frames:
             if not (coming or len(backlog)):
                 break
+            if not len(backlog):
+                assert backlog.take(0) is None  # The worker asks before the next frame has come.
             while coming and (coming[0][1][1] <= clock.now or not len(backlog)):
                 place, (stamp, when, sensor) = coming.popleft()
                 frame = read_message(plain(cloud([], stamp=round(stamp * 1e9), frame_id=sensor)), 1)
@@ -32,7 +37,7 @@ def work(monkeypatch):
                 backlog.put(Arrival(frame, when))
             taken = backlog.take()
             waits[places[id(taken.cloud)]] = clock.now - taken.time
-            clock.now += each
+            clock.now += each + (stall if len(waits) == 10 else 0)
         assert len(waits) + sum(drops) == len(frames)
         return waits
 
@@ -69,6 +74,16 @@ def test_a_hold_up_under_overload_excuses_only_itself_and_not_for_long(work):
     waits = work(stream(200, 6, held=(2, 2.1)), 0.025)
     assert max(waits.values()) <= MAX_DELAY + 0.1
     assert max(wait for place, wait in waits.items() if place > 600) <= MAX_DELAY + 1e-6
+
+
+@pytest.mark.parametrize(("stall", "answered"), [(0.4, 30), (2, 11)])
+def test_a_stall_costs_frames_only_if_catching_up_would_take_long(work, stall, answered):
+    assert len(work(stream(10, 3), 0.03, stall=stall)) == answered
+
+
+@pytest.mark.parametrize(("max_delay", "answered"), [(60, 2), (None, 10)])
+def test_a_shortened_delay_skips_sooner_unless_nothing_may_be_dropped(work, max_delay, answered):
+    assert len(work(stream(10, 1), 5, max_delay, shortened=3)) == answered
 
 
 def test_a_late_worker_skips_to_each_sensors_newest(work):
