@@ -31,7 +31,8 @@ SETTLED_STEP = 0.1
 """Once a step is below this share of the scale, the scale is halved, or ICP ends."""
 FINAL_STEP = 0.02
 STALE_MATCHES = 0.1
-"""The search is most of the cost, so it is repeated only when the points have moved this far."""
+"""The search is most of the cost, so it is repeated only when the points have moved this far.
+A planar scan has few points, and its map is sharper with a search at every step."""
 MOST_ITERATIONS = 30
 WEAKEST_CONSTRAINT = 0.008
 """A direction is fixed if this share of the matches resists it. Noisy normals give less."""
@@ -123,7 +124,7 @@ class Surface:
         for _ in range(MOST_ITERATIONS):
             reach = max(SEARCH_SCALES * scale, SHORTEST_SEARCH) * self._voxel
             moved = motion.apply(xyz)
-            if travel > STALE_MATCHES * self._voxel:
+            if self._is_planar or travel > STALE_MATCHES * self._voxel:
                 found, travel = self._nearest(moved, reach), 0
             matches = self._match(moved, found, reach)
             if len(matches.points) < FEWEST_POINTS:
