@@ -124,7 +124,8 @@ class Surface:
         for _ in range(MOST_ITERATIONS):
             reach = max(SEARCH_SCALES * scale, SHORTEST_SEARCH) * self._voxel
             moved = motion.apply(xyz)
-            if self._is_planar or travel > STALE_MATCHES * self._voxel:
+            is_fresh = self._is_planar or travel > STALE_MATCHES * self._voxel
+            if is_fresh:
                 found, travel = self._nearest(moved, reach), 0
             matches = self._match(moved, found, reach)
             if len(matches.points) < FEWEST_POINTS:
@@ -134,7 +135,9 @@ class Surface:
             if scale > FINAL_SCALE and size < SETTLED_STEP * scale * self._voxel:
                 scale = max(scale / 2, FINAL_SCALE)
             elif size < FINAL_STEP * self._voxel:
-                break
+                if is_fresh:
+                    break
+                travel = math.inf  # Ending on stale matches would let the route drift.
         return Fit(motion, self.misfit(xyz), self.misfit(motion.apply(xyz)))
 
     def _step(self, matches: _Matches, centre: Floats, scale: float) -> tuple[Transform, float]:
