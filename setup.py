@@ -12,7 +12,7 @@ from setuptools.command.build_ext import build_ext
 NAME = "pcsimp_ros"
 # No fused multiply-add: every build must round alike, so that replays match across machines.
 FLAGS = ["-std=c++17", "-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
-FLAGS += ["-fvisibility=hidden", "-pthread", "-Wall", "-Wextra"]
+FLAGS += ["-fvisibility=hidden", "-fopenmp-simd", "-pthread", "-Wall", "-Wextra"]
 EXTRA_FLAGS = os.environ.get("PCSIMP_CXXFLAGS", "").split()
 
 with contextlib.suppress(ImportError):  # rosdep's pybind11-dev has the headers in /usr/include
@@ -52,7 +52,9 @@ class BuildKernels(build_ext):
 
 builds = [kernels("_pcsimp_kernels")]
 if platform.machine() == "x86_64":
-    builds.append(kernels("_pcsimp_kernels_avx2", "-mavx2", "-mpopcnt", "-mbmi", "-mbmi2"))
+    builds.append(
+        kernels("_pcsimp_kernels_avx2", "-mavx2", "-mpopcnt", "-mbmi", "-mbmi2", "-mlzcnt")
+    )
 
 ROS_PACKAGES = ["sensor-msgs", "visualization-msgs", "std-srvs", "diagnostic-msgs", "nav-msgs"]
 EXTRAS = {

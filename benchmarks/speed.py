@@ -25,7 +25,6 @@ STAGES = {
     "order": "order, validity and repeats",
     "find_features": "neighbours, curvature and Z-score",
     "by_gain": "budget: splitting groups",
-    "choose": "Lloyd step and choice of points",
 }
 
 

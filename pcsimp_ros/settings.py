@@ -3,9 +3,7 @@
 import difflib
 import os
 import re
-from copy import copy
 from dataclasses import dataclass, fields
-from functools import cache
 from typing import Any
 
 from pcsimp_ros.errors import SettingError
@@ -469,13 +467,16 @@ class Settings:
     )
 
     def __post_init__(self) -> None:
-        for name, rule in RULES.items():
-            value = getattr(self, name)
-            if value is not DEFAULTS[name]:
-                object.__setattr__(self, name, rule.check(name, value))
-        self._check_together()
+        self._take(
+            {name: value for name, value in vars(self).items() if value is not DEFAULTS[name]}
+        )
 
-    def _check_together(self) -> None:
+    def _take(self, values: dict[str, Any]) -> None:
+        """Checks and stores these values, and then checks that all go together."""
+        for name, value in values.items():
+            if name not in RULES:
+                raise SettingError(unknown_setting(name))
+            vars(self)[name] = RULES[name].check(name, value)
         if self.directions % 2:
             raise SettingError(f"directions must be even, not {self.directions}")
         if self.max_range is not None and self.max_range <= self.min_range:
@@ -489,16 +490,12 @@ class Settings:
 
     def changed(self, **changes: Any) -> "Settings":
         """Returns a copy with these values, or raises an error that names the first bad one."""
-        for name in sorted(changes.keys() - RULES.keys()):
-            raise SettingError(unknown_setting(name))
         if not changes:
             return self
         # This runs for every frame, and dataclasses.replace would check all the other values again.
-        settings = copy(self)
-        for name, rule in RULES.items():
-            if name in changes:
-                object.__setattr__(settings, name, rule.check(name, changes[name]))
-        settings._check_together()
+        settings = object.__new__(Settings)
+        vars(settings).update(vars(self))
+        settings._take(changes)
         return settings
 
     @property
@@ -544,7 +541,6 @@ def settings_for(function: str, given: dict[str, Any], used: set[str]) -> Settin
     return settings
 
 
-@cache
 def cores() -> int:
     """Returns how many cores this process may run on."""
     return len(os.sched_getaffinity(0))

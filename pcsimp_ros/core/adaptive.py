@@ -8,7 +8,7 @@ import numpy as np
 from pcsimp_ros import kernels
 from pcsimp_ros.arrays import Floats, Ints
 from pcsimp_ros.core import budget
-from pcsimp_ros.core.cloud import cells, spacing
+from pcsimp_ros.core.cloud import cell_bits, cells, spacing
 from pcsimp_ros.core.features import FLAT, Features, find_features
 from pcsimp_ros.core.kmeans import Scales, cluster
 from pcsimp_ros.core.membership import Prototypes
@@ -24,39 +24,59 @@ class Design:
     Lengths are in voxels: the side of the voxel grid that would keep as many points.
     """
 
-    probes: float = 1.25
-    widest_stride: int = 11
-    fewest_probes: int = 2000
+    probes: float = 1.0
+    widest_stride: int = 16
+    fewest_probes: int = 1000
     """Curvature is measured at about `probes` points for each one kept, within these two bounds."""
-    even_probes: float = 3.3
-    """An evenly sampled cloud gets more, since its features are all that there is to gain by."""
-    quick: bool = True
-    """Neighbourhoods are nearly the nearest points, which takes half the time."""
-    root_groups: float = 32
-    """The octree gives the cuts down to boxes of about this many groups. The rest are true cuts."""
+    window: int = 96
+    """A probe's neighbours are the nearest of so many points beside it in order. Zero means all."""
     stray: float = 3.0
     """A point whose neighbourhood is wider than this is no feature."""
-    curvature_weight: float = 11.0
-    feature_weight: float = 1.5
+    curvature_weight: float = 9.0
+    feature_weight: float = 0.3
     """Extra weight of the highest curvatures and of Z-score features, times feature_ratio."""
-    thickness: float = 3.5
-    """Gain from splitting a group that is not flat, beside the fall in distance."""
-    tail: float = 17.0
-    tail_start: float = 0.516
+    members: float = 10
+    cells: float = 6
+    """Where a group has many points, runs of them count as one member. That leaves `members` for
+    each point kept, and no run crosses a border of a grid with `cells` for each."""
+    root_groups: float = 24
+    """The octree gives the cuts down to boxes of about this many groups. The rest are true cuts."""
+    steps: int = 2
+    """Steps of 2-means that move each cut."""
+    width: float = 0.19
+    breadth: float = 0.72
+    thickness: float = 1.07
+    """Gain from splitting a group that is wide, not straight, and not flat."""
+    tail: float = 18.5
+    tail_start: float = 0.555
     """Gain from each length by which a point lies past `tail_start` from its group's point."""
     gap: float = 0.88
     """Groups that would leave a wider gap are split first."""
-    plane: float = 1.35
-    """Cost of error along the normal, beside distance, when a group's point is chosen."""
-    batch: int = 16
-    steps: int = 1
-    """Lloyd steps among up to `batch` neighbouring groups. Large groups get twice as many."""
+    large_group: float = 20
+    """Groups with more points than this on average give a medoid, and not their central point."""
+    medoid_plane: float = 1.0
+    medoid_tail: float = 2.5
+    """Cost of error along the normal and of the tail, beside distance, when a medoid is chosen."""
 
 
 DESIGN = Design()
+EVEN_DESIGN = Design(
+    probes=3.3,
+    window=256,
+    curvature_weight=5.5,
+    feature_weight=0.7,
+    root_groups=1000,
+    width=0,
+    breadth=0,
+    tail=2.5,
+    tail_start=0.59,
+    large_group=0,
+    medoid_plane=1.6,
+    medoid_tail=0.5,
+)
+"""On an evenly sampled cloud there is little to gain but by its features, so they get more care."""
 USUAL_GAIN = 0.66
 """The last split gains about this many voxels for each point of a group."""
-LARGE_GROUP = 20
 EVEN = 3.2
 """A cloud is even if voxels for a tenth of its points are under this many times those for half."""
 CELLS_A_CLUSTER = 32
@@ -69,11 +89,13 @@ def select(
     cloud: Cloud,
     count: int,
     settings: Settings,
-    design: Design = DESIGN,
+    design: Design | None = None,
     importance: Floats | None = None,
 ) -> Selection:
     """`importance` is by input row, and near one on average."""
     voxel = spacing(cloud, count)
+    if design is None:
+        design = EVEN_DESIGN if importance is None and is_even(cloud) else DESIGN
     if count == cloud.size:
         everything = np.arange(count, dtype=np.int32)
         return Selection(
@@ -83,37 +105,39 @@ def select(
         )
 
     # Features: curvature and its Z-score say how much each point's error counts.
-    probes = design.even_probes if importance is None and is_even(cloud) else design.probes
-    features = measure(cloud, probes * count, voxel, settings, design)
+    features = measure(cloud, design.probes * count, voxel, settings, design)
     weights = weigh(features, settings.feature_ratio, design)
-    if importance is not None:
-        weights *= importance[cloud.index]
 
-    # Budget: boxes of the octree are cut in two, each time where that gains the most.
+    # Budget: cells of the octree are cut in two, each time where that gains the most.
     usual_gain = USUAL_GAIN * voxel * cloud.size / count
     groups = kernels.GainTree(
         cloud,
+        find_roots(cloud, count, voxel, design),
         weights,
-        first_groups(cloud, count, voxel, design),
-        settings.thread_count,
+        features.probe_of,
+        importance,
+        run_bits=cell_bits(cloud, design.cells * count),
+        steps=design.steps,
+        width=design.width,
+        breadth=design.breadth,
         thickness=design.thickness,
         tail=design.tail,
         tail_start=design.tail_start * voxel,
         gap=design.gap * voxel,
+        threads=settings.thread_count,
     )
     budget.by_gain(groups, count, guess=usual_gain)
 
-    # Real points: neighbouring groups trade members, and each then gives its best one.
-    kept, group_of = groups.choose(
-        count,
-        batch=design.batch,
-        steps=design.steps * (2 if cloud.size > LARGE_GROUP * count else 1),
-        normals=features.normals,
-        probe_of=features.probe_of,
-        plane=design.plane,
-    )
+    # Real points: each group gives the member that stands best for the others.
+    if cloud.size > design.large_group * count:
+        kept = groups.medoids(features.normals, plane=design.medoid_plane, tail=design.medoid_tail)
+    else:
+        kept = groups.central_points()
     return Selection(
-        kept, lambda: features, lambda: partition(cloud, kept, group_of, settings), group_of
+        kept,
+        lambda: features,
+        lambda: partition(cloud, kept, groups.labels(), settings),
+        groups.labels,
     )
 
 
@@ -124,7 +148,7 @@ def measure(
     stride = round(cloud.size / max(probes, design.fewest_probes))
     reach = design.stray * max(voxel, spacing(cloud, cloud.size / settings.neighbours))
     stride = min(max(stride, 1), design.widest_stride)
-    return find_features(cloud, settings, stride=stride, reach=reach, quick=design.quick)
+    return find_features(cloud, settings, stride=stride, reach=reach, window=design.window)
 
 
 def is_even(cloud: Cloud) -> bool:
@@ -132,19 +156,26 @@ def is_even(cloud: Cloud) -> bool:
     return spacing(cloud, cloud.size / 10) < EVEN * spacing(cloud, cloud.size / 2)
 
 
-def first_groups(cloud: Cloud, count: int, voxel: float, design: Design) -> Ints:
-    """Returns where each of the boxes starts that the true cuts begin from."""
-    starts = kernels.first_groups(cloud, voxel, voxel * cloud.size / count, design.root_groups)
-    # With hardly more points to keep than boxes, the cuts would have no say.
-    return starts if 2 * len(starts) <= count else starts[:1]
+def find_roots(cloud: Cloud, count: int, voxel: float, design: Design) -> Ints:
+    """Returns the start and the longest run of each cell that the true cuts begin from."""
+    gain = voxel * cloud.size / count
+    roots = kernels.find_roots(cloud, voxel, gain, design.root_groups, design.members)
+    if 2 * len(roots) <= count:
+        return roots
+    # With hardly more points to keep than cells, the cuts would have no say.
+    return np.array([[0, cloud.size / (design.members * count)]], np.int32)
 
 
 def weigh(features: Features, feature_ratio: float, design: Design) -> Floats:
-    """How much each point's distance from the nearest kept point counts."""
-    rise = (features.curvature - features.high) / max(features.peak - features.high, FLAT)
-    weights: Floats = np.minimum(np.maximum(rise, 0), 1) * (feature_ratio * design.curvature_weight)
+    """Returns how much a distance from the nearest kept point counts, by probe."""
+    rise = max(features.peak - features.high, FLAT)
+    weights: Floats = np.minimum(
+        np.maximum(features.curvature, features.high), features.high + rise
+    )
+    weights -= features.high
+    weights *= feature_ratio * design.curvature_weight / rise
     weights += features.is_feature * np.float32(feature_ratio * design.feature_weight) + 1
-    return weights.take(features.probe_of)
+    return weights
 
 
 def partition(

@@ -42,9 +42,7 @@ class Result:
         self._whole = whole
         self._cloud, self._xyz, self._selection, self._settings = cloud, xyz, selection, settings
         self._kept = selection.kept if selection else np.zeros(0, np.int32)
-        chosen = np.zeros(len(xyz), bool)
-        chosen[cloud.index.take(self._kept)] = True
-        self.indices: Ints = np.flatnonzero(chosen)
+        self.indices: Ints = cloud.ascending_rows(self._kept)
         """Ascending rows of the input."""
         self.valid = cloud.valid
         """How many rows of the input are valid."""
@@ -86,7 +84,7 @@ class Result:
             return self.tree
         start = (earlier.centers - self._cloud.origin) / self._cloud.unit
         found = adaptive.partition(
-            self._cloud, selection.kept, selection.group_of, self._settings, start
+            self._cloud, selection.kept, selection.group_of(), self._settings, start
         )
         root = None if earlier.root is None else earlier.centers[earlier.root]
         return ClusterTree(self._cloud, self._xyz, _renumber(found.labels)[0], self._settings, root)
@@ -99,7 +97,7 @@ class Result:
         if not self._selection or self._selection.group_of is None:
             return math.nan
         xyz = self._xyz.take(self._cloud.index, axis=0).astype(np.float64)
-        xyz -= xyz.take(self._kept.take(self._selection.group_of), axis=0)
+        xyz -= xyz.take(self._kept.take(self._selection.group_of()), axis=0)
         return math.sqrt(np.einsum("ij,ij->i", xyz, xyz).max())
 
     @cached_property

@@ -21,7 +21,8 @@ def by_size(sizes: Ints, total: int) -> Ints:
 def by_gain(tree: GainTree, total: int, guess: float) -> None:
     """Splits groups down to a threshold of gain, which falls from `guess` until there are enough.
 
-    The guess affects the time and not the result.
+    The splits that gain the least are then undone, which leaves exactly `total` groups. The guess
+    affects the time and not the result.
     """
     threshold, rounds = guess, 0
     while (count := tree.split(threshold)) < total:
@@ -29,3 +30,4 @@ def by_gain(tree: GainTree, total: int, guess: float) -> None:
         threshold *= (
             (count / total) ** GAIN_POWER * OVERSHOOT**rounds if rounds < MOST_ROUNDS else 0
         )
+    tree.prune(total)

@@ -6,6 +6,7 @@ neighbours are about one unit apart. That is why no unit or origin is assumed.
 
 import math
 from bisect import bisect_left
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -59,10 +60,14 @@ def spacing(cloud: Cloud, count: float) -> float:
     return min(max(math.pow(2, math.log2(cloud.side) - halvings), 1e-12), 1e12)
 
 
+def cell_bits(cloud: Cloud, count: float) -> int:
+    """Returns the most bits that points in different cells share, for at least `count` cells."""
+    return bisect_left(list(accumulate(cloud.parted)), count - 1)
+
+
 def cells(cloud: Cloud, count: int) -> tuple[Cloud, Ints]:
     """One point from each of at least `count` octree cells, and how many points each cell has."""
-    depth = int(np.searchsorted(np.cumsum(cloud.parted), count - 1))
-    starts = np.flatnonzero(cloud.shared_bits <= depth)
+    starts = np.flatnonzero(cloud.shared_bits <= cell_bits(cloud, count))
     sizes = np.append(starts[1:], cloud.size) - starts
     return cloud.take(starts + sizes // 2), sizes
 

@@ -21,23 +21,26 @@ def select(cloud: Cloud, gap: float, settings: Settings) -> Selection:
     local_gap = min(local_gap, LARGEST_GAP)
     groups = kernels.GainTree(
         cloud,
-        np.ones(cloud.size, np.float32),
-        np.zeros(1, np.int32),
-        settings.thread_count,
+        roots=np.array([[0, 1]], np.int32),
+        weights=np.ones(1, np.float32),
+        probe_of=np.zeros(cloud.size, np.int32),
+        importance=None,
+        run_bits=0,
+        steps=adaptive.DESIGN.steps,
+        width=0,
+        breadth=0,
         thickness=0,
         tail=0,
         tail_start=local_gap / 2,
         gap=local_gap,
+        threads=settings.thread_count,
     )
     count = groups.split(kernels.ABOVE_ANY_GAIN)
-    # A Lloyd step could open a gap again, and the normals would not change the count.
-    normal, probe_of = np.zeros(3, np.float32), np.zeros(cloud.size, np.int32)
-    kept, group_of = groups.choose(
-        count, batch=1, steps=0, normals=normal, probe_of=probe_of, plane=0
-    )
+    groups.prune(count)
+    kept = groups.central_points()
     return Selection(
         kept,
         lambda: adaptive.measure(cloud, count, local_gap, settings, adaptive.DESIGN),
-        lambda: adaptive.partition(cloud, kept, group_of, settings),
-        group_of,
+        lambda: adaptive.partition(cloud, kept, groups.labels(), settings),
+        groups.labels,
     )

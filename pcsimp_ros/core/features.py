@@ -3,8 +3,6 @@
 import math
 from dataclasses import dataclass
 
-import numpy as np
-
 from pcsimp_ros import kernels
 from pcsimp_ros.arrays import Bools, Floats, Ints
 from pcsimp_ros.kernels import Cloud
@@ -12,6 +10,8 @@ from pcsimp_ros.settings import Settings
 
 FLAT = 1e-6
 """Curvature up to this is rounding error."""
+RANKED_PROBES = 2048
+"""Where probes are only a sample, about this many of them set the level of high curvature."""
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,6 @@ class Features:
 
     curvature: Floats
     normals: Floats
-    z_score: Floats
     is_feature: Bools
     high: float
     """The curvature at which high curvature starts."""
@@ -36,29 +35,35 @@ def find_features(
     *,
     stride: int = 1,
     reach: float = math.inf,
-    quick: bool = False,
+    window: int = 0,
 ) -> Features:
     """A probe without a full neighbourhood within `reach` is a stray, and has no curvature.
 
-    With `quick`, about one neighbour in seventy is not among the very nearest.
+    With a `window`, neighbours are sought only among so many points beside the probe in order.
     """
     threads = settings.thread_count
     k = min(settings.neighbours, cloud.size)
-    search = kernels.find_quick_neighbours if quick else kernels.find_neighbours
-    neighbours = search(cloud, stride, k, reach, threads)
+    neighbours = kernels.find_neighbours(cloud, stride, k, reach, threads, window)
     curvature, normals, _ = kernels.fit_shapes(cloud, stride, neighbours, False, threads)
-    if curvature.max() <= FLAT:
+    high, peak = _high_and_peak(curvature, stride, settings)
+    if peak <= FLAT and curvature.max() <= FLAT:
         # A planar scan bends only within its plane. A wall's end does not bend at all, but its
         # neighbours lie to one side; the cube makes that count about as much as a right angle.
         bend, normals, off_centre = kernels.fit_shapes(cloud, stride, neighbours, True, threads)
         curvature = bend + 0.5 * off_centre * off_centre * off_centre
-    probe_of = kernels.nearest_probes(cloud, stride, threads)
-    z_score = kernels.score_curvature(neighbours, probe_of, curvature, threads)
-
-    ranked = np.sort(curvature if stride == 1 else curvature[:: len(curvature) // 2048 | 1])
-    high, peak = (
-        max(float(ranked[min(int((1 - share) * len(ranked)), len(ranked) - 1)]), FLAT)
-        for share in (settings.high_curvature, settings.high_curvature / 10)
+        high, peak = _high_and_peak(curvature, stride, settings)
+    probe_of = kernels.nearest_probes(cloud, stride)
+    is_feature = kernels.score_curvature(
+        neighbours, probe_of, curvature, high, settings.z_threshold
     )
-    is_feature = (z_score > settings.z_threshold) & (curvature >= high)
-    return Features(curvature, normals, z_score, is_feature, high, peak, probe_of)
+    return Features(curvature, normals, is_feature, high, peak, probe_of)
+
+
+def _high_and_peak(curvature: Floats, stride: int, settings: Settings) -> tuple[float, float]:
+    ranked = curvature[:: 1 if stride == 1 else len(curvature) // RANKED_PROBES | 1].copy()
+    ranked.sort()
+
+    def exceeded_by(share: float) -> float:
+        return max(ranked.item(min(int((1 - share) * len(ranked)), len(ranked) - 1)), FLAT)
+
+    return exceeded_by(settings.high_curvature), exceeded_by(settings.high_curvature / 10)

@@ -22,5 +22,5 @@ class Selection(NamedTuple):
     """Places in the ordered cloud."""
     features: Callable[[], Features]
     partition: Callable[[], Partition]
-    group_of: Ints | None = None
+    group_of: Callable[[], Ints] | None = None
     """For each point, the place in `kept` of the one that stands for it, if the method says."""

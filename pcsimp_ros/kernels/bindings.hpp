@@ -68,6 +68,15 @@ auto without_gil(Work work) {
   return work();
 }
 
+// Returns a new array, which write(values) fills in while other Python threads run.
+template <class T, class Write>
+Array<T> written(Shape shape, Write write) {
+  Array<T> array(std::move(shape));
+  T* const values = array.mutable_data();
+  without_gil([&] { write(values); });
+  return array;
+}
+
 void bind_map(py::module_& module);
 void bind_codec(py::module_& module);
 

@@ -6,14 +6,14 @@ namespace pcsimp {
 
 // Calls visit(leaf) for each leaf within a distance of the box, in the cloud's order.
 template <class Visit>
-void for_leaves_near(const Cloud& cloud, const Box& box, float squared_distance,
+void for_leaves_near(const Boxes& boxes, const Box& box, float squared_distance,
                      std::vector<int>& pending, Visit visit) {
   const auto is_near = [&](const Box& other) {
     return norm2(max(max(other.lo - box.hi, box.lo - other.hi), Float4{})) <= squared_distance;
   };
   pending.assign(1, 0);
   while (!pending.empty()) {
-    const Box* other = &cloud.boxes[pending.back()];
+    const Box* other = &boxes[pending.back()];
     pending.pop_back();
     for (; is_near(*other); ++other) {
       if (!other->right) {

@@ -7,38 +7,16 @@
 namespace pcsimp {
 namespace {
 
-constexpr int kLeafSize = 32;
-
-// For a range of eight or more whose least value occurs once.
-int place_of_least(const int16_t* values, int begin, int end) {
-  using Shorts = int16_t __attribute__((vector_size(16)));
-  Shorts lowest = load_as<Shorts>(values + end - 8);
-  for (int i = begin; i < end - 8; i += 8) {
-    lowest = min(lowest, load_as<Shorts>(values + i));
-  }
-  int16_t least = lowest[0];
-  for (int lane = 1; lane < 8; ++lane) {
-    least = min(least, lowest[lane]);
-  }
-  for (int i = begin;; i += 8) {
-    const Shorts found = load_as<Shorts>(values + i) == least;
-    const auto [front, back] = load_as<std::array<uint64_t, 2>>(&found);
-    if (front | back) {
-      return i + (front ? __builtin_ctzll(front) : 64 + __builtin_ctzll(back)) / 16;
-    }
-  }
-}
-
-void split_box(std::vector<Box>& boxes, const int16_t* shared, int begin, int end) {
+void split_box(Boxes& boxes, const Cloud& cloud, Span span) {
   const size_t self = boxes.size();
-  boxes.push_back({Float4{}, Float4{}, begin, end, 0});
-  if (end - begin <= kLeafSize) {
+  boxes.push_back({Float4{}, Float4{}, span.begin, span.end, 0});
+  if (span.size() <= kLeafSize) {
     return;
   }
-  const int middle = place_of_least(shared, begin + 1, end);
-  split_box(boxes, shared, begin, middle);
+  const int middle = cloud.division(span);
+  split_box(boxes, cloud, {span.begin, middle});
   boxes[self].right = int(boxes.size());
-  split_box(boxes, shared, middle, end);
+  split_box(boxes, cloud, {middle, span.end});
 }
 
 void fit_leaf(Box& box, Coordinates points) {
@@ -57,7 +35,45 @@ void fit_leaf(Box& box, Coordinates points) {
   box.hi = Float4{greatest(hi.x), greatest(hi.y), greatest(hi.z), 0};
 }
 
+Boxes build_boxes(const Cloud& cloud, int threads) {
+  Boxes boxes;
+  if (cloud.size == 0) {
+    return boxes;
+  }
+  boxes.reserve(cloud.size / 8 + 1);
+  split_box(boxes, cloud, {0, cloud.size});
+  for_blocks(int(boxes.size()), 1024, threads_for(cloud.size / 4, threads),
+             [&](int begin, int end) {
+               for (int b = begin; b < end; ++b) {
+                 if (!boxes[b].right) {
+                   fit_leaf(boxes[b], cloud.points.view());
+                 }
+               }
+             });
+  for (size_t b = boxes.size(); b-- > 0;) {
+    Box& box = boxes[b];
+    if (box.right) {
+      box.lo = min(boxes[b + 1].lo, boxes[box.right].lo);
+      box.hi = max(boxes[b + 1].hi, boxes[box.right].hi);
+    }
+  }
+  return boxes;
+}
+
 }  // namespace
+
+std::vector<int> boxes_within(const Boxes& boxes, int limit) {
+  std::vector<int> found, pending(boxes.empty() ? 0 : 1, 0);
+  while (!pending.empty()) {
+    int number = pending.back();
+    pending.pop_back();
+    for (; boxes[number].right && boxes[number].size() > limit; ++number) {
+      pending.push_back(boxes[number].right);
+    }
+    found.push_back(number);
+  }
+  return found;
+}
 
 void Cloud::allocate(int count) {
   size = count;
@@ -66,26 +82,54 @@ void Cloud::allocate(int count) {
   shared_bits.reserve(count);
 }
 
-void Cloud::build_boxes(int threads) {
-  if (size == 0) {
-    return;
-  }
-  boxes.reserve(size / 8 + 1);
-  split_box(boxes, shared_bits.data(), 0, size);
-  for_blocks(int(boxes.size()), 1024, threads_for(size / 4, threads), [&](int begin, int end) {
-    for (int b = begin; b < end; ++b) {
-      if (!boxes[b].right) {
-        fit_leaf(boxes[b], points.view());
-      }
-    }
-  });
-  for (size_t b = boxes.size(); b-- > 0;) {
-    Box& box = boxes[b];
-    if (box.right) {
-      box.lo = min(boxes[b + 1].lo, boxes[box.right].lo);
-      box.hi = max(boxes[b + 1].hi, boxes[box.right].hi);
+int Cloud::division(Span span) const {
+  // Within a cell of the octree, the fewest shared bits occur once. Whole blocks are compared at a
+  // time, which the compiler vectorises, and the last block overlaps the one before it.
+  const int16_t* const values = shared_bits.data();
+  const int last = span.end - kLeafSize;
+  int16_t lowest[kLeafSize];
+  std::copy_n(values + last, kLeafSize, lowest);
+  for (int begin = span.begin + 1; begin < last; begin += kLeafSize) {
+#pragma omp simd
+    for (ptrdiff_t i = 0; i < kLeafSize; ++i) {
+      lowest[i] = min(lowest[i], values[begin + i]);
     }
   }
+  int16_t least = INT16_MAX;
+#pragma omp simd reduction(min : least)
+  for (int i = 0; i < kLeafSize; ++i) {
+    least = min(least, lowest[i]);
+  }
+  using Shorts = int16_t __attribute__((vector_size(16)));
+  for (int i = span.begin + 1;; i += 8) {
+    const Shorts found = load_as<Shorts>(values + i) == least;
+    const auto [front, back] = load_as<std::array<uint64_t, 2>>(&found);
+    if (front | back) {
+      return i + (front ? __builtin_ctzll(front) : 64 + __builtin_ctzll(back)) / 16;
+    }
+  }
+}
+
+std::vector<int64_t> Cloud::ascending_rows(const int32_t* places, int count) const {
+  // Setting a bit for each row sorts them.
+  std::vector<uint64_t> is_chosen(blocks(rows, 64));
+  for (int i = 0; i < count; ++i) {
+    const int row = index[places[i]];
+    is_chosen[row >> 6] |= uint64_t(1) << (row & 63);
+  }
+  std::vector<int64_t> found;
+  found.reserve(count);
+  for (size_t word = 0; word < is_chosen.size(); ++word) {
+    for (uint64_t left = is_chosen[word]; left; left &= left - 1) {
+      found.push_back(int64_t(64 * word + __builtin_ctzll(left)));
+    }
+  }
+  return found;
+}
+
+const Boxes& Cloud::boxes(int threads) const {
+  std::call_once(lazy_->once, [&] { lazy_->boxes = build_boxes(*this, threads); });
+  return lazy_->boxes;
 }
 
 std::vector<int32_t> Cloud::occupied() const {
@@ -101,6 +145,7 @@ std::vector<int32_t> Cloud::occupied() const {
 Cloud Cloud::take(const int32_t* positions, int count) const {
   Cloud part;
   part.allocate(count);
+  part.rows = rows;
   part.valid = count;
   part.origin = origin;
   part.unit = unit;
@@ -118,7 +163,6 @@ Cloud Cloud::take(const int32_t* positions, int count) const {
     part.points.view().set(i, points.view().at(positions[i]));
     part.index[i] = index[positions[i]];
   }
-  part.build_boxes(1);
   return part;
 }
 

@@ -1,10 +1,14 @@
-// The distinct valid positions of an input, in Morton order, with a tree of boxes over them.
+// The distinct valid positions of an input, in Morton order.
 #pragma once
+#include <mutex>
 #include <vector>
 
 #include "buffer.hpp"
 
 namespace pcsimp {
+
+// The octree is not followed into cells of at most this many points.
+constexpr int kLeafSize = 32;
 
 struct Box {
   Float4 lo, hi;
@@ -12,6 +16,10 @@ struct Box {
   int right;  // the left child is the next box; 0 in a leaf
   int size() const { return end - begin; }
 };
+using Boxes = std::vector<Box>;
+
+// The numbers of the largest boxes that have at most `limit` points, or are leaves, in order.
+std::vector<int> boxes_within(const Boxes& boxes, int limit);
 
 // Rows of three coordinates with any strides and alignment.
 struct Rows {
@@ -26,14 +34,20 @@ struct Rows {
 
 // A point is valid if it is finite and within the limit. With `skip_origin`, (0, 0, 0) is not.
 template <class T>
-bool is_valid(const T* p, T limit, bool skip_origin) {
-  const bool is_sane =
-      std::abs(p[0]) <= limit && std::abs(p[1]) <= limit && std::abs(p[2]) <= limit;
-  return is_sane && !(skip_origin && p[0] == 0 && p[1] == 0 && p[2] == 0);
-}
+struct Validity {
+  T limit;
+  bool skip_origin;
+  // It has no branch, so that the compiler can vectorise loops over it.
+  bool operator()(T x, T y, T z) const {
+    const T total = std::abs(x) + std::abs(y) + std::abs(z);
+    const T largest = max(max(std::abs(x), std::abs(y)), std::abs(z));
+    return (total > (skip_origin ? T(0) : T(-1))) & (largest <= limit);
+  }
+};
 
 struct Cloud {
   int size = 0;
+  int rows = 0;   // of the input
   int valid = 0;  // valid input rows, repeats included
   // input position = origin + unit * points, so float32 serves at any scale and offset
   std::array<double, 3> origin{};
@@ -46,31 +60,25 @@ struct Cloud {
   Buffer<int16_t> shared_bits;
   std::vector<int32_t> parted;                  // parted[b]: how many points have b shared bits
   std::vector<std::array<int32_t, 2>> repeats;  // (input row, point) of each repeated position
-  std::vector<Box> boxes;
 
   void allocate(int count);
-  void build_boxes(int threads);
   // How many cells are occupied at each level of the octree, until each point has its own.
   std::vector<int32_t> occupied() const;
   // The points at the ascending `positions`, in the same frame.
   Cloud take(const int32_t* positions, int count) const;
-  // The numbers of the largest boxes that are small enough, or are leaves, in order.
-  template <class IsSmall>
-  std::vector<int> largest_boxes(IsSmall is_small, int root = 0) const {
-    std::vector<int> found, pending(boxes.empty() ? 0 : 1, root);
-    while (!pending.empty()) {
-      int number = pending.back();
-      pending.pop_back();
-      for (; boxes[number].right && !is_small(boxes[number]); ++number) {
-        pending.push_back(boxes[number].right);
-      }
-      found.push_back(number);
-    }
-    return found;
-  }
-  std::vector<int> boxes_within(int limit) const {
-    return largest_boxes([=](const Box& box) { return box.size() <= limit; });
-  }
+  // The input rows of the points at these places.
+  std::vector<int64_t> ascending_rows(const int32_t* places, int count) const;
+  // Where the octree first divides a cell that is no leaf.
+  int division(Span span) const;
+  // A tree of boxes over the points, which is built on first use.
+  const Boxes& boxes(int threads) const;
+
+ private:
+  struct Lazy {
+    std::once_flag once;
+    Boxes boxes;
+  };
+  std::unique_ptr<Lazy> lazy_ = std::make_unique<Lazy>();
 };
 
 // Orders the rows whose coordinates are all at most `limit` in magnitude, and copies every row to

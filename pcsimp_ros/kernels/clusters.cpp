@@ -9,6 +9,7 @@ namespace {
 // Walks down the boxes with the centres that can still win somewhere inside them.
 struct Assignment {
   const Cloud& cloud;
+  const Boxes& boxes;
   const float *centres, *scales;
   const bool* moving;
   int32_t* labels;
@@ -19,7 +20,7 @@ struct Assignment {
 
   // The candidates are stack[from:].
   void visit(int b, std::vector<int>& stack, size_t from) const {
-    const Box& box = cloud.boxes[b];
+    const Box& box = boxes[b];
     const size_t to = stack.size();
     float bound = kInfinity;
     for (size_t s = from; s < to; ++s) {
@@ -90,8 +91,9 @@ Float4 pull(Weighted members, int n, Float4 centre, float bandwidth) {
 
 void assign(const Cloud& cloud, int k, const float* centres, const float* scales,
             const bool* moving, int32_t* labels, int threads) {
-  const std::vector<int> boxes = cloud.boxes_within(max(8192, cloud.size / 32));
-  const Assignment assignment{cloud, centres, scales, moving, labels};
+  const Boxes& tree = cloud.boxes(threads);
+  const std::vector<int> boxes = boxes_within(tree, max(8192, cloud.size / 32));
+  const Assignment assignment{cloud, tree, centres, scales, moving, labels};
   for_tasks_with<std::vector<int>>(int(boxes.size()), threads_for(cloud.size, threads),
                                    [&](int task, auto& stack) {
                                      stack.resize(k);

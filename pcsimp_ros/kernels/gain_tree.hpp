@@ -2,76 +2,105 @@
 // a cut gains the most, and each group that is left gives one real point.
 #pragma once
 #include "bisection.hpp"
+#include "roots.hpp"
 
 namespace pcsimp {
 
 // A group with a gap gains at least this.
 constexpr float kAboveAnyGain = 1e15f;
 
-// What splitting a group is worth. Lengths are in the cloud's units.
+// What splitting a group is worth, beside the fall in its members' weighted distance from their
+// centre. Lengths are in the cloud's units.
 struct Gain {
-  float thickness;  // for each unit of the members' distance from the group's plane
+  float width;      // for each unit of that distance, which later splits will lessen too
+  float breadth;    // for each unit of their distance from the group's axis
+  float thickness;  // for each unit of their distance from the group's plane
   float tail;       // for each unit by which a member lies past `tail_start`
   float tail_start;
   float gap;  // a group with a member farther than this from its central point goes first
 };
 
-// How groups are settled and their points chosen.
-struct Choice {
-  int batch;                // neighbouring groups trade members, this many at most
-  int steps;                // of Lloyd's algorithm
-  const float* normals;     // by probe
-  const int32_t* probe_of;  // by point
-  float plane;  // cost of a member's distance along its normal, beside weight * distance
+// What it costs to stand for a member, beside its distance. All costs count by its weight.
+struct Costs {
+  const float* normals;  // by probe
+  float plane;           // for each unit of the distance along its normal
+  float tail;            // for each unit past the gain's `tail_start`
 };
 
-// Returns the largest boxes that should need at most `most` groups. A box is taken to need one for
-// each `voxel` squared of its cross-section, or more if its size times its width is over `usual`.
-std::vector<Span> first_groups(const Cloud& cloud, float voxel, float usual, float most);
+// How much each point's error counts.
+struct Weights {
+  const float* by_probe;
+  const int32_t* probe_of;  // by point
+  const float* importance;  // a further factor by input row, or null
+};
 
 class GainTree {
  public:
-  GainTree(const Cloud& cloud, const float* weights, const std::vector<Span>& roots, Gain gain,
-           int threads);
+  // A run of points counts as one member: its middle point, with the weight of so many. A point
+  // that shares at most `run_bits` with the one before starts a run. A cut takes `steps` of
+  // 2-means.
+  GainTree(const Cloud& cloud, const Weights& weights, const std::vector<Root>& roots, int run_bits,
+           Gain gain, int steps, int threads);
 
   // Splits every group that gains at least this, and returns the number of groups.
   int split(float threshold);
+  // Undoes the splits that gain the least, until `count` groups are left.
+  void prune(int count);
 
-  // Keeps the best splits that give `count` groups. Writes their points, and each point's group.
-  void choose(int count, const Choice& choice, int32_t* kept, int32_t* group_of);
+  // These write a point for each group that `prune` left: the one nearest its centre, or the one
+  // among eight near that which stands best for the others.
+  void central_points(int32_t* kept) const;
+  void medoids(const Costs& costs, int32_t* kept) const;
+  // Writes each point's group.
+  void label(int32_t* group_of) const;
 
   int cloud_size() const { return cloud_.size; }
+  int kept_count() const { return kept_count_; }
 
  private:
   // A float's bits order as it does. A group always ranks below its parent, and 0 is never split.
   using Rank = uint32_t;
 
+  static int middle_of(const int32_t* run) { return (run[0] + run[1]) >> 1; }
+
   struct Group {
-    float centre[3], axis[3];
     Span span;
     Rank rank;
     int children;  // the first of two, or 0
+    int middle;    // where the second child would start
+    int central;   // the member nearest the centre
   };
-  // A run of the cloud that one thread works on. Its first groups are the roots.
+  // A stretch of the cloud that one thread works on. Its first groups are the roots.
   struct Part {
     Span points;
-    Weighted members;
-    int roots;
+    std::vector<Root> roots;
     std::vector<Group> groups;
-    int count() const { return (int(groups.size()) + roots) / 2; }
+    MemberList list;
+    Buffer<int32_t> runs;     // where in the cloud each member's run starts, and the last one ends
+    std::vector<int> leaves;  // the groups that `prune` left
+    int first_kept;           // the number of the first of those in the whole tree
+
+    int count() const { return int(groups.size() + roots.size()) / 2; }
+    int place_of(int member) const { return middle_of(&runs[member]); }
+  };
+  struct Scratch {
+    std::vector<int> groups;
+    Bundler bundler;
+    Partitioner partitioner;
   };
 
   void start(Part& part) const;
-  void measure(Part& part, size_t first) const;
-  float gain_from_gaps(Coordinates points, Span span, Float4 centre) const;
-  std::vector<int> undo_worst_splits(int count);
+  void measure(Part& part, size_t first, Scratch& scratch) const;
+  int medoid(const Part& part, const Group& group, const Costs& costs, Bundle& bundle) const;
 
   const Cloud& cloud_;
-  const float* weights_;
+  Weights weights_;
+  int run_bits_;
   Gain gain_;
+  int steps_;
   int threads_;
   bool is_started_ = false;
-  WeightedPoints members_;
+  int kept_count_ = 0;
   std::vector<Part> parts_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <queue>
 
+#include "bisection.hpp"
 #include "lloyd.hpp"
 #include "parallel.hpp"
 
@@ -11,18 +12,33 @@ namespace {
 // An axis is rounded to whole numbers up to this, which is enough to start 2-means.
 constexpr float kAxisLength = 126;
 
+int nearest_member(Coordinates points, Span span, Float4 centre) {
+  Floats least = splat(kInfinity);
+  Ints members = splat(span.begin);
+  for (int i = span.begin; i < span.end; i += kLanes) {
+    const Floats distance = (points.eight(i) - centre).norm2();
+    const Ints is_nearer = (distance < least) & first(span.end - i);
+    members = select(is_nearer, lane_numbers() + splat(i), members);
+    least = select(is_nearer, distance, least);
+  }
+  return members[least_lane(least)];
+}
+
 // Splits one cluster, each time the group whose cut removes the most squared distance.
 class Bisector {
  public:
-  Weighted take(const Members& members, int cluster, const Cloud& cloud, const float* weights) {
-    members_.reserve(members.sizes[cluster] + kLanes);
-    spare_.reserve(members.sizes[cluster] + kLanes);
-    const Weighted m = members_.view();
+  void take(const Members& members, int cluster, const Cloud& cloud, const float* weights) {
+    const int size = members.sizes[cluster];
+    taken_.reserve(size + kLanes);
+    const Weighted m = taken_.view();
     members.copy(cluster, cloud, weights, m.points, m.weight, m.place);
+    list_.reset(size);
+    for (int i = 0; i < size; ++i) {
+      list_.members[i] = Float4{m.points.x[i], m.points.y[i], m.points.z[i], m.weight[i]};
+    }
     groups_.clear();
     queue_ = {};
-    add_groups({Span{0, members.sizes[cluster]}});
-    return m;
+    add_group({0, size});
   }
 
   void split(int quota) {
@@ -30,10 +46,10 @@ class Bisector {
       const int number = -queue_.top().second;
       queue_.pop();
       groups_[number].children = int(groups_.size());
-      const Group group = groups_[number];
-      const int middle =
-          bisect(members_.view(), group.span, group.centre, group.axis, spare_.view());
-      add_groups({Span{group.span.begin, middle}, Span{middle, group.span.end}});
+      const Span span = groups_[number].span;
+      const int middle = span.size() == 2 ? span.begin + 1 : bisect(groups_[number]);
+      add_group({span.begin, middle});
+      add_group({middle, span.end});
     }
   }
 
@@ -45,6 +61,7 @@ class Bisector {
         leaves[number] = leaves[child] + leaves[child + 1];
       }
     }
+    const Weighted members = arranged();
     const auto children = [&](int number) { return groups_[number].children; };
     const auto if_large = [&](int number) {
       return leaves[number] > rules.batch ? children(number) : 0;
@@ -52,45 +69,68 @@ class Bisector {
     for_leaves(0, outer, if_large, [&](int top) {
       for_leaves(top, inner, children,
                  [&](int leaf) { batch_.add(groups_[leaf].centre, groups_[leaf].span.size()); });
-      batch_.finish(members_.view().from(groups_[top].span.begin), rules.steps, visit);
+      batch_.finish(members.from(groups_[top].span.begin), rules.steps, visit);
     });
   }
 
  private:
   struct Group {
     Float4 centre, axis;
+    float weight;
     Span span;
     int children;  // the first of two, or 0
   };
 
-  void add_groups(std::initializer_list<Span> spans) {
-    const Weighted m = members_.view();
-    Moments moments[kLanes]{};
-    float sizes[kLanes]{};
-    for (int lane = 0; lane < int(spans.size()); ++lane) {
-      moments[lane] = Moments(m.points, m.weight, spans.begin()[lane]);
-      sizes[lane] = float(spans.begin()[lane].size());
+  // The queue gives one group at a time, so each is dealt over all lanes.
+  void load(Span span) { bundle_.load(list_, &span, 1, true); }
+
+  void add_group(Span span) {
+    load(span);
+    const Moments moments(list_, bundle_);
+    const Shapes shapes(moments, bundle_.sizes());
+    Float4 axis{};
+    float gain = 0;
+    if (shapes.scatter[0] > Shapes::kLeastScatter) {
+      axis = shapes.axis.at(0);
+      axis *= kAxisLength / std::sqrt(norm2(axis));
+      gain = shapes.scatter[0] * shapes.removed[0];
     }
-    const Shapes shapes(moments, load(sizes));
-    for (int lane = 0; lane < int(spans.size()); ++lane) {
-      Float4 axis{};
-      float gain = 0;
-      if (shapes.scatter[lane] > Shapes::kLeastScatter) {
-        axis = Float4{shapes.axis.x[lane], shapes.axis.y[lane], shapes.axis.z[lane], 0};
-        axis *= kAxisLength / std::sqrt(norm2(axis));
-        gain = shapes.scatter[lane] * shapes.removed[lane];
-      }
-      for (int i = 0; i < 3; ++i) {
-        axis[i] = std::abs(axis[i]) < kAxisLength + 1 ? float(int(axis[i])) : 0;
-      }
-      if (sizes[lane] > 1) {
-        queue_.push({gain > 0 ? gain : 0, -int(groups_.size())});
-      }
-      groups_.push_back({moments[lane].centre, axis, spans.begin()[lane], 0});
+    for (int i = 0; i < 3; ++i) {
+      axis[i] = std::abs(axis[i]) < kAxisLength + 1 ? float(int(axis[i])) : 0;
     }
+    if (span.size() > 1) {
+      queue_.push({gain > 0 ? gain : 0, -int(groups_.size())});
+    }
+    groups_.push_back({moments.centre.at(0), axis, moments.weight[0], span, 0});
   }
 
-  WeightedPoints members_, spare_;
+  int bisect(const Group& group) {
+    load(group.span);
+    Cut cut{splat(group.centre), splat(group.axis)};
+    cut.improve(bundle_, splat(group.centre), splat(group.weight), 1);
+    partitioner_.classify(bundle_, cut);
+    return partitioner_.partition(list_.order.data(), group.span, 0);
+  }
+
+  // Returns the members with those of each group side by side.
+  Weighted arranged() {
+    const int size = groups_[0].span.size();
+    arranged_.reserve(size + kLanes);
+    const Weighted to = arranged_.view();
+    for (int i = 0; i < size; ++i) {
+      const Float4 member = list_.members[list_.order[i]];
+      to.points.set(i, member);
+      to.weight[i] = member[3];
+      to.place[i] = taken_.place[list_.order[i]];
+    }
+    to.points.set(size, Vectors{});
+    return to;
+  }
+
+  WeightedPoints taken_, arranged_;
+  MemberList list_;
+  Bundle bundle_;
+  Partitioner partitioner_;
   std::vector<Group> groups_;
   std::priority_queue<std::pair<float, int>> queue_;  // of equal gains, the oldest comes first
   Batch batch_;
@@ -121,7 +161,7 @@ void find_groups(const Cloud& cloud, const float* weights, const int32_t* labels
                              bisector.split(quotas[cluster]);
                              size_t out = starts[cluster];
                              bisector.settle(rules, [&](Weighted m, Span span, Float4 centre) {
-                               places[out] = m.place[Nearest(m.points, span, centre).best()];
+                               places[out] = m.place[nearest_member(m.points, span, centre)];
                                std::memcpy(centres + 3 * out++, &centre, 3 * sizeof(float));
                              });
                            });

@@ -1,6 +1,6 @@
 // Lloyd's algorithm over a few groups whose members lie side by side.
 #pragma once
-#include "bisection.hpp"
+#include "members.hpp"
 
 namespace pcsimp {
 

@@ -10,6 +10,8 @@ using namespace pcsimp;
 
 namespace {
 
+using Places = py::array_t<int32_t, py::array::c_style | py::array::forcecast>;
+
 template <class T>
 auto view(const T* (*data)(const Cloud&), Shape (*shape)(const Cloud&)) {
   return [=](const py::object& self) {
@@ -20,12 +22,12 @@ Shape per_point(const Cloud& cloud) { return {cloud.size}; }
 
 template <class T>
 Array<bool> find_valid(Rows rows, double limit, bool skip_origin) {
+  const Validity<T> is_valid{T(limit), skip_origin};
   Array<bool> valid(rows.size);
   bool* const out = valid.mutable_data();
   without_gil([&] {
     for (int i = 0; i < rows.size; ++i) {
-      const T point[3] = {rows.at<T>(i, 0), rows.at<T>(i, 1), rows.at<T>(i, 2)};
-      out[i] = is_valid(point, T(limit), skip_origin);
+      out[i] = is_valid(rows.at<T>(i, 0), rows.at<T>(i, 1), rows.at<T>(i, 2));
     }
   });
   return valid;
@@ -75,16 +77,21 @@ void bind_cloud(py::module_& m) {
              }
              return xyz;
            })
-      .def("take",
-           [](const Cloud& cloud,
-              const py::array_t<int32_t, py::array::c_style | py::array::forcecast>& places) {
+      .def("ascending_rows",
+           [](const Cloud& cloud, const Places& places) {
              const int32_t *begin = places.data(), *end = begin + places.size();
-             require(
-                 begin == end || (*begin >= 0 && end[-1] < cloud.size &&
-                                  std::adjacent_find(begin, end, std::greater_equal<>()) == end),
-                 "places must ascend within the cloud");
-             return without_gil([&] { return cloud.take(begin, int(end - begin)); });
-           });
+             require(std::all_of(begin, end,
+                                 [&](int place) { return place >= 0 && place < cloud.size; }),
+                     "a place is outside the cloud");
+             return to_array(cloud.ascending_rows(begin, int(end - begin)));
+           })
+      .def("take", [](const Cloud& cloud, const Places& places) {
+        const int32_t *begin = places.data(), *end = begin + places.size();
+        require(begin == end || (*begin >= 0 && end[-1] < cloud.size &&
+                                 std::adjacent_find(begin, end, std::greater_equal<>()) == end),
+                "places must ascend within the cloud");
+        return without_gil([&] { return cloud.take(begin, int(end - begin)); });
+      });
   m.def("order",
         [](const py::array& xyz, double limit, bool skip_origin, bool borrow, int threads) {
           if (py::isinstance<py::array_t<float>>(xyz)) {
@@ -106,18 +113,23 @@ void bind_features(py::module_& m) {
     require(stride >= 1 && stride <= cloud.size, "the stride must be from 1 to the cloud's size");
     return probe_count(cloud.size, stride);
   };
-  const auto search_with = [=](auto search) {
-    return [=](const Cloud& cloud, int stride, int k, float reach, int threads) {
-      require(k >= 1 && k <= min(kMostNeighbours, cloud.size) && reach > 0,
-              "k or the reach is out of range");
-      Array<int32_t> neighbours(Shape{probes_of(cloud, stride), k});
-      int32_t* const out = neighbours.mutable_data();
-      without_gil([&] { search(cloud, stride, k, reach, out, threads); });
-      return neighbours;
-    };
-  };
-  m.def("find_neighbours", search_with(find_neighbours));
-  m.def("find_quick_neighbours", search_with(find_quick_neighbours));
+  // A window of zero asks for the exact neighbours.
+  m.def(
+      "find_neighbours",
+      [=](const Cloud& cloud, int stride, int k, float reach, int threads, int window) {
+        require(k >= 1 && k <= min(kMostNeighbours, cloud.size) && reach > 0,
+                "k or the reach is out of range");
+        require(window == 0 || (window >= 32 && window <= kWidestWindow && window % kLanes == 0),
+                "the window is out of range");
+        return written<int32_t>({probes_of(cloud, stride), k}, [&](int32_t* out) {
+          if (window) {
+            find_quick_neighbours(cloud, stride, k, reach, window, out, threads);
+          } else {
+            find_neighbours(cloud, stride, k, reach, out, threads);
+          }
+        });
+      },
+      "cloud"_a, "stride"_a, "k"_a, "reach"_a, "threads"_a, "window"_a = 0);
   m.def("fit_shapes", [=](const Cloud& cloud, int stride, const Array<int32_t>& neighbours,
                           bool planar, int threads) {
     const py::ssize_t probes = probes_of(cloud, stride), k = neighbours.shape(1);
@@ -128,23 +140,18 @@ void bind_features(py::module_& m) {
     without_gil([&] { fit_shapes(cloud, stride, int(k), near, planar, c, n, o, threads); });
     return py::make_tuple(curvature, normals, off_centre);
   });
-  m.def("nearest_probes", [=](const Cloud& cloud, int stride, int threads) {
+  m.def("nearest_probes", [=](const Cloud& cloud, int stride) {
     probes_of(cloud, stride);
-    Array<int32_t> probe_of(cloud.size);
-    int32_t* const out = probe_of.mutable_data();
-    without_gil([&] { nearest_probes(cloud, stride, out, threads); });
-    return probe_of;
+    return written<int32_t>({cloud.size},
+                            [&](int32_t* out) { nearest_probes(cloud, stride, out); });
   });
   m.def("score_curvature", [](const Array<int32_t>& neighbours, const Array<int32_t>& probe_of,
-                              const Array<float>& curvature, int threads) {
+                              const Array<float>& curvature, float high, float threshold) {
     const int probes = int(neighbours.shape(0)), k = int(neighbours.shape(1));
-    Array<float> z(probes);
-    float* const out = z.mutable_data();
     const float* const values = sized(curvature, probes);
-    without_gil([&] {
-      score_curvature(probes, k, neighbours.data(), probe_of.data(), values, out, threads);
+    return written<bool>({probes}, [&](bool* out) {
+      score_curvature(probes, k, neighbours.data(), probe_of.data(), values, high, threshold, out);
     });
-    return z;
   });
 }
 
@@ -200,48 +207,68 @@ py::tuple groups_of_clusters(const Cloud& cloud, const OptionalArray<float>& wei
   return py::make_tuple(places, centres);
 }
 
-std::unique_ptr<GainTree> make_gain_tree(const Cloud& cloud, const Array<float>& weights,
-                                         const Array<int32_t>& starts, int threads, float thickness,
-                                         float tail, float tail_start, float gap) {
-  std::vector<Span> roots;
-  for (py::ssize_t i = 0; i < starts.size(); ++i) {
-    roots.push_back({starts.data()[i], i + 1 < starts.size() ? starts.data()[i + 1] : cloud.size});
-    require(roots.back().size() > 0 && roots[0].begin == 0, "the starts must ascend from 0");
+std::unique_ptr<GainTree> make_gain_tree(const Cloud& cloud, const Array<int32_t>& rows,
+                                         const Array<float>& weights,
+                                         const Array<int32_t>& probe_of,
+                                         const OptionalArray<float>& importance, int run_bits,
+                                         int steps, float width, float breadth, float thickness,
+                                         float tail, float tail_start, float gap, int threads) {
+  require(rows.ndim() == 2 && rows.shape(1) == 2, "each root needs a start and a longest run");
+  const auto given = rows.unchecked<2>();
+  std::vector<Root> roots;
+  for (py::ssize_t i = 0; i < given.shape(0); ++i) {
+    const Span points{given(i, 0), i + 1 < given.shape(0) ? given(i + 1, 0) : cloud.size};
+    require(points.size() > 0 && given(0, 0) == 0, "the starts must ascend from 0");
+    roots.push_back({points, max(given(i, 1), 1)});
   }
-  return std::make_unique<GainTree>(cloud, sized(weights, cloud.size), roots,
-                                    Gain{thickness, tail, tail_start, gap}, threads);
-}
-
-py::tuple choose_points(GainTree& tree, int count, int batch, int steps,
-                        const Array<float>& normals, const Array<int32_t>& probe_of, float plane) {
-  require(count > 0 && batch >= 1, "the count or the batch is out of range");
-  const Choice choice{batch, steps, normals.data(), sized(probe_of, tree.cloud_size()), plane};
-  Array<int32_t> kept(count), group_of(tree.cloud_size());
-  int32_t* const places = kept.mutable_data();
-  int32_t* const groups = group_of.mutable_data();
-  without_gil([&] { tree.choose(count, choice, places, groups); });
-  return py::make_tuple(kept, group_of);
+  const Weights each{weights.data(), sized(probe_of, cloud.size), sized(importance, cloud.rows)};
+  const Gain gain{width, breadth, thickness, tail, tail_start, gap};
+  return std::make_unique<GainTree>(cloud, each, roots, run_bits, gain, steps, threads);
 }
 
 void bind_groups(py::module_& m) {
   m.attr("ABOVE_ANY_GAIN") = kAboveAnyGain;
   m.def("find_groups", &groups_of_clusters, "cloud"_a, "weights"_a, "labels"_a, "quotas"_a,
         "batch"_a, "steps"_a, "threads"_a);
-  m.def("first_groups", [](const Cloud& cloud, float voxel, float usual, float most) {
-    std::vector<int32_t> starts;
-    for (const Span& span : first_groups(cloud, voxel, usual, most)) {
-      starts.push_back(span.begin);
+  m.def("find_roots", [](const Cloud& cloud, float voxel, float usual_gain, float most_groups,
+                         float members) {
+    require(cloud.size > 0 && members >= 1, "a root needs a point, and a group a member");
+    const std::vector<Root> roots =
+        without_gil([&] { return find_roots(cloud, {voxel, usual_gain, most_groups, members}); });
+    Array<int32_t> rows(Shape{py::ssize_t(roots.size()), 2});
+    int32_t* out = rows.mutable_data();
+    for (const Root& root : roots) {
+      *out++ = root.points.begin;
+      *out++ = root.longest_run;
     }
-    return to_array(starts);
+    return rows;
   });
-  // The tree borrows the cloud and the weights, so the weights must not be a converted copy.
+  // The tree borrows the cloud and the arrays of weights, so those must not be converted copies.
   py::class_<GainTree>(m, "GainTree", py::module_local())
-      .def(py::init(&make_gain_tree), py::keep_alive<1, 2>(), py::keep_alive<1, 3>(), "cloud"_a,
-           "weights"_a.noconvert(), "starts"_a, "threads"_a, "thickness"_a, "tail"_a,
-           "tail_start"_a, "gap"_a)
+      .def(py::init(&make_gain_tree), py::keep_alive<1, 2>(), py::keep_alive<1, 4>(),
+           py::keep_alive<1, 5>(), py::keep_alive<1, 6>(), "cloud"_a, "roots"_a,
+           "weights"_a.noconvert(), "probe_of"_a.noconvert(), "importance"_a.noconvert(),
+           "run_bits"_a, "steps"_a, "width"_a, "breadth"_a, "thickness"_a, "tail"_a, "tail_start"_a,
+           "gap"_a, "threads"_a)
       .def("split", &GainTree::split, py::call_guard<py::gil_scoped_release>())
-      .def("choose", &choose_points, "count"_a, "batch"_a, "steps"_a, "normals"_a, "probe_of"_a,
-           "plane"_a);
+      .def("prune", &GainTree::prune, py::call_guard<py::gil_scoped_release>())
+      .def("central_points",
+           [](const GainTree& tree) {
+             return written<int32_t>({tree.kept_count()},
+                                     [&](int32_t* out) { tree.central_points(out); });
+           })
+      .def(
+          "medoids",
+          [](const GainTree& tree, const Array<float>& normals, float plane, float tail) {
+            const Costs costs{normals.data(), plane, tail};
+            return written<int32_t>({tree.kept_count()},
+                                    [&](int32_t* out) { tree.medoids(costs, out); });
+          },
+          "normals"_a, "plane"_a, "tail"_a)
+      .def("labels", [](const GainTree& tree) {
+        require(tree.kept_count() > 0, "the tree must be pruned first");
+        return written<int32_t>({tree.cloud_size()}, [&](int32_t* out) { tree.label(out); });
+      });
 }
 
 }  // namespace

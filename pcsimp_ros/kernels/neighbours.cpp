@@ -12,9 +12,9 @@ constexpr int kShortlist = 128;
 class Search {
  public:
   // Takes the points within `radius` of the box as candidates.
-  void gather(const Cloud& cloud, const Box& box, float radius2) {
+  void gather(const Cloud& cloud, const Boxes& tree, const Box& box, float radius2) {
     runs_.clear();
-    for_leaves_near(cloud, box, radius2, pending_,
+    for_leaves_near(tree, box, radius2, pending_,
                     [&](const Box& leaf) { runs_.push_back({leaf.begin, leaf.end}); });
     candidates_.gather(cloud, runs_, box, radius2);
     if (candidates_.size >= room_) {
@@ -120,14 +120,15 @@ void find_neighbours(const Cloud& cloud, int stride, int k, float reach, int32_t
                      int threads) {
   constexpr int kBoxesPerTask = 32;
   constexpr float kTiny = 1e-30f;
-  const std::vector<int> boxes = cloud.boxes_within(stride == 1 ? 32 : 96);
+  const Boxes& tree = cloud.boxes(threads);
+  const std::vector<int> boxes = boxes_within(tree, stride == 1 ? 32 : 96);
   const float reach2 = min(reach * reach, kLongestSquaredReach);
   const int tasks = blocks(int(boxes.size()), kBoxesPerTask);
   for_tasks_with<Search>(tasks, threads_for(cloud.size, threads), [&](int task, Search& search) {
     float last = 4;  // the previous probe's squared radius
     for (int b = task * kBoxesPerTask; b < min(int(boxes.size()), (task + 1) * kBoxesPerTask);
          ++b) {
-      const Box& box = cloud.boxes[boxes[b]];
+      const Box& box = tree[boxes[b]];
       float gathered = -1;
       for (int probe = probe_count(box.begin, stride); probe < probe_count(box.end, stride);
            ++probe) {
@@ -135,14 +136,14 @@ void find_neighbours(const Cloud& cloud, int stride, int k, float reach, int32_t
           const float expected =
               box.size() >= k ? norm2(box.hi - box.lo) * float(k) / float(box.size()) : 4 * last;
           gathered = min(max(min(expected, 4 * last), kTiny), reach2);
-          search.gather(cloud, box, gathered);
+          search.gather(cloud, tree, box, gathered);
         }
         const Float4 p = cloud.points.view().at(probe * stride + stride / 2);
         int32_t* const out = neighbours + size_t(probe) * k;
         float radius2;
         while ((radius2 = search.nearest(p, k, 1.4f * last, gathered, out)) < 0 &&
                gathered < reach2) {
-          search.gather(cloud, box, gathered = min(4 * gathered, reach2));
+          search.gather(cloud, tree, box, gathered = min(4 * gathered, reach2));
         }
         if (radius2 < 0) {
           std::fill_n(out, k, -1);

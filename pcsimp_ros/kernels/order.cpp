@@ -5,20 +5,17 @@
 
 #include "cloud.hpp"
 #include "parallel.hpp"
+#include "sorting.hpp"
 
 namespace pcsimp {
 namespace {
 
-using Item = uint64_t;  // Morton key above, input row below
+// An item has a Morton key above, and an input row below.
 constexpr int16_t kRepeat = INT16_MAX;
-constexpr int kChunks = 8;
-constexpr Item kTopBit = Item(1) << 63;
-constexpr int kFewItems = 40;
-constexpr int kHand = 16;
-constexpr int kWidestDigit = 11;
-constexpr int kKeysAtOnce = 256;
-using Long4 = int64_t __attribute__((vector_size(32)));
-constexpr double kFarthest = 1e12;  // in units: keeps float32 sums of squares finite
+constexpr Item kInvalid = ~Item(0);
+constexpr int kChunks = 4;
+constexpr int kRowsAtOnce = 256;
+constexpr float kFarthest = 1e12f;  // in units: keeps float32 sums of squares finite
 
 // Moves each of up to ten bits to three times its place.
 uint32_t spread(uint32_t bits) {
@@ -28,93 +25,42 @@ uint32_t spread(uint32_t bits) {
   return (bits | bits << 2) & 0x09249249;
 }
 
-int bit_width(uint64_t v) { return v ? 64 - __builtin_clzll(v) : 0; }
-
-// A point as one vector. Its fourth lane repeats the third.
-template <class T>
-struct Position {
-  typedef T Lanes __attribute__((vector_size(4 * sizeof(T))));
-  Lanes lanes;
-  explicit Position(const T* p) : lanes{p[0], p[1], p[2], p[2]} {}
-};
-
 template <class T>
 struct Bounds {
-  using Lanes = typename Position<T>::Lanes;
-  Lanes lo = Lanes{} + T(kInfinity);
-  Lanes hi = Lanes{} - T(kInfinity);
-  void add(const Position<T>& p) {
-    lo = lo < p.lanes ? lo : p.lanes;
-    hi = hi > p.lanes ? hi : p.lanes;
+  T lo[3] = {T(kInfinity), T(kInfinity), T(kInfinity)};
+  T hi[3] = {-T(kInfinity), -T(kInfinity), -T(kInfinity)};
+
+  void add(const T* low, const T* high) {
+    for (int a = 0; a < 3; ++a) {
+      lo[a] = min(lo[a], low[a]);
+      hi[a] = max(hi[a], high[a]);
+    }
   }
-  void add(const Bounds& other) {
-    lo = lo < other.lo ? lo : other.lo;
-    hi = hi > other.hi ? hi : other.hi;
+  // Takes in the valid ones of n packed rows, and returns how many those are.
+  int add_valid(const T* xyz, int n, Validity<T> is_valid) {
+    constexpr T kNone = T(kInfinity);
+    T low_x = lo[0], low_y = lo[1], low_z = lo[2], high_x = hi[0], high_y = hi[1], high_z = hi[2];
+    int valid = 0;
+#pragma omp simd simdlen(8) reduction(min : low_x, low_y, low_z) \
+    reduction(max : high_x, high_y, high_z) reduction(+ : valid)
+    for (ptrdiff_t i = 0; i < n; ++i) {
+      const T x = xyz[3 * i], y = xyz[3 * i + 1], z = xyz[3 * i + 2];
+      const bool counts = is_valid(x, y, z);
+      valid += counts;
+      low_x = min(low_x, counts ? x : kNone);
+      low_y = min(low_y, counts ? y : kNone);
+      low_z = min(low_z, counts ? z : kNone);
+      high_x = max(high_x, counts ? x : -kNone);
+      high_y = max(high_y, counts ? y : -kNone);
+      high_z = max(high_z, counts ? z : -kNone);
+    }
+    *this = {{low_x, low_y, low_z}, {high_x, high_y, high_z}};
+    return valid;
   }
   double extent() const {
     return std::max({double(hi[0]) - lo[0], double(hi[1]) - lo[1], double(hi[2]) - lo[2], 0.});
   }
 };
-
-// Sorts a few distinct items by counting those below each, which needs no branch.
-void sort_few(const Item* from, Item* to, int n) {
-  // Vector units compare signed numbers, so the top bit is turned over.
-  int64_t keys[kFewItems];
-  const int padded = blocks(n, 4) * 4;
-  for (int i = 0; i < padded; ++i) {
-    keys[i] = i < n ? int64_t(from[i] ^ kTopBit) : INT64_MAX;
-  }
-  for (int first = 0; first < n; first += 4) {
-    Long4 ranks{};
-    const Long4 own = {keys[first], keys[first + 1], keys[first + 2], keys[first + 3]};
-    for (int other = 0; other < n; ++other) {
-      ranks -= own > keys[other];
-    }
-    for (int lane = 0; lane < min(4, n - first); ++lane) {
-      to[ranks[lane]] = Item(own[lane]) ^ kTopBit;
-    }
-  }
-}
-
-// Deals distinct items out by the highest bits in which they differ, and then sorts each hand.
-void sort_items(Item* items, Item* spare, int n) {
-  if (n <= kFewItems) {
-    return sort_few(items, items, n);
-  }
-  Item differing = 0;
-  for (int i = 0; i < n; ++i) {
-    differing |= items[i] ^ items[0];
-  }
-  const int width = min(min(bit_width(n), kWidestDigit), bit_width(differing));
-  const int shift = bit_width(differing) - width;
-  const int digits = 1 << width;
-  int ends[1 << kWidestDigit];
-  std::fill_n(ends, digits, 0);
-  for (int i = 0; i < n; ++i) {
-    ++ends[items[i] >> shift & (digits - 1)];
-  }
-  for (int digit = 0, total = 0; digit < digits; ++digit) {
-    total += std::exchange(ends[digit], total);
-  }
-  for (int i = 0; i < n; ++i) {
-    spare[ends[items[i] >> shift & (digits - 1)]++] = items[i];
-  }
-  // Small hands that lie side by side are sorted together.
-  int begin = 0;
-  for (int digit = 0; digit < digits; ++digit) {
-    if (digit + 1 < digits && ends[digit + 1] - begin <= kHand) {
-      continue;
-    }
-    const int size = ends[digit] - begin;
-    if (size <= kFewItems) {
-      sort_few(spare + begin, items + begin, size);
-    } else {
-      std::copy_n(spare + begin, size, items + begin);
-      sort_items(items + begin, spare + begin, size);
-    }
-    begin = ends[digit];
-  }
-}
 
 template <class T>
 struct Keys {
@@ -133,30 +79,42 @@ struct Keys {
     const double boost = side < 0x1p-500 ? 0x1p600 : 1;
     return {{bounds.lo[0], bounds.lo[1], bounds.lo[2]}, boost, (1 << levels) / (side * boost)};
   }
-  // Gives items new keys. The steps are separate loops, so that the compiler vectorises them.
-  void make(Item* items, int n, const Cube cube) const {
+  // The key of a point in the cube. The compiler vectorises loops over this.
+  Item key(const Cube& cube, T x, T y, T z) const {
     const int last_cell = (1 << levels) - 1;
-    const int shift = row_bits;
-    for (; n > 0; n -= kKeysAtOnce, items += kKeysAtOnce) {
-      const int size = min(n, kKeysAtOnce);
-      T axes[3][kKeysAtOnce];
-      for (int i = 0; i < size; ++i) {
-        const T* const p = at(items[i]);
-        for (int a = 0; a < 3; ++a) {
-          axes[a][i] = p[a];
-        }
-      }
-      for (int i = 0; i < size; ++i) {
-        uint32_t low = 0;
-        uint32_t high = 0;
-        for (int a = 0; a < 3; ++a) {
-          const int cell = min(int((axes[a][i] - cube.lo[a]) * cube.boost * cube.scale), last_cell);
-          low |= spread(cell & 255) << a;
-          high |= spread(cell >> 8 & 255) << a;
-        }
-        items[i] = (Item(high) << 24 | low) << shift | (items[i] & ((Item(1) << shift) - 1));
-      }
+    const T point[3] = {x, y, z};
+    uint32_t low = 0;
+    uint32_t high = 0;
+    for (int a = 0; a < 3; ++a) {
+      const int cell = min(int((point[a] - cube.lo[a]) * cube.boost * cube.scale), last_cell);
+      low |= spread(cell & 255) << a;
+      high |= spread(cell >> 8 & 255) << a;
     }
+    return Item(high) << 24 | low;
+  }
+  // Writes the items of the valid ones of these rows, and returns how many those are.
+  int make(Span rows, const Cube cube, Validity<T> is_valid, bool are_all_valid,
+           Item* items) const {
+    const Keys own = *this;
+    const T corner[3] = {T(cube.lo[0]), T(cube.lo[1]), T(cube.lo[2])};
+    const T* const from = xyz + 3 * size_t(rows.begin);
+#pragma omp simd simdlen(8)
+    for (ptrdiff_t i = 0; i < rows.size(); ++i) {
+      const T x = from[3 * i], y = from[3 * i + 1], z = from[3 * i + 2];
+      const bool counts = is_valid(x, y, z);
+      const Item key =
+          own.key(cube, counts ? x : corner[0], counts ? y : corner[1], counts ? z : corner[2]);
+      items[i] = (key << own.row_bits | uint32_t(rows.begin + int(i))) | -Item(!counts);
+    }
+    if (are_all_valid) {
+      return rows.size();
+    }
+    int valid = 0;
+    for (int i = 0; i < rows.size(); ++i) {
+      items[valid] = items[i];
+      valid += items[i] != kInvalid;
+    }
+    return valid;
   }
   bool is_alike(Item a, Item b) const { return !((a ^ b) >> row_bits); }
   int16_t shared(Item a, Item b, int level) const {
@@ -184,7 +142,7 @@ struct Keys {
   void refine(Item* items, Item* spare, int16_t* shared_bits, int n, int level) const {
     Bounds<T> bounds;
     for (int i = 0; i < n; ++i) {
-      bounds.add(Position(at(items[i])));
+      bounds.add(at(items[i]), at(items[i]));
     }
     const double extent = bounds.extent();
     if (extent == 0) {
@@ -194,11 +152,41 @@ struct Keys {
     for (; side / 2 >= extent; side /= 2) {
       ++level;
     }
-    make(items, n, cube(bounds, max(side, extent)));
+    const Cube own = cube(bounds, max(side, extent));
+    for (int i = 0; i < n; ++i) {
+      const T* const p = at(items[i]);
+      items[i] = key(own, p[0], p[1], p[2]) << row_bits | Item(row(items[i]));
+    }
     sort_items(items, spare, n);
     part(items, spare, shared_bits, n, level);
   }
 };
+
+// Fills in a few of the cloud's points from their rows. Fetching them is a loop of its own, so that
+// the compiler vectorises the arithmetic.
+template <class T>
+void to_local_frame(Cloud& cloud, const T* xyz, Span span) {
+  T given[3 * kRowsAtOnce];
+  const int32_t* const index = &cloud.index[span.begin];
+  const int size = span.size();
+#pragma GCC unroll 4
+  for (ptrdiff_t i = 0; i < size; ++i) {
+    std::memcpy(given + 3 * i, xyz + 3 * size_t(index[i]), 3 * sizeof(T));
+  }
+  const auto [origin, scale] = std::tuple(cloud.origin, 1 / cloud.unit);
+  const auto local = [origin = origin, scale = scale](T value, int axis) {
+    return min(max(float((value - origin[axis]) * scale), -kFarthest), kFarthest);
+  };
+  float* const x = &cloud.points.x[span.begin];
+  float* const y = &cloud.points.y[span.begin];
+  float* const z = &cloud.points.z[span.begin];
+#pragma omp simd simdlen(8)
+  for (ptrdiff_t i = 0; i < span.size(); ++i) {
+    x[i] = local(given[3 * i], 0);
+    y[i] = local(given[3 * i + 1], 1);
+    z[i] = local(given[3 * i + 2], 2);
+  }
+}
 
 // Fills `cloud` from the sorted items, leaving out repeats.
 template <class T>
@@ -238,34 +226,47 @@ void gather(Cloud& cloud, const Keys<T>& keys, const Item* items, const int16_t*
   std::copy_n(keys.at(items[middle]), 3, cloud.origin.begin());
 
   for_blocks(n, block, threads, [&](int begin, int end) {
-    const auto [own, origin, scale] = std::tuple(keys, cloud.origin, 1 / cloud.unit);
-    float* const axes[3] = {cloud.points.x.data(), cloud.points.y.data(), cloud.points.z.data()};
-    const auto [index, shared_bits] = std::tuple(cloud.index.data(), cloud.shared_bits.data());
-    for (int i = begin, out = begin - starts[begin / block]; i < end;) {
-      T given[3][kKeysAtOnce];
-      int size = 0;
-      for (const int stop = min(i + kKeysAtOnce, end); i < stop; ++i) {
+    const int repeats_before = starts[begin / block];
+    const int out = begin - repeats_before;
+    const int size = end - starts[begin / block + 1] - out;
+    const Keys<T> own = keys;
+    int32_t* const index = &cloud.index[out];
+    int16_t* const shared_bits = &cloud.shared_bits[out];
+    if (size == end - begin) {
+      std::transform(items + begin, items + end, index, [=](Item item) { return own.row(item); });
+      std::copy(shared + begin, shared + end, shared_bits);
+    } else {
+      auto* repeat = &cloud.repeats[repeats_before];
+      for (int i = begin, place = 0; i < end; ++i) {
         if (shared[i] == kRepeat) {
-          cloud.repeats[i - out - size] = {own.row(items[i]), out + size - 1};
-          continue;
-        }
-        const T* const p = own.at(items[i]);
-        for (int a = 0; a < 3; ++a) {
-          given[a][size] = p[a];
-        }
-        index[out + size] = own.row(items[i]);
-        shared_bits[out + size] = shared[i];
-        ++size;
-      }
-      for (int a = 0; a < 3; ++a) {
-        for (int j = 0; j < size; ++j) {
-          axes[a][out + j] =
-              float(min(max((given[a][j] - origin[a]) * scale, -kFarthest), kFarthest));
+          *repeat++ = {own.row(items[i]), out + place - 1};
+        } else {
+          index[place] = own.row(items[i]);
+          shared_bits[place++] = shared[i];
         }
       }
-      out += size;
+    }
+    for (int first = out; first < out + size; first += kRowsAtOnce) {
+      to_local_frame(cloud, keys.xyz, {first, min(first + kRowsAtOnce, out + size)});
     }
   });
+}
+
+// Copies rows side by side.
+template <class T>
+void pack_rows(const Rows rows, Span span, T* copy) {
+  if (rows.column_stride == sizeof(T)) {
+#pragma GCC unroll 4
+    for (ptrdiff_t i = span.begin; i < span.end; ++i) {
+      std::memcpy(copy + 3 * i, rows.data + i * rows.row_stride, 3 * sizeof(T));
+    }
+    return;
+  }
+  for (int i = span.begin; i < span.end; ++i) {
+    for (int a = 0; a < 3; ++a) {
+      copy[3 * size_t(i) + a] = rows.template at<T>(i, a);
+    }
+  }
 }
 
 }  // namespace
@@ -277,30 +278,27 @@ Cloud order(Rows rows, T* copy, double limit, bool skip_origin, int threads) {
   Buffer<Item> unsorted(rows.size);
   std::array<Bounds<T>, kChunks> chunk_bounds;
   std::array<int, kChunks> chunk_valid{};
+  const Validity<T> is_valid{T(limit), skip_origin};
+  const bool is_borrowed = rows.data == reinterpret_cast<const char*>(copy);
   for_blocks(rows.size, chunk, threads, [&](int begin, int end) {
-    const auto [from, to, largest] = std::tuple(rows, copy, T(limit));
-    const auto [valid, skips] = std::tuple(unsorted.data(), skip_origin);
     Bounds<T> bounds;
-    int out = begin;
-    for (int i = begin; i < end; ++i) {
-      T p[3];
-      for (int a = 0; a < 3; ++a) {
-        to[3 * size_t(i) + a] = p[a] = from.template at<T>(i, a);
+    int valid = 0;
+    for (int first = begin; first < end; first += 4 * kRowsAtOnce) {
+      const Span span{first, min(first + 4 * kRowsAtOnce, end)};
+      if (!is_borrowed) {
+        pack_rows(rows, span, copy);
       }
-      if (!is_valid(p, largest, skips)) {
-        continue;
-      }
-      bounds.add(Position(p));
-      valid[out++] = Item(i);
+      valid += bounds.add_valid(copy + 3 * size_t(first), span.size(), is_valid);
     }
     chunk_bounds[begin / chunk] = bounds;
-    chunk_valid[begin / chunk] = out - begin;
+    chunk_valid[begin / chunk] = valid;
   });
   Cloud cloud;
+  cloud.rows = rows.size;
   Bounds<T> bounds;
   for (int c = 0; c < chunks; ++c) {
     if (chunk_valid[c]) {
-      bounds.add(chunk_bounds[c]);
+      bounds.add(chunk_bounds[c].lo, chunk_bounds[c].hi);
       cloud.valid += chunk_valid[c];
     }
   }
@@ -317,8 +315,10 @@ Cloud order(Rows rows, T* copy, double limit, bool skip_origin, int threads) {
   std::vector<int> places(size_t(chunks) * buckets, 0), starts(buckets + 1, cloud.valid);
   // The loops work on copies, which the compiler knows that their stores cannot change.
   for_tasks(chunks, threads, [&](int c) {
-    Item* const first = &unsorted[c * chunk];
-    keys.make(first, chunk_valid[c], keys.cube(bounds, keys.root_side));
+    const Span span{min(c * chunk, rows.size), min((c + 1) * chunk, rows.size)};
+    Item* const first = &unsorted[span.begin];
+    keys.make(span, keys.cube(bounds, keys.root_side), is_valid, chunk_valid[c] == span.size(),
+              first);
     const auto [counts, of] = std::tuple(&places[c * buckets], bucket);
     for (Item *item = first, *end = item + chunk_valid[c]; item < end; ++item) {
       ++counts[of(*item)];
@@ -350,7 +350,6 @@ Cloud order(Rows rows, T* copy, double limit, bool skip_origin, int threads) {
   });
   unsorted = {};
   gather(cloud, keys, items.data(), shared.data(), threads);
-  cloud.build_boxes(threads);
   return cloud;
 }
 

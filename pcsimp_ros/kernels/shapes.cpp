@@ -1,3 +1,5 @@
+#include <numeric>
+
 #include "features.hpp"
 #include "parallel.hpp"
 
@@ -115,43 +117,41 @@ void fit_shapes(const Cloud& cloud, int stride, int k, const int32_t* neighbours
   });
 }
 
-void nearest_probes(const Cloud& cloud, int stride, int32_t* probe_of, int threads) {
+void nearest_probes(const Cloud& cloud, int stride, int32_t* probe_of) {
+  if (stride == 1) {
+    return std::iota(probe_of, probe_of + cloud.size, 0);
+  }
   const Coordinates points = cloud.points.view();
   const int last = probe_count(cloud.size, stride) - 1;
-  for_blocks(
-      blocks(cloud.size, stride), 4096, threads_for(cloud.size / 4, threads),
-      [&](int begin, int end) {
-        for (int run = begin; run < end; ++run) {
-          const int probes[3] = {min(run, last), max(run - 1, 0), min(run + 1, last)};
-          for (int i = run * stride, stop = min(i + stride, cloud.size); i < stop; i += kLanes) {
-            Floats best = splat(kInfinity);
-            Ints nearest = splat(0);
-            for (const int probe : probes) {
-              const Floats d = (points.eight(i) - points.at(probe * stride + stride / 2)).norm2();
-              nearest = select(d < best, splat(probe), nearest);
-              best = min(d, best);
-            }
-            if (i + kLanes <= min(end * stride, cloud.size)) {
-              store(probe_of + i, nearest);
-            } else {
-              for (int lane = 0; lane < min(kLanes, stop - i); ++lane) {
-                probe_of[i + lane] = nearest[lane];
-              }
-            }
-          }
-        }
-      });
+  // Eight points lie between this many probes at most.
+  const int around = blocks(kLanes - 1, stride) + 2;
+  for (int i = 0; i < cloud.size; i += kLanes) {
+    const int before = (i + stride - stride / 2) / stride - 1;
+    const Vectors eight = points.eight(i);
+    Floats best = splat(kInfinity);
+    Ints nearest{};
+    for (int step = 0; step < around; ++step) {
+      const int probe = std::clamp(before + step, 0, last);
+      const Floats distance = (eight - points.at(probe * stride + stride / 2)).norm2();
+      nearest = select(distance < best, splat(probe), nearest);
+      best = min(distance, best);
+    }
+    if (i + kLanes <= cloud.size) {
+      store(probe_of + i, nearest);
+    } else {
+      std::memcpy(probe_of + i, &nearest, (cloud.size - i) * sizeof(int32_t));
+    }
+  }
 }
 
 void score_curvature(int probes, int k, const int32_t* neighbours, const int32_t* probe_of,
-                     const float* curvature, float* z, int threads) {
-  for_blocks(probes, 2048, threads_for(probes, threads), [&](int begin, int end) {
-    for (int i = begin; i < end; ++i) {
-      const int32_t* const near = neighbours + size_t(i) * k;
-      const auto other = [&](int j) { return curvature[probe_of[near[j]]]; };
-      z[i] = near[0] < 0 ? 0 : z_score(curvature[i], k, other);
-    }
-  });
+                     const float* curvature, float high, float threshold, bool* is_feature) {
+  for (int i = 0; i < probes; ++i) {
+    const int32_t* const near = neighbours + size_t(i) * k;
+    const auto other = [&](int j) { return curvature[probe_of[near[j]]]; };
+    is_feature[i] =
+        curvature[i] >= high && near[0] >= 0 && z_score(curvature[i], k, other) > threshold;
+  }
 }
 
 }  // namespace pcsimp

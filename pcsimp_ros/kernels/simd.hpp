@@ -69,6 +69,8 @@ inline V select(Ints mask, V a, V b) {
 }
 inline Floats keep(Ints mask, Floats v) { return Floats(mask & Ints(v)); }
 inline Floats sqrt(Floats v) { return _mm256_sqrt_ps(v); }
+inline Floats to_floats(Ints v) { return __builtin_convertvector(v, Floats); }
+inline Ints halved(Ints v) { return v >> 1; }
 inline unsigned bits(Ints mask) { return unsigned(_mm256_movemask_ps(Floats(mask))); }
 inline Float4 low(Floats v) { return _mm256_castps256_ps128(v); }
 inline Float4 high(Floats v) { return _mm256_extractf128_ps(v, 1); }
@@ -84,6 +86,17 @@ struct Order {
   }
 };
 inline int count(unsigned chosen) { return __builtin_popcount(chosen); }
+
+// Turns the eight rows of four numbers that row(lane) gives into four vectors.
+template <class Row>
+inline std::array<Floats, 4> transposed(Row row) {
+  const auto both = [&](int lane) { return _mm256_set_m128(row(lane + 4), row(lane)); };
+  const Floats a = both(0), b = both(1), c = both(2), d = both(3);
+  const Floats ab_front = _mm256_unpacklo_ps(a, b), ab_back = _mm256_unpackhi_ps(a, b);
+  const Floats cd_front = _mm256_unpacklo_ps(c, d), cd_back = _mm256_unpackhi_ps(c, d);
+  return {_mm256_shuffle_ps(ab_front, cd_front, 0x44), _mm256_shuffle_ps(ab_front, cd_front, 0xee),
+          _mm256_shuffle_ps(ab_back, cd_back, 0x44), _mm256_shuffle_ps(ab_back, cd_back, 0xee)};
+}
 
 #else
 template <class V>
@@ -130,6 +143,10 @@ inline Floats sqrt(Floats v) {
   }
   return v;
 }
+inline Floats to_floats(Ints v) {
+  return {__builtin_convertvector(v.lo, Float4), __builtin_convertvector(v.hi, Float4)};
+}
+inline Ints halved(Ints v) { return {v.lo >> 1, v.hi >> 1}; }
 inline unsigned bits(Ints mask) {
 #ifdef __SSE2__
   return unsigned(_mm_movemask_ps(Float4(mask.lo)) | _mm_movemask_ps(Float4(mask.hi)) << 4);
@@ -172,6 +189,19 @@ struct Order {
 #endif
 inline int count(unsigned chosen) {
   return int((chosen * 0x08040201u >> 3 & 0x11111111u) * 0x11111111u >> 28);
+}
+
+template <class Row>
+inline std::array<Floats, 4> transposed(Row row) {
+  const auto four = [&](int lane) {
+    const Float4 a = row(lane), b = row(lane + 1), c = row(lane + 2), d = row(lane + 3);
+    const Float4 p{a[0], b[0], a[1], b[1]}, q{a[2], b[2], a[3], b[3]};
+    const Float4 r{c[0], d[0], c[1], d[1]}, s{c[2], d[2], c[3], d[3]};
+    return std::array<Float4, 4>{Float4{p[0], p[1], r[0], r[1]}, Float4{p[2], p[3], r[2], r[3]},
+                                 Float4{q[0], q[1], s[0], s[1]}, Float4{q[2], q[3], s[2], s[3]}};
+  };
+  const auto lo = four(0), hi = four(4);
+  return {Floats{lo[0], hi[0]}, Floats{lo[1], hi[1]}, Floats{lo[2], hi[2]}, Floats{lo[3], hi[3]}};
 }
 #endif
 
@@ -219,6 +249,16 @@ struct Vectors {
   Vectors operator-(Float4 p) const { return {x - splat(p[0]), y - splat(p[1]), z - splat(p[2])}; }
   Floats dot(Float4 a) const { return x * splat(a[0]) + y * splat(a[1]) + z * splat(a[2]); }
   Floats norm2() const { return x * x + y * y + z * z; }
+  Vectors operator+(const Vectors& v) const { return {x + v.x, y + v.y, z + v.z}; }
+  Vectors operator-(const Vectors& v) const { return {x - v.x, y - v.y, z - v.z}; }
+  Vectors operator*(Floats factor) const { return {x * factor, y * factor, z * factor}; }
+  Vectors operator/(Floats divisor) const { return {x / divisor, y / divisor, z / divisor}; }
+  Floats dot(const Vectors& v) const { return x * v.x + y * v.y + z * v.z; }
+  Float4 at(int lane) const { return Float4{x[lane], y[lane], z[lane], 0}; }
 };
+inline Vectors splat(Float4 p) { return {splat(p[0]), splat(p[1]), splat(p[2])}; }
+inline Vectors select(Ints mask, const Vectors& a, const Vectors& b) {
+  return {select(mask, a.x, b.x), select(mask, a.y, b.y), select(mask, a.z, b.z)};
+}
 
 }  // namespace pcsimp

@@ -87,20 +87,22 @@ def test_kitti_errors_are_well_below_the_voxel_grids(kitti):
 
 
 @pytest.mark.parametrize(
-    ("part", "measure", "gain"),
+    ("without", "ratio", "measure", "gain"),
     [
-        ("thickness", "plane", 0.005),
-        ("tail", "p99", 0.03),
-        ("plane", "plane", 0.01),
-        ("steps", "mean", 0.005),
+        ({"breadth": 0, "thickness": 0}, 0.1, "plane", 0.005),
+        ({"tail": 0}, 0.1, "p99", 0.03),
+        ({"medoid_plane": 0}, 0.02, "plane", 0.01),
+        ({"steps": 0}, 0.1, "mean", 0.005),
     ],
 )
-def test_each_part_of_the_method_lowers_the_error_that_it_is_there_for(part, measure, gain):
+def test_each_part_of_the_method_lowers_the_error_that_it_is_there_for(
+    without, ratio, measure, gain
+):
     reference = Reference(street())
     cloud, _ = order(reference.points, 2)
 
     def error(design):
-        kept = adaptive.select(cloud, cloud.size // 10, Settings(), design).kept
+        kept = adaptive.select(cloud, round(ratio * cloud.size), Settings(), design).kept
         return reference.errors(reference.points[cloud.index[kept]])[measure]
 
-    assert error(adaptive.DESIGN) < (1 - gain) * error(replace(adaptive.DESIGN, **{part: 0}))
+    assert error(adaptive.DESIGN) < (1 - gain) * error(replace(adaptive.DESIGN, **without))

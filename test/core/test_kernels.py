@@ -56,20 +56,32 @@ def test_neighbours_are_exact(cloud, stride, k):
     assert np.allclose(distances, cKDTree(points).query(probes, k)[0], rtol=2e-5)
 
 
-@pytest.mark.parametrize(("stride", "k"), [(1, 15), (6, 15), (3, 4), (11, 16), (40, 64)])
-def test_quick_neighbours_are_distinct_and_nearly_the_nearest(cloud, stride, k):
-    found = kernels.find_quick_neighbours(cloud, stride, k, np.inf, 2)
-    exact = kernels.find_neighbours(cloud, stride, k, np.inf, 2)
+@pytest.mark.parametrize(("stride", "k", "window"), [(1, 15, 96), (6, 15, 256), (3, 4, 32)])
+def test_quick_neighbours_are_distinct_and_nearly_the_nearest_in_the_window(
+    cloud, stride, k, window
+):
+    points = cloud.points()
+    probes = np.arange(stride // 2, cloud.size, stride)
+    firsts = np.clip(probes - window // 2, 0, cloud.size - window)
+    candidates = firsts[:, None] + np.arange(window)
+    distances = np.linalg.norm(points[candidates] - points[probes, None], axis=2)
+    nearest = np.take_along_axis(candidates, distances.argsort()[:, :k], axis=1)
+    found = kernels.find_neighbours(cloud, stride, k, np.inf, 2, window)
     assert (np.diff(np.sort(found), prepend=-1) > 0).all()
-    assert (found[:, :, None] == exact[:, None]).any(axis=2).mean() > 0.97
-    assert np.array_equal(found, kernels.find_quick_neighbours(cloud, stride, k, np.inf, 1))
+    assert (found[:, :, None] == nearest[:, None]).any(axis=2).mean() > 0.97
+    assert np.array_equal(found, kernels.find_neighbours(cloud, stride, k, np.inf, 1, window))
+
+
+def test_a_neighbourhood_too_large_for_the_window_is_exact(cloud):
+    exact = kernels.find_neighbours(cloud, 40, 64, np.inf, 2)
+    assert np.array_equal(kernels.find_neighbours(cloud, 40, 64, np.inf, 2, window=96), exact)
 
 
 @pytest.mark.parametrize("size", [15, 47, 48, 49, 300])
 def test_quick_neighbours_leave_out_only_a_stray(size):
     xyz = np.vstack([np.random.default_rng(size).random((size, 3)), [[50, 0, 0]]])
     scene, _ = order(xyz, 1)
-    found = kernels.find_quick_neighbours(scene, 1, 15, 2 / scene.unit, 1)
+    found = kernels.find_neighbours(scene, 1, 15, 2 / scene.unit, 1, window=48)
     assert scene.index[(found < 0).any(axis=1)].tolist() == [size]
 
 
@@ -94,22 +106,29 @@ def test_curvature_normals_and_z_scores(cloud):
     clear = values[:, 1] > 2 * values[:, 0] + 1e-3 * values[:, 2]
     assert np.abs((normals * vectors[..., 0]).sum(axis=1))[clear].min() > 0.999
 
-    z = kernels.score_curvature(near, np.arange(cloud.size, dtype=np.int32), curvature, 2)
     around = curvature[near].astype(float)
-    varied = around.std(axis=1) > 1e-6
-    assert np.allclose(
-        z[varied], (curvature - around.mean(axis=1))[varied] / around.std(axis=1)[varied], atol=1e-3
-    )
+    z_scores = (curvature - around.mean(axis=1)) / np.maximum(around.std(axis=1), 1e-30)
+    high, own = float(np.median(curvature)), np.arange(cloud.size, dtype=np.int32)
+    for threshold in -1, 0.6, 2:
+        found = kernels.score_curvature(near, own, curvature, high, threshold)
+        clear = (around.std(axis=1) > 1e-6) & (abs(z_scores - threshold) > 1e-3)
+        assert np.array_equal(found[clear], ((z_scores > threshold) & (curvature >= high))[clear])
 
 
-@pytest.mark.parametrize("stride", [1, 5, 19])
-def test_nearest_probes(cloud, stride):
+@pytest.mark.parametrize("stride", [1, 2, 5, 19])
+def test_no_probe_beside_a_point_in_order_is_nearer_than_its_own(cloud, stride):
     points = cloud.points()
     probes = points[stride // 2 :: stride]
-    options = np.clip(np.arange(cloud.size)[:, None] // stride + (-1, 0, 1), 0, len(probes) - 1)
+    before = (np.arange(cloud.size) - stride // 2) // stride
+    options = np.clip(before[:, None] + (0, 1), 0, len(probes) - 1)
     best = np.linalg.norm(probes[options] - points[:, None], axis=2).min(axis=1)
-    found = kernels.nearest_probes(cloud, stride, 2)
-    assert np.allclose(np.linalg.norm(probes[found] - points, axis=1), best)
+    found = np.linalg.norm(probes[kernels.nearest_probes(cloud, stride)] - points, axis=1)
+    assert (found <= best * (1 + 1e-6)).all()
+
+
+def test_ascending_rows(cloud):
+    places = np.random.default_rng(0).permutation(cloud.size)[:999]
+    assert np.array_equal(cloud.ascending_rows(places), np.sort(cloud.index[places]))
 
 
 def test_assign_with_scales_and_with_resting_centres(cloud):
@@ -165,40 +184,6 @@ def test_lloyd_steps_match_a_plain_version():
     assert np.allclose(found, centres, atol=1e-5)
     for c, row in enumerate(rows):
         assert row == np.where(labels == c, np.linalg.norm(xyz - centres[c], axis=1), 99).argmin()
-
-
-def gain_tree(ordered, weights, starts):
-    rules = {"thickness": 0, "tail": 0, "tail_start": 1e9, "gap": 1e9}
-    return kernels.GainTree(ordered, weights, np.array(starts, np.int32), 2, **rules)
-
-
-def test_the_gain_tree_spends_its_points_where_they_gain_most_whatever_the_thresholds():
-    x = np.array([0, 0.1, 0.2, 0.3, 100, 101, 102, 110, 111, 112, 120, 121, 122])
-    ordered, _ = order(x[:, None] * (1, 0, 0), 1)
-    flat = {"normals": np.zeros((1, 3), "f4"), "probe_of": np.zeros(13, "i4"), "plane": 0}
-    for thresholds in [0], [1e9, 5, 0]:
-        tree = gain_tree(ordered, np.ones(13, "f4"), [0, 4])
-        assert [tree.split(threshold) for threshold in thresholds][-1] == 13
-        kept, group_of = tree.choose(4, batch=8, steps=3, **flat)
-        assert sorted(x[ordered.index[kept]])[1:] == [101, 111, 121]
-        assert np.array_equal(group_of[kept], np.arange(4))
-        assert sorted(np.bincount(group_of)) == [3, 3, 3, 4]
-
-
-def test_the_chosen_point_is_the_medoid_with_a_plane_term():
-    rng = np.random.default_rng(0)
-    for _ in range(20):
-        ordered, _ = order(rng.normal(size=(8, 3)), 1)
-        points, weights = ordered.points(), rng.uniform(1, 4, 8).astype("f4")
-        normals, probes = rng.normal(size=(8, 3)).astype("f4"), np.arange(8, dtype=np.int32)
-        tree = gain_tree(ordered, weights, [0])
-        assert tree.split(np.inf) == 1
-        (place,), _ = tree.choose(1, batch=1, steps=0, normals=normals, probe_of=probes, plane=2)
-        offsets = points[:, None] - points
-        costs = np.linalg.norm(offsets, axis=2) @ weights + 2 * abs((offsets * normals).sum(2)).sum(
-            1
-        )
-        assert place == costs.argmin()
 
 
 def test_cell_set_keeps_the_first_point_of_each_cell_until_it_is_full():
