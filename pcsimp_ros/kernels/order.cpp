@@ -13,7 +13,8 @@ namespace {
 // An item has a Morton key above, and an input row below.
 constexpr int16_t kRepeat = INT16_MAX;
 constexpr Item kInvalid = ~Item(0);
-constexpr int kChunks = 4;
+constexpr int kChunks = 8;
+constexpr int kItemsPerStretch = 4096;
 constexpr int kRowsAtOnce = 256;
 constexpr float kFarthest = 1e12f;  // in units: keeps float32 sums of squares finite
 
@@ -133,7 +134,7 @@ struct Keys {
         if (i < n) {
           shared_bits[i] = own.shared(items[begin], items[i], level);
         }
-        refine(items + begin, spare + begin, shared_bits + begin, i - begin, level + levels);
+        refine(items + begin, spare, shared_bits + begin, i - begin, level + levels);
       } else {
         shared_bits[i] = own.shared(items[i - 1], items[i], level);
       }
@@ -188,16 +189,16 @@ void to_local_frame(Cloud& cloud, const T* xyz, Span span) {
   }
 }
 
-// Fills `cloud` from the sorted items, leaving out repeats.
-template <class T>
-void gather(Cloud& cloud, const Keys<T>& keys, const Item* items, const int16_t* shared,
-            int threads) {
-  const int n = cloud.valid, block = 16384;
-  std::vector<int> starts(blocks(n, block) + 1, 0);  // the repeats before each block
-  std::vector<int32_t> parted(64, 0);
-  for (int begin = 0; begin < n; begin += block) {
-    int repeats = starts[begin / block];
-    for (int i = max(begin, 1), end = min(begin + block, n); i < end; ++i) {
+// Some consecutive buckets of items, which one thread sorts and later copies into the cloud.
+struct Stretch {
+  Span buckets;
+  Span items;
+  std::vector<int32_t> parted = std::vector<int32_t>(64);  // as in Cloud
+  int repeats = 0;
+  int repeats_before = 0;
+
+  void count(const int16_t* shared) {
+    for (int i = max(items.begin, 1), end = items.end; i < end; ++i) {
       if (size_t(shared[i]) < parted.size()) {
         ++parted[shared[i]];
       } else if (shared[i] == kRepeat) {
@@ -207,10 +208,24 @@ void gather(Cloud& cloud, const Keys<T>& keys, const Item* items, const int16_t*
         ++parted.back();
       }
     }
-    starts[begin / block + 1] = repeats;
   }
-  cloud.repeats.resize(starts.back());
-  cloud.allocate(n - starts.back());
+};
+
+// Fills `cloud` from the sorted items, leaving out repeats.
+template <class T>
+void gather(Cloud& cloud, const Keys<T>& keys, const Item* items, const int16_t* shared,
+            std::vector<Stretch>& stretches, int threads) {
+  std::vector<int32_t> parted;
+  int repeats = 0;
+  for (Stretch& stretch : stretches) {
+    parted.resize(max(parted.size(), stretch.parted.size()));
+    std::transform(stretch.parted.begin(), stretch.parted.end(), parted.begin(), parted.begin(),
+                   std::plus<>());
+    stretch.repeats_before = repeats;
+    repeats += stretch.repeats;
+  }
+  cloud.repeats.resize(repeats);
+  cloud.allocate(cloud.valid - repeats);
 
   int median = 0;  // the unit is a power of two near the typical spacing
   for (int seen = 1 + parted[0]; 2 * seen < cloud.size;) {
@@ -220,15 +235,16 @@ void gather(Cloud& cloud, const Keys<T>& keys, const Item* items, const int16_t*
   cloud.side = keys.root_side / cloud.unit;
   cloud.parted = std::move(parted);
   int middle = (cloud.size - 1) / 2;  // and the origin is the middle one of the distinct points
-  for (int i = 0; starts.back() && i <= middle; ++i) {
+  for (int i = 0; repeats && i <= middle; ++i) {
     middle += shared[i] == kRepeat;
   }
   std::copy_n(keys.at(items[middle]), 3, cloud.origin.begin());
 
-  for_blocks(n, block, threads, [&](int begin, int end) {
-    const int repeats_before = starts[begin / block];
+  for_tasks(int(stretches.size()), threads, [&](int task) {
+    const auto [begin, end] = stretches[task].items;
+    const int repeats_before = stretches[task].repeats_before;
     const int out = begin - repeats_before;
-    const int size = end - starts[begin / block + 1] - out;
+    const int size = end - begin - stretches[task].repeats;
     const Keys<T> own = keys;
     int32_t* const index = &cloud.index[out];
     int16_t* const shared_bits = &cloud.shared_bits[out];
@@ -273,8 +289,8 @@ void pack_rows(const Rows rows, Span span, T* copy) {
 
 template <class T>
 Cloud order(Rows rows, T* copy, double limit, bool skip_origin, int threads) {
-  threads = threads_for(rows.size, threads);
-  const int chunks = threads == 1 ? 1 : kChunks, chunk = max(blocks(rows.size, chunks), 1);
+  threads = threads_for(rows.size / 2, threads);
+  const int chunks = min(threads, kChunks), chunk = max(blocks(rows.size, chunks), 1);
   Buffer<Item> unsorted(rows.size);
   std::array<Bounds<T>, kChunks> chunk_bounds;
   std::array<int, kChunks> chunk_valid{};
@@ -343,13 +359,26 @@ Cloud order(Rows rows, T* copy, double limit, bool skip_origin, int threads) {
   for (size_t b = 0; b + 1 < starts.size(); ++b) {
     shared[starts[b]] = b ? keys.shared(items[starts[b - 1]], items[starts[b]], 0) : int16_t(-1);
   }
-  for_tasks(int(starts.size()) - 1, threads, [&](int b) {
-    const int begin = starts[b], n = starts[b + 1] - begin;
-    sort_items(&items[begin], &unsorted[begin], n);
-    keys.part(&items[begin], &unsorted[begin], &shared[begin], n, 0);
-  });
   unsorted = {};
-  gather(cloud, keys, items.data(), shared.data(), threads);
+  std::vector<Stretch> stretches;
+  for (int b = 0; b + 1 < int(starts.size()); ++b) {
+    if (b == 0 || stretches.back().items.size() >= kItemsPerStretch) {
+      stretches.push_back({{b, b}, {starts[b], starts[b]}});
+    }
+    stretches.back().buckets.end = b + 1;
+    stretches.back().items.end = starts[b + 1];
+  }
+  for_tasks_with<Buffer<Item>>(int(stretches.size()), threads, [&](int task, Buffer<Item>& spare) {
+    Stretch& stretch = stretches[task];
+    spare.reserve(max(stretch.items.size(), 2 * kItemsPerStretch));
+    for (int b = stretch.buckets.begin; b < stretch.buckets.end; ++b) {
+      const int begin = starts[b], n = starts[b + 1] - begin;
+      sort_items(&items[begin], spare.data(), n);
+      keys.part(&items[begin], spare.data(), &shared[begin], n, 0);
+    }
+    stretch.count(shared.data());
+  });
+  gather(cloud, keys, items.data(), shared.data(), stretches, threads);
   return cloud;
 }
 

@@ -17,6 +17,7 @@ namespace sorting {
 
 // Items are left unsorted in buckets of at most this many.
 constexpr int kBucket = 16;
+constexpr int kFewItems = 4;
 constexpr int kWidestDigit = 11;
 constexpr int kItemsAtOnce = 256;
 using Long4 = int64_t __attribute__((vector_size(32)));
@@ -99,6 +100,9 @@ inline void settle(const Item* from, Item* to, int n) {
 
 // `spare` needs room for as many items.
 inline void sort_items(Item* items, Item* spare, int n) {
+  if (n <= sorting::kFewItems) {
+    return std::sort(items, items + n);
+  }
   if (n > sorting::kBucket) {
     sorting::deal(items, spare, n, true);
   } else {

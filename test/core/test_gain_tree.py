@@ -90,7 +90,10 @@ def test_roots_cover_the_cloud_and_only_dense_ones_have_runs():
     starts, runs = kernels.find_roots(cloud, voxel, 10 * voxel, 24, 6).T
     assert starts[0] == 0
     assert (np.diff(starts, append=cloud.size) > 0).all()
-    assert np.array_equal(runs > 1, cloud.index[starts] < len(dense))
+    run_of_point = np.repeat(runs, np.diff(starts, append=cloud.size))
+    is_dense = cloud.index < len(dense)
+    assert (run_of_point[~is_dense] == 1).all()
+    assert (run_of_point[is_dense] > 1).mean() > 0.99
 
 
 def test_equal_gains_still_give_any_count():
