@@ -10,7 +10,7 @@ _PR_SET_PDEATHSIG = 1
 """The number of an option of Linux's prctl."""
 LARGE_ARRAY, LARGE_MAP_ARRAY = 32 << 20, 4 << 20
 """Bytes. Memory for an array this large comes straight from the system, and goes straight back."""
-MOST_KEPT_FREE, MOST_KEPT_FREE_BY_MAPS = 64 << 20, 16 << 20
+MOST_KEPT_FREE, MOST_KEPT_FREE_BY_MAPS = 192 << 20, 16 << 20
 BACKGROUND_NICENESS = 6
 """Such a thread gets a quarter of another's time. With less, it would hold the interpreter up."""
 

@@ -4,6 +4,7 @@ import difflib
 import os
 import re
 from dataclasses import dataclass, fields
+from functools import cache
 from typing import Any
 
 from pcsimp_ros.errors import SettingError
@@ -541,6 +542,7 @@ def settings_for(function: str, given: dict[str, Any], used: set[str]) -> Settin
     return settings
 
 
+@cache
 def cores() -> int:
-    """Returns how many cores this process may run on."""
+    """Returns how many cores this process was allowed when this was first asked."""
     return len(os.sched_getaffinity(0))

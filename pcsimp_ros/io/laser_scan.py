@@ -1,6 +1,7 @@
 """Turns a LaserScan or a MultiEchoLaserScan into points."""
 
 import math
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ from pcsimp_ros.errors import InputError
 
 BEAM = np.dtype([("x", "<f4"), ("y", "<f4"), ("z", "<f4"), ("intensity", "<f4"), ("index", "<i4")])
 _LAYOUT = MessageLayout.of(BEAM)
+MOST_FANS = 8
+"""The directions of the beams are remembered for this many scanners."""
 LONGEST_SCAN = 10.0
 """Seconds. A time_increment that would make a scan last longer is ignored."""
 
@@ -42,13 +45,14 @@ def read_scan(message: Any) -> PointCloud:
 
     records = np.zeros(len(ranges), BEAM)
     records["index"] = beams
-    angles = scan.angle_min + scan.angle_increment * beams.astype(np.float64)
+    fan = _fan(scan.angle_min, scan.angle_increment, scan.beams)
+    cosines, sines = fan.take(beams, axis=1)
     with np.errstate(invalid="ignore"):
         # As in laser_geometry, range_max itself is no return. SICK sends 0 for none.
         is_return = (ranges > 0) & (ranges >= scan.range_min) & (ranges < scan.range_max)
         hits = np.where(is_return, ranges, np.nan)
-        records["x"] = hits * np.cos(angles)
-        records["y"] = hits * np.sin(angles)
+        records["x"] = hits * cosines
+        records["y"] = hits * sines
     if len(intensities):
         records["intensity"] = intensities
 
@@ -58,6 +62,13 @@ def read_scan(message: Any) -> PointCloud:
         times = np.rint(beams * (period * SECOND)).astype(np.int64)
         scan = scan._replace(duration=round((scan.beams - 1) * period * SECOND))
     return PointCloud(records, Header.of(message), times, scan=scan, layout=_LAYOUT, ranges=ranges)
+
+
+@lru_cache(MOST_FANS)
+def _fan(first: float, step: float, beams: int) -> Floats:
+    """Returns a row of the beams' cosines and a row of their sines."""
+    angles = first + step * np.arange(beams, dtype=np.float64)
+    return np.stack([np.cos(angles), np.sin(angles)])
 
 
 def _check_geometry(scan: ScanGeometry) -> None:

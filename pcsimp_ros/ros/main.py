@@ -14,7 +14,7 @@ LAST_CALLBACKS = 20
 """This many callbacks run after the node has stopped, to send the replies that it owes."""
 SWITCH_INTERVAL = 0.0005
 """Seconds. A worker takes the interpreter back some fifty times a frame, and would wait 5 ms."""
-SPIN_TIMEOUT = 0.2
+LONGEST_WAIT = 0.2
 PAUSE_AFTER_ERROR = 0.01
 ERROR_LOG_PERIOD = 5.0
 
@@ -80,13 +80,16 @@ def _run_receiver(stop: threading.Event, undo: ExitStack) -> int:
 
 def _spin(node: Any, stop: threading.Event) -> Any:
     """Runs the node's callbacks until `stop` is set, and returns the executor."""
+    from rclpy.clock import Clock, ClockType
     from rclpy.executors import SingleThreadedExecutor
 
     executor = SingleThreadedExecutor()
     executor.add_node(node)
+    # The timer ends each wait. A timeout would too, but rclpy would make a timer for every message.
+    node.create_timer(LONGEST_WAIT, lambda: None, clock=Clock(clock_type=ClockType.STEADY_TIME))
     while not stop.is_set():
         try:
-            executor.spin_once(timeout_sec=SPIN_TIMEOUT)
+            executor.spin_once()
         except Exception as error:  # rclpy raises for bad bytes, and for an invalid transition.
             node.get_logger().error(
                 f"carrying on after {error!r}", throttle_duration_sec=ERROR_LOG_PERIOD
