@@ -12,7 +12,7 @@ LARGE_ARRAY, LARGE_MAP_ARRAY = 32 << 20, 4 << 20
 """Bytes. Memory for an array this large comes straight from the system, and goes straight back."""
 MOST_KEPT_FREE, MOST_KEPT_FREE_BY_MAPS = 192 << 20, 16 << 20
 BACKGROUND_NICENESS = 6
-"""Such a thread gets a quarter of another's time. With less, it would hold the interpreter up."""
+"""Where they share a core, a thread this nice gets about a quarter of a normal thread's time."""
 
 
 def prepare_process() -> None:
@@ -40,8 +40,8 @@ def _limit_free_memory(large_array: int, most_kept: int) -> None:
     ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, most_kept)
 
 
-def give_way() -> None:
-    """Lets other threads go before this one, and before any that it starts."""
+def lower_thread_priority() -> None:
+    """Lowers the priority of this thread, and of any that it starts."""
     os.nice(BACKGROUND_NICENESS)  # On Linux, each thread has a niceness of its own.
 
 

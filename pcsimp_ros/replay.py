@@ -19,7 +19,7 @@ from pcsimp_ros.settings import Settings, cores
 
 MERGED_TOPIC = "/pcsimp/points"
 MOST_QUEUED_MESSAGES = 256
-QUEUED_FRAMES_A_WORKER = 2
+QUEUED_FRAMES_A_WORKER = 3
 FEWEST_POINTS_FOR_A_WORKER = 3000
 """A smaller frame spends its time in Python, where threads only hold each other up."""
 

@@ -101,7 +101,7 @@ def select(
         return Selection(
             everything,
             lambda: measure(cloud, count, voxel, settings, design),
-            lambda: partition(cloud, everything, everything, settings),
+            lambda: partition(cloud, everything, None, settings),
         )
 
     # Features: curvature and its Z-score say how much each point's error counts.
@@ -136,8 +136,8 @@ def select(
     return Selection(
         kept,
         lambda: features,
-        lambda: partition(cloud, kept, groups.labels(), settings),
-        groups.labels,
+        lambda: partition(cloud, kept, groups, settings),
+        groups,
     )
 
 
@@ -179,11 +179,16 @@ def weigh(features: Features, feature_ratio: float, design: Design) -> Floats:
 
 
 def partition(
-    cloud: Cloud, kept: Ints, group_of: Ints, settings: Settings, start: Floats | None = None
+    cloud: Cloud,
+    kept: Ints,
+    groups: kernels.GainTree | None,
+    settings: Settings,
+    start: Floats | None = None,
 ) -> Partition:
     """Gathers whole groups into Zhang's clusters, and then Hu's by largest membership.
 
-    The clusters begin at `start`, if that has about as many centres as are wanted.
+    Without `groups`, each kept point stands for itself alone. The clusters begin at `start`, if
+    that has about as many centres as are wanted.
     """
     k = min(settings.clusters or min(max(round(math.sqrt(len(kept)) / 3), 5), 150), len(kept))
     if (
@@ -195,13 +200,12 @@ def partition(
     else:
         start = None
     ascending = np.argsort(kept)
-    coarse, groups = cells(
+    coarse, groups_in_cell = cells(
         cloud.take(kept[ascending]), k * (CELLS_A_CLUSTER if start is None else STEADY_CELLS)
     )
     cell_of_group = np.empty(len(kept), np.int32)
-    cell_of_group[ascending] = np.repeat(np.arange(coarse.size), groups)
-    cell_of = cell_of_group.take(group_of)
-    sizes = np.bincount(cell_of)
+    cell_of_group[ascending] = np.repeat(np.arange(coarse.size), groups_in_cell)
+    sizes = np.bincount(cell_of_group, groups.sizes() if groups else None).astype(np.int64)
     # The root of the count keeps the dense ground by the sensor from drawing every cluster.
     weights = np.sqrt(sizes, dtype=np.float32)
     scales = Scales.of(cloud, k, settings)
@@ -210,4 +214,5 @@ def partition(
         coarse, k, settings, scales, weights=weights, counts=sizes, most_iterations=2, start=start
     )
     prototypes = Prototypes.fit(coarse, clustering.contours.centres, 1, weights)
-    return Partition(prototypes, prototypes.subclusters(coarse, 1).take(cell_of))
+    labels = prototypes.subclusters(coarse, 1).take(cell_of_group)
+    return Partition(prototypes, groups.spread(labels) if groups else labels)

@@ -78,13 +78,13 @@ class Result:
         if (
             not earlier
             or not selection
-            or selection.group_of is None
+            or selection.groups is None
             or self._cloud is not self._whole
         ):
             return self.tree
         start = (earlier.centers - self._cloud.origin) / self._cloud.unit
         found = adaptive.partition(
-            self._cloud, selection.kept, selection.group_of(), self._settings, start
+            self._cloud, selection.kept, selection.groups, self._settings, start
         )
         root = None if earlier.root is None else earlier.centers[earlier.root]
         return ClusterTree(self._cloud, self._xyz, _renumber(found.labels)[0], self._settings, root)
@@ -94,10 +94,10 @@ class Result:
         """No valid point is farther than this from a kept one. It is NaN for the paper method."""
         if len(self._kept) == self._cloud.size:
             return 0.0
-        if not self._selection or self._selection.group_of is None:
+        if not self._selection or self._selection.groups is None:
             return math.nan
         xyz = self._xyz.take(self._cloud.index, axis=0).astype(np.float64)
-        xyz -= xyz.take(self._kept.take(self._selection.group_of()), axis=0)
+        xyz -= xyz.take(self._selection.groups.spread(self._kept), axis=0)
         return math.sqrt(np.einsum("ij,ij->i", xyz, xyz).max())
 
     @cached_property

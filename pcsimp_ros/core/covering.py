@@ -41,6 +41,6 @@ def select(cloud: Cloud, gap: float, settings: Settings) -> Selection:
     return Selection(
         kept,
         lambda: adaptive.measure(cloud, count, local_gap, settings, adaptive.DESIGN),
-        lambda: adaptive.partition(cloud, kept, groups.labels(), settings),
-        groups.labels,
+        lambda: adaptive.partition(cloud, kept, groups, settings),
+        groups,
     )

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from pcsimp_ros.arrays import Ints
 from pcsimp_ros.core.features import Features
 from pcsimp_ros.core.membership import Prototypes
+from pcsimp_ros.kernels import GainTree
 
 
 class Partition(NamedTuple):
@@ -22,5 +23,5 @@ class Selection(NamedTuple):
     """Places in the ordered cloud."""
     features: Callable[[], Features]
     partition: Callable[[], Partition]
-    group_of: Callable[[], Ints] | None = None
-    """For each point, the place in `kept` of the one that stands for it, if the method says."""
+    groups: GainTree | None = None
+    """The points that each kept one stands for, in the order of `kept`, if the method says."""

@@ -4,6 +4,7 @@ import json
 from collections import deque
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from pcsimp_ros.settings import Settings
 
 INTERSECTING, ADJACENT, ISOLATED = "intersecting", "adjacent", "isolated"
 LOYALTY = 1.6
+PAIRS_AT_ONCE = 10_000
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Relation:
 
 
 def compare(lo: Floats, hi: Floats, other_lo: Floats, other_hi: Floats) -> tuple[Floats, Ints]:
-    """The gap and degree between one contour, (d,), and many, (k, d)."""
+    """The gap and degree between contours, (..., d), which are broadcast against each other."""
     gaps = np.maximum(other_lo - hi, lo - other_hi)
     return gaps.max(axis=-1), (gaps <= 0).sum(axis=-1)
 
@@ -107,7 +109,10 @@ class ClusterTree:
         along = (contours.centres.astype(float)[:, None] * vectors).sum(axis=2) * unit
         self._low = along + self.lo.reshape(along.shape)
         self._high = along + self.hi.reshape(along.shape)
-        self._related = [self._find_related(c) for c in range(k)]
+        self._related: list[list[int]] = []
+        at_once = PAIRS_AT_ONCE // max(k, 1) + 1
+        for first in range(0, k, at_once):
+            self._related += self._find_related(np.arange(first, min(first + at_once, k)))
         favourite = None
         if last_root is not None:
             favourite = int(np.square(self.centers - last_root).sum(axis=1).argmin())
@@ -119,10 +124,27 @@ class ClusterTree:
     def __len__(self) -> int:
         return len(self.sizes)
 
-    def _find_related(self, c: int) -> list[int]:
-        gaps, degrees = compare(self._low[c], self._high[c], self._low, self._high)
-        near = np.flatnonzero(gaps <= self.adjacency)
-        return [int(o) for o in near[np.lexsort((gaps[near], -degrees[near]))] if o != c]
+    def _compare(self, ours: Ints, theirs: Ints | slice) -> tuple[Floats, Ints]:
+        return compare(self._low[ours], self._high[ours], self._low[theirs], self._high[theirs])
+
+    def _find_related(self, clusters: Ints) -> list[list[int]]:
+        gaps, degrees = self._compare(clusters[:, None], slice(None))
+        gaps[np.arange(len(clusters)), clusters] = np.inf
+        rows, others = np.nonzero(gaps <= self.adjacency)
+        strongest = others[np.lexsort((gaps[rows, others], -degrees[rows, others], rows))].tolist()
+        ends = np.bincount(rows, minlength=len(clusters)).cumsum().tolist()
+        return [strongest[start:end] for start, end in pairwise([0, *ends])]
+
+    def _relations(self, pairs: list[tuple[int, int]]) -> list[Relation]:
+        gaps, degrees = self._compare(*np.array(pairs, int).reshape(-1, 2).T)
+        return [
+            Relation(
+                INTERSECTING if gap <= 0 else ADJACENT if gap <= self.adjacency else ISOLATED,
+                degree,
+                gap,
+            )
+            for gap, degree in zip(gaps.tolist(), degrees.tolist(), strict=True)
+        ]
 
     def neighbours(self, cluster: int) -> list[int]:
         """The clusters that intersect or adjoin this one, strongest relation first."""
@@ -132,13 +154,14 @@ class ClusterTree:
 
     def relation(self, a: int, b: int) -> Relation:
         """Returns whether two clusters intersect, are adjacent or are isolated, and by how much."""
-        gap, degree = compare(self._low[a], self._high[a], self._low[b], self._high[b])
-        kind = INTERSECTING if gap <= 0 else ADJACENT if gap <= self.adjacency else ISOLATED
-        return Relation(kind, int(degree), float(gap))
+        return self._relations([(a, b)])[0]
 
     def edges(self) -> list[tuple[int, int, Relation]]:
         """Parent, child and their relation, for every edge of the tree."""
-        return [(a, b, self.relation(a, b)) for a, below in self.children.items() for b in below]
+        pairs = [(parent, child) for parent, below in self.children.items() for child in below]
+        return [
+            (*pair, relation) for pair, relation in zip(pairs, self._relations(pairs), strict=True)
+        ]
 
     @cached_property
     def labels(self) -> Ints:

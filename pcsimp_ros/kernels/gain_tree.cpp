@@ -281,19 +281,35 @@ void GainTree::medoids(const Costs& costs, int32_t* kept) const {
   });
 }
 
-void GainTree::label(int32_t* group_of) const {
+void GainTree::count_points(int32_t* sizes) const {
+  std::vector<int> before;  // the points of the members before each place in the order
+  for (const Part& part : parts_) {
+    before.resize(part.members() + 1);
+    for (int i = 0; i < part.members(); ++i) {
+      const int member = part.list.order[i];
+      before[i + 1] = before[i] + part.runs[member + 1] - part.runs[member];
+    }
+    for (const int leaf : part.leaves) {
+      *sizes++ = before[part.groups[leaf].span.end] - before[part.groups[leaf].span.begin];
+    }
+  }
+}
+
+void GainTree::spread(const int32_t* by_group, int32_t* by_point) const {
   for_tasks(int(parts_.size()), threads_, [&](int task) {
     const Part& part = parts_[task];
-    int number = part.first_kept;
+    const int32_t* next = by_group + part.first_kept;
     for (const int leaf : part.leaves) {
       const Span span = part.groups[leaf].span;
+      const int32_t value = *next++;
       for (int i = span.begin; i < span.end; ++i) {
         const int member = part.list.order[i];
-        for (int place = part.runs[member]; place < part.runs[member + 1]; ++place) {
-          group_of[place] = number;
+        const Span run{part.runs[member], part.runs[member + 1]};
+        by_point[run.begin] = value;
+        if (run.size() > 1) {
+          std::fill(by_point + run.begin, by_point + run.end, value);
         }
       }
-      ++number;
     }
   });
 }

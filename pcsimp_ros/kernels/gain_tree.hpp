@@ -51,8 +51,10 @@ class GainTree {
   // among eight near that which stands best for the others.
   void central_points(int32_t* kept) const;
   void medoids(const Costs& costs, int32_t* kept) const;
-  // Writes each point's group.
-  void label(int32_t* group_of) const;
+  // Writes how many points each group has.
+  void count_points(int32_t* sizes) const;
+  // Gives each point the value of its group.
+  void spread(const int32_t* by_group, int32_t* by_point) const;
 
   int cloud_size() const { return cloud_.size; }
   int kept_count() const { return kept_count_; }
@@ -81,6 +83,7 @@ class GainTree {
     int first_kept;           // the number of the first of those in the whole tree
 
     int count() const { return int(groups.size() + roots.size()) / 2; }
+    int members() const { return groups[roots.size() - 1].span.end; }
     int place_of(int member) const { return middle_of(&runs[member]); }
   };
   struct Scratch {

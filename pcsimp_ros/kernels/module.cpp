@@ -265,9 +265,17 @@ void bind_groups(py::module_& m) {
                                     [&](int32_t* out) { tree.medoids(costs, out); });
           },
           "normals"_a, "plane"_a, "tail"_a)
-      .def("labels", [](const GainTree& tree) {
-        require(tree.kept_count() > 0, "the tree must be pruned first");
-        return written<int32_t>({tree.cloud_size()}, [&](int32_t* out) { tree.label(out); });
+      .def("sizes",
+           [](const GainTree& tree) {
+             require(tree.kept_count() > 0, "the tree must be pruned first");
+             return written<int32_t>({tree.kept_count()},
+                                     [&](int32_t* out) { tree.count_points(out); });
+           })
+      .def("spread", [](const GainTree& tree, const Places& values) {
+        require(tree.kept_count() > 0 && values.size() == tree.kept_count(),
+                "each group needs a value");
+        return written<int32_t>({tree.cloud_size()},
+                                [&](int32_t* out) { tree.spread(values.data(), out); });
       });
 }
 

@@ -87,10 +87,10 @@ def _coarse_cells(xyz: Floats, wanted: int) -> tuple[Ints, Ints, Ints]:
             rung += _RUNGS
             continue
         # On a surface, the number of cells goes as the inverse square of their side.
-        change = int(_RUNGS * math.log2((int(cell_of.max()) + 1) / wanted) / 2)
-        if change == 0 or step >= _SEARCH_STEPS:
+        change = _RUNGS * math.log2((int(cell_of.max()) + 1) / wanted) / 2
+        if abs(change) < 1 or step >= _SEARCH_STEPS:
             break
-        rung += change
+        rung += round(change)
     counts = np.empty(capacity, np.float32)
     first_rows = tally(cell_of, None, counts, 0)
     return cell_of, first_rows, counts[: len(first_rows)].astype(np.int64)

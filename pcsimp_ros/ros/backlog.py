@@ -19,7 +19,7 @@ LONGEST_HOLD_UP = 3.0
 CATCH_UP = 4
 """A worker that the sensors keep 80% busy needs this many times a hold-up to work it off."""
 TIMED_FRAMES = 32
-"""The worker's usual time for a frame is the median over this many."""
+"""A worker's pace is the median over this many frames of the time until it asks for the next."""
 
 
 class Arrival(NamedTuple):
@@ -55,8 +55,8 @@ class Backlog:
         self._latest: dict[tuple[str, str], tuple[float, int]] = {}
         """When each sensor's last frame came, and its stamp."""
         self._caught_up_by = 0.0
-        self._work_started: float | None = None
-        self._work_times: deque[float] = deque(maxlen=TIMED_FRAMES)
+        self._last_taken: float | None = None
+        self._paces: deque[float] = deque(maxlen=TIMED_FRAMES)
         self.closed = False
 
     def __len__(self) -> int:
@@ -79,16 +79,16 @@ class Backlog:
     def take(self, timeout: float | None = None) -> Arrival | None:
         """Returns the next frame, or None after the timeout or once the backlog is closed."""
         with self._changed:
-            if self._work_started is not None:
-                self._work_times.append(time.monotonic() - self._work_started)
-                self._work_started = None
+            if self._last_taken is not None:
+                self._paces.append(time.monotonic() - self._last_taken)
+                self._last_taken = None
             self._changed.wait_for(lambda: self._waiting or self.closed, timeout)
             if not self._waiting:
                 return None
             if self._max_delay and self._is_overloaded(self._max_delay):
                 self._skip_to_newest()
             self._changed.notify_all()
-            self._work_started = time.monotonic()
+            self._last_taken = time.monotonic()
             return self._pop()
 
     def shorten_delay(self, max_delay: float) -> None:
@@ -124,7 +124,7 @@ class Backlog:
         excused = max(self._caught_up_by - now, 0) / CATCH_UP
         if now - self._waiting[0].time <= max_delay + excused:
             return False
-        usual = statistics.median(self._work_times or [max_delay])
+        usual = statistics.median(self._paces or [max_delay])
         return len(self._waiting) * usual > max_delay
 
     def _skip_to_newest(self) -> None:

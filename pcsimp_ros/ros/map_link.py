@@ -11,7 +11,7 @@ from rclpy.qos import qos_profile_sensor_data
 
 from pcsimp_ros.cloud.header import Header
 from pcsimp_ros.io.compressed import COMPRESSED
-from pcsimp_ros.process import give_way
+from pcsimp_ros.process import lower_thread_priority
 from pcsimp_ros.ros.health import Health
 from pcsimp_ros.ros.link import Link, publish
 from pcsimp_ros.ros.messages import message_class
@@ -65,7 +65,7 @@ class MapLink:
             self._inbox.put(bytes(message.compressed_data))
 
     def _run(self) -> None:
-        give_way()
+        lower_thread_priority()
         while True:
             with self._health.surviving("sending the compressed map"), suppress(queue.Empty):
                 letter = self._inbox.get(timeout=BUSY_PERIOD if self._sender else IDLE_PERIOD)

@@ -11,7 +11,7 @@ from pcsimp_ros.errors import describe
 from pcsimp_ros.mapping.mapper import Mapper
 from pcsimp_ros.mapping.saving import MapFile, ros_home
 from pcsimp_ros.mapping.snapshot import MapState
-from pcsimp_ros.process import give_way, release_memory
+from pcsimp_ros.process import lower_thread_priority, release_memory
 from pcsimp_ros.ros.health import Health
 from pcsimp_ros.ros.link import Link
 from pcsimp_ros.ros.map_link import MapLink
@@ -39,7 +39,9 @@ class MapWriter:
         self._is_rescuing = False
         self._topics = MapTopics(node, undo)
         self._link = MapLink(node, link, parameters, health, undo) if link.is_available else None
-        self._thread = undo.enter_context(ThreadPoolExecutor(1, "map writer", give_way))
+        self._thread = undo.enter_context(
+            ThreadPoolExecutor(1, "map writer", lower_thread_priority)
+        )
         self._periodic_work: Future[None] | None = None
         self._last_publication = self._last_autosave = time.monotonic()
         self._last_snapshot: tuple[tuple[int, Settings], PointCloud] | None = None

@@ -160,7 +160,6 @@ def _marker(
 ) -> dict[str, Any]:
     points = points.reshape(-1, 3)[:MOST_VERTICES]
     scaled_axes = {_LINE_LIST: "x", _TEXT: "z"}.get(kind, "xyz")
-    colours = [] if tints is None else tints[:MOST_VERTICES].tolist()
     return {
         "ns": namespace,
         "id": 0,
@@ -171,6 +170,14 @@ def _marker(
         "pose": {"orientation": {"w": 1.0}},
         "scale": dict.fromkeys(scaled_axes, size),
         "color": dict(zip("rgba", colour, strict=True)),
-        "points": [{"x": x, "y": y, "z": z} for x, y, z in points.tolist()],
-        "colors": [{"r": r, "g": g, "b": b, "a": a} for r, g, b, a in colours],
+        "points": _entries("xyz", points),
+        "colors": [] if tints is None else _entries("rgba", tints[:MOST_VERTICES]),
     }
+
+
+def _entries(fields: str, rows: Floats) -> list[dict[str, float]]:
+    """Returns each row's values by field. Equal rows that follow each other share one entry."""
+    is_new = np.ones(len(rows), bool)
+    is_new[1:] = (rows[1:] != rows[:-1]).any(axis=1)
+    entries = [dict(zip(fields, row, strict=True)) for row in rows[is_new].tolist()]
+    return [entries[number] for number in (is_new.cumsum() - 1).tolist()]

@@ -34,8 +34,11 @@ def fill(message: Any, values: dict[str, Any]) -> Any:
             fill(getattr(message, name), value)
         elif isinstance(value, list):
             item = _item_class(message.__class__, name)
-            if _is_all_floats(item):  # A marker has thousands of points and colours.
-                setattr(message, name, [item(**entry) for entry in value])
+            if _is_all_floats(item):
+                # A marker has thousands of points and colours, and repeats most of them.
+                distinct = {id(entry): entry for entry in value}
+                made = {key: item(**entry) for key, entry in distinct.items()}
+                setattr(message, name, [made[id(entry)] for entry in value])
             else:
                 setattr(message, name, [fill(item(), entry) for entry in value])
         elif isinstance(value, np.ndarray):

@@ -24,6 +24,12 @@ def gain_tree(cloud, weights=None, starts=(0,), longest_run=1, run_bits=0):
     )
 
 
+def labels_of(tree):
+    labels = tree.spread(np.arange(len(tree.sizes())))
+    assert np.array_equal(np.bincount(labels), tree.sizes())
+    return labels
+
+
 def pruned(tree, count):
     tree.split(0)
     tree.prune(count)
@@ -37,7 +43,7 @@ def test_points_go_where_they_gain_most_whatever_the_thresholds(thresholds):
     tree = gain_tree(cloud, starts=[0, 4])
     assert [tree.split(threshold) for threshold in thresholds][-1] == 13
     tree.prune(4)
-    kept, labels = tree.central_points(), tree.labels()
+    kept, labels = tree.central_points(), labels_of(tree)
     assert sorted(x[cloud.index[kept]])[1:] == [101, 111, 126]
     assert np.array_equal(labels[kept], np.arange(4))
     assert sorted(np.bincount(labels)) == [3, 3, 3, 4]
@@ -55,7 +61,7 @@ def test_a_cut_takes_stretched_steps_of_two_means(size):
         ends = [np.average(points[side], 0, weights[side]) for side in (~is_beyond, is_beyond)]
         through = centre + STRETCH * (np.mean(ends, axis=0) - centre)
         is_beyond = (points - through) @ (ends[1] - ends[0]) > 0
-    labels = pruned(gain_tree(cloud, weights), 2).labels()
+    labels = labels_of(pruned(gain_tree(cloud, weights), 2))
     assert np.array_equal(labels == labels[0], is_beyond == is_beyond[0])
 
 
@@ -66,7 +72,7 @@ def test_each_group_gives_the_member_nearest_its_centre_whatever_shares_its_bund
     points, weights = cloud.points().astype(float), rng.uniform(1, 4, cloud.size).astype("f4")
     starts = np.cumsum(sizes) - sizes
     tree = pruned(gain_tree(cloud, weights, starts), len(sizes))
-    assert np.array_equal(tree.labels(), np.repeat(np.arange(len(sizes)), sizes))
+    assert np.array_equal(labels_of(tree), np.repeat(np.arange(len(sizes)), sizes))
     for start, size, kept in zip(starts, sizes, tree.central_points(), strict=True):
         own = slice(start, start + size)
         centre = np.average(points[own], axis=0, weights=weights[own])
@@ -78,7 +84,7 @@ def test_a_run_counts_as_its_middle_point_with_the_weight_of_them_all():
     runs = {"longest_run": 7, "run_bits": cell_bits(cloud, 3)}
     assert pruned(gain_tree(cloud, **runs), 1).central_points().tolist() == [2]
     tree = pruned(gain_tree(cloud, **runs), 3)
-    assert tree.central_points()[tree.labels()].tolist() == [2, 2, 2, 2, 2, 5, 6]
+    assert tree.central_points()[labels_of(tree)].tolist() == [2, 2, 2, 2, 2, 5, 6]
 
 
 def test_roots_cover_the_cloud_and_only_dense_ones_have_runs():

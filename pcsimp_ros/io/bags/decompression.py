@@ -17,7 +17,8 @@ LARGEST_UNPACKED = 512 << 20
 LARGEST_EXPANSION = 1000
 """A whole compressed file may grow this many times, or to the size above."""
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
-_BLOCK = 1 << 16
+_BLOCK, _BLOCK_IF_CUT = 1 << 22, 1 << 16
+"""Bytes unpacked at a time. Large blocks are faster, but the block with the damage is lost."""
 _DAMAGE = (EOFError, OSError, RuntimeError, zstandard.ZstdError)
 """What the three libraries raise for bytes that end early or make no sense."""
 
@@ -26,23 +27,27 @@ def decompress(compression: str, data: bytes, *, may_be_cut: bool = False) -> by
     """Returns the unpacked bytes. With `may_be_cut`, returns as many as the data still give."""
     if compression in ("", "none"):
         return data
-    unpacked = io.BytesIO()
+    blocks = []
+    size = 0
     with suppress(*_DAMAGE) if may_be_cut else nullcontext():
-        for block in _blocks(compression, io.BytesIO(data)):
-            if unpacked.tell() + len(block) > LARGEST_UNPACKED:
+        for block in _blocks(
+            compression, io.BytesIO(data), _BLOCK_IF_CUT if may_be_cut else _BLOCK
+        ):
+            size += len(block)
+            if size > LARGEST_UNPACKED:
                 raise InputError(
                     f"{len(data):,} of its bytes unpack to over {LARGEST_UNPACKED >> 20} MiB, "
                     "which is the limit for one message or chunk"
                 )
-            unpacked.write(block)
-    return unpacked.getvalue()
+            blocks.append(block)
+    return b"".join(blocks)
 
 
 def unpack_file(source: Path, target: Path) -> None:
     """Unpacks a file that rosbag2 compressed whole."""
     limit = max(LARGEST_UNPACKED, LARGEST_EXPANSION * source.stat().st_size)
     with source.open("rb") as packed, target.open("wb") as unpacked:
-        for block in _blocks("zstd", packed):
+        for block in _blocks("zstd", packed, _BLOCK):
             if unpacked.tell() + len(block) > limit:
                 raise InputError(
                     f"it unpacks to over {LARGEST_EXPANSION:,} times its size, which is the limit; "
@@ -51,15 +56,15 @@ def unpack_file(source: Path, target: Path) -> None:
             unpacked.write(block)
 
 
-def _blocks(compression: str, packed: Any) -> Iterator[bytes]:
+def _blocks(compression: str, packed: Any, size: int) -> Iterator[bytes]:
     stream: Any
     if compression == "zstd":
-        stream = zstandard.ZstdDecompressor().stream_reader(packed, read_across_frames=True)
+        stream = zstandard.ZstdDecompressor().stream_reader(packed, size, read_across_frames=True)
     elif compression == "lz4":
         stream = lz4.frame.open(packed)
     elif compression == "bz2":
         stream = bz2.BZ2File(packed)
     else:
         raise InputError(f"its compression {compression!r} is none of zstd, lz4 and bz2")
-    while block := stream.read1(_BLOCK):
+    while block := stream.read1(size):
         yield block

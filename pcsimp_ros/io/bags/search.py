@@ -7,7 +7,7 @@ from pathlib import Path
 from pcsimp_ros.cloud.header import SECOND
 from pcsimp_ros.errors import InputError
 from pcsimp_ros.io.bags import METADATA
-from pcsimp_ros.io.bags.folder import bag_files, recording_name
+from pcsimp_ros.io.bags.folder import bag_files, read_metadata, recording_name
 from pcsimp_ros.io.bags.reader import Bag
 
 LONGEST_PAUSE = 5 * SECOND
@@ -26,13 +26,15 @@ def _walk(folder: Path, visited: set[Path], *, is_top: bool = False) -> Iterator
         return
     visited.add(folder.resolve())
     try:
-        is_listed = _has_metadata(folder)
         files = bag_files(folder)
         children = [path for path in sorted(folder.iterdir()) if _is_visible_folder(path)]
+        # The usual bag is told without parsing its YAML, which would keep the workers waiting.
+        is_usual = len(files) == 1 and not children and (folder / METADATA).exists()
+        is_bag = is_usual or bool(read_metadata(folder / METADATA).files)
     except OSError:
         yield folder  # Opening it will tell the user what is wrong.
         return
-    if is_listed:
+    if is_bag:
         yield folder
         return
     below = [path for child in children for path in _walk(child, visited)]
@@ -41,12 +43,6 @@ def _walk(folder: Path, visited: set[Path], *, is_top: bool = False) -> Iterator
     else:
         yield from files
         yield from below
-
-
-def _has_metadata(folder: Path) -> bool:
-    """Parsing each bag's YAML here would keep the workers waiting for seconds."""
-    path = folder / METADATA
-    return path.is_file() and b"relative_file_paths:" in path.read_bytes()
 
 
 def _is_visible_folder(path: Path) -> bool:
