@@ -25,37 +25,37 @@ class Design:
     """
 
     probes: float = 1.0
-    widest_stride: int = 16
+    widest_stride: int = 12
     fewest_probes: int = 1000
     """Curvature is measured at about `probes` points for each one kept, within these two bounds."""
     window: int = 96
     """A probe's neighbours are the nearest of so many points beside it in order. Zero means all."""
     stray: float = 3.0
     """A point whose neighbourhood is wider than this is no feature."""
-    curvature_weight: float = 9.0
+    curvature_weight: float = 8.3
     feature_weight: float = 0.3
     """Extra weight of the highest curvatures and of Z-score features, times feature_ratio."""
-    members: float = 10
+    members: float = 14
     cells: float = 6
     """Where a group has many points, runs of them count as one member. That leaves `members` for
     each point kept, and no run crosses a border of a grid with `cells` for each."""
-    root_groups: float = 24
+    root_groups: float = 32
     """The octree gives the cuts down to boxes of about this many groups. The rest are true cuts."""
-    steps: int = 2
+    steps: int = 3
     """Steps of 2-means that move each cut."""
-    width: float = 0.19
-    breadth: float = 0.72
-    thickness: float = 1.07
+    width: float = 0.1
+    breadth: float = 0.83
+    thickness: float = 1.7
     """Gain from splitting a group that is wide, not straight, and not flat."""
-    tail: float = 18.5
+    tail: float = 22.5
     tail_start: float = 0.555
     """Gain from each length by which a point lies past `tail_start` from its group's point."""
     gap: float = 0.88
     """Groups that would leave a wider gap are split first."""
     large_group: float = 20
     """Groups with more points than this on average give a medoid, and not their central point."""
-    medoid_plane: float = 1.0
-    medoid_tail: float = 2.5
+    medoid_plane: float = 1.1
+    medoid_tail: float = 6.5
     """Cost of error along the normal and of the tail, beside distance, when a medoid is chosen."""
 
 
@@ -75,7 +75,7 @@ EVEN_DESIGN = Design(
     medoid_tail=0.5,
 )
 """On an evenly sampled cloud there is little to gain but by its features, so they get more care."""
-USUAL_GAIN = 0.66
+USUAL_GAIN = 1.3
 """The last split gains about this many voxels for each point of a group."""
 EVEN = 3.2
 """A cloud is even if voxels for a tenth of its points are under this many times those for half."""

@@ -5,8 +5,8 @@ import numpy as np
 from pcsimp_ros.arrays import Ints
 from pcsimp_ros.kernels import GainTree
 
-GAIN_POWER = 1.5
-"""On a surface, the gain of a split falls as this power of the number of groups."""
+GAIN_POWER = 2.7
+"""On LiDAR frames, the gain of a split falls as about this power of the number of groups."""
 OVERSHOOT = 0.94
 MOST_ROUNDS = 24
 
