@@ -7,14 +7,14 @@ from typing import Any
 
 from benchmarks import common
 from pcsimp_ros.arrays import Floats
-from pcsimp_ros.core import adaptive, paper
+from pcsimp_ros.core import adaptive, designs, paper
 from pcsimp_ros.core.cloud import order
 from pcsimp_ros.evaluation.measures import MEASURES
 from pcsimp_ros.settings import Settings
 
 
 def without(**changes: Any) -> Any:
-    return partial(adaptive.select, design=replace(adaptive.DESIGN, **changes))
+    return partial(adaptive.select, design=replace(designs.LIDAR, **changes))
 
 
 VARIANTS = {

@@ -1,7 +1,6 @@
 """The default method: the papers' stages, made aware that LiDAR density varies a thousandfold."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from pcsimp_ros import kernels
 from pcsimp_ros.arrays import Floats, Ints
 from pcsimp_ros.core import budget
 from pcsimp_ros.core.cloud import cell_bits, cells, spacing
+from pcsimp_ros.core.designs import LIDAR, Design, design_for
 from pcsimp_ros.core.features import FLAT, Features, find_features
 from pcsimp_ros.core.kmeans import Scales, cluster
 from pcsimp_ros.core.membership import Prototypes
@@ -16,69 +16,8 @@ from pcsimp_ros.core.selection import Partition, Selection
 from pcsimp_ros.kernels import Cloud
 from pcsimp_ros.settings import Settings
 
-
-@dataclass(frozen=True)
-class Design:
-    """The method's constants, which the ablation benchmark switches off in turn.
-
-    Lengths are in voxels: the side of the voxel grid that would keep as many points.
-    """
-
-    probes: float = 1.0
-    widest_stride: int = 12
-    fewest_probes: int = 1000
-    """Curvature is measured at about `probes` points for each one kept, within these two bounds."""
-    window: int = 96
-    """A probe's neighbours are the nearest of so many points beside it in order. Zero means all."""
-    stray: float = 3.0
-    """A point whose neighbourhood is wider than this is no feature."""
-    curvature_weight: float = 8.3
-    feature_weight: float = 0.3
-    """Extra weight of the highest curvatures and of Z-score features, times feature_ratio."""
-    members: float = 14
-    cells: float = 6
-    """Where a group has many points, runs of them count as one member. That leaves `members` for
-    each point kept, and no run crosses a border of a grid with `cells` for each."""
-    root_groups: float = 32
-    """The octree gives the cuts down to boxes of about this many groups. The rest are true cuts."""
-    steps: int = 3
-    """Steps of 2-means that move each cut."""
-    width: float = 0.1
-    breadth: float = 0.83
-    thickness: float = 1.7
-    """Gain from splitting a group that is wide, not straight, and not flat."""
-    tail: float = 22.5
-    tail_start: float = 0.555
-    """Gain from each length by which a point lies past `tail_start` from its group's point."""
-    gap: float = 0.88
-    """Groups that would leave a wider gap are split first."""
-    large_group: float = 20
-    """Groups with more points than this on average give a medoid, and not their central point."""
-    medoid_plane: float = 1.1
-    medoid_tail: float = 6.5
-    """Cost of error along the normal and of the tail, beside distance, when a medoid is chosen."""
-
-
-DESIGN = Design()
-EVEN_DESIGN = Design(
-    probes=3.3,
-    window=256,
-    curvature_weight=5.5,
-    feature_weight=0.7,
-    root_groups=1000,
-    width=0,
-    breadth=0,
-    tail=2.5,
-    tail_start=0.59,
-    large_group=0,
-    medoid_plane=1.6,
-    medoid_tail=0.5,
-)
-"""On an evenly sampled cloud there is little to gain but by its features, so they get more care."""
 USUAL_GAIN = 1.3
 """The last split gains about this many voxels for each point of a group."""
-EVEN = 3.2
-"""A cloud is even if voxels for a tenth of its points are under this many times those for half."""
 CELLS_A_CLUSTER = 32
 STEADY_CELLS = 256
 """Clusters that follow earlier ones get finer cells, so that their edges flicker less."""
@@ -95,7 +34,7 @@ def select(
     """`importance` is by input row, and near one on average."""
     voxel = spacing(cloud, count)
     if design is None:
-        design = EVEN_DESIGN if importance is None and is_even(cloud) else DESIGN
+        design = design_for(cloud) if importance is None else LIDAR
     if count == cloud.size:
         everything = np.arange(count, dtype=np.int32)
         return Selection(
@@ -149,11 +88,6 @@ def measure(
     reach = design.stray * max(voxel, spacing(cloud, cloud.size / settings.neighbours))
     stride = min(max(stride, 1), design.widest_stride)
     return find_features(cloud, settings, stride=stride, reach=reach, window=design.window)
-
-
-def is_even(cloud: Cloud) -> bool:
-    """Returns whether the points are spread as evenly as a model's, and not as a LiDAR's."""
-    return spacing(cloud, cloud.size / 10) < EVEN * spacing(cloud, cloud.size / 2)
 
 
 def find_roots(cloud: Cloud, count: int, voxel: float, design: Design) -> Ints:

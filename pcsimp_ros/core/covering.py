@@ -3,7 +3,7 @@
 import numpy as np
 
 from pcsimp_ros import kernels
-from pcsimp_ros.core import adaptive
+from pcsimp_ros.core import adaptive, designs
 from pcsimp_ros.core.selection import Selection
 from pcsimp_ros.kernels import Cloud
 from pcsimp_ros.settings import Settings
@@ -26,7 +26,7 @@ def select(cloud: Cloud, gap: float, settings: Settings) -> Selection:
         probe_of=np.zeros(cloud.size, np.int32),
         importance=None,
         run_bits=0,
-        steps=adaptive.DESIGN.steps,
+        steps=designs.LIDAR.steps,
         width=0,
         breadth=0,
         thickness=0,
@@ -40,7 +40,7 @@ def select(cloud: Cloud, gap: float, settings: Settings) -> Selection:
     kept = groups.central_points()
     return Selection(
         kept,
-        lambda: adaptive.measure(cloud, count, local_gap, settings, adaptive.DESIGN),
+        lambda: adaptive.measure(cloud, count, local_gap, settings, designs.LIDAR),
         lambda: adaptive.partition(cloud, kept, groups, settings),
         groups,
     )

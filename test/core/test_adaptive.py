@@ -5,7 +5,7 @@ import pytest
 from scipy.spatial import cKDTree
 
 from pcsimp_ros import simplify
-from pcsimp_ros.core import adaptive
+from pcsimp_ros.core import adaptive, designs
 from pcsimp_ros.core.cloud import order
 from pcsimp_ros.core.features import find_features
 from pcsimp_ros.evaluation.comparison import VOXEL, compare
@@ -105,4 +105,4 @@ def test_each_part_of_the_method_lowers_the_error_that_it_is_there_for(
         kept = adaptive.select(cloud, round(ratio * cloud.size), Settings(), design).kept
         return reference.errors(reference.points[cloud.index[kept]])[measure]
 
-    assert error(adaptive.DESIGN) < (1 - gain) * error(replace(adaptive.DESIGN, **without))
+    assert error(designs.LIDAR) < (1 - gain) * error(replace(designs.LIDAR, **without))

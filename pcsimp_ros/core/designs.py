@@ -1,0 +1,83 @@
+"""The default method's constants, and which set of them suits a cloud."""
+
+from dataclasses import dataclass, replace
+
+from pcsimp_ros.core.cloud import spacing
+from pcsimp_ros.kernels import Cloud
+
+
+@dataclass(frozen=True)
+class Design:
+    """The method's constants, which the ablation benchmark switches off in turn.
+
+    Lengths are in voxels: the side of the voxel grid that would keep as many points.
+    """
+
+    probes: float = 1.0
+    widest_stride: int = 12
+    fewest_probes: int = 1000
+    """Curvature is measured at about `probes` points for each one kept, within these two bounds."""
+    window: int = 96
+    """A probe's neighbours are the nearest of so many points beside it in order. Zero means all."""
+    stray: float = 3.0
+    """A point whose neighbourhood is wider than this is no feature."""
+    curvature_weight: float = 8.3
+    feature_weight: float = 0.3
+    """Extra weight of the highest curvatures and of Z-score features, times feature_ratio."""
+    members: float = 14
+    cells: float = 6
+    """Where a group has many points, runs of them count as one member. That leaves `members` for
+    each point kept, and no run crosses a border of a grid with `cells` for each."""
+    root_groups: float = 32
+    """The octree gives the cuts down to boxes of about this many groups. The rest are true cuts."""
+    steps: int = 3
+    """Steps of 2-means that move each cut."""
+    width: float = 0.1
+    breadth: float = 0.83
+    thickness: float = 1.7
+    """Gain from splitting a group that is wide, not straight, and not flat."""
+    tail: float = 22.5
+    tail_start: float = 0.555
+    """Gain from each length by which a point lies past `tail_start` from its group's point."""
+    gap: float = 0.88
+    """Groups that would leave a wider gap are split first."""
+    large_group: float = 20
+    """Groups with more points than this on average give a medoid, and not their central point."""
+    medoid_plane: float = 1.1
+    medoid_tail: float = 6.5
+    """Cost of error along the normal and of the tail, beside distance, when a medoid is chosen."""
+
+
+LIDAR = Design()
+SCAN = replace(LIDAR, window=64, large_group=0)
+"""A scan's neighbours lie close in order, and its few medoids cost next to nothing."""
+EVEN = Design(
+    probes=2,
+    root_groups=48,
+    steps=2,
+    curvature_weight=5.7,
+    breadth=0,
+    thickness=1.35,
+    tail=4.5,
+    tail_start=0.575,
+    large_group=0,
+    medoid_plane=2.2,
+    medoid_tail=0.85,
+)
+"""On an evenly sampled cloud there is little to gain but by its features, so they get more care."""
+SMALL_EVEN = replace(EVEN, fewest_probes=10_000, window=0, root_groups=1000)
+"""A coarse model's edges are one point wide, so each point is a probe with exact neighbours."""
+
+MOST_IN_A_SCAN = 2000
+MOST_IN_A_SMALL_MODEL = 10_000
+EVENNESS = 3.2
+"""A cloud is even if voxels for a tenth of its points are under this many times those for half."""
+
+
+def design_for(cloud: Cloud) -> Design:
+    """Returns the design for a frame or a file."""
+    if cloud.size <= MOST_IN_A_SCAN:
+        return SCAN
+    if spacing(cloud, cloud.size / 10) >= EVENNESS * spacing(cloud, cloud.size / 2):
+        return LIDAR
+    return SMALL_EVEN if cloud.size <= MOST_IN_A_SMALL_MODEL else EVEN
