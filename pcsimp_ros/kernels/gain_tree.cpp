@@ -39,6 +39,15 @@ Floats gains_of(const Bundle& bundle, const Moments& moments, const Shapes& shap
   return keep(gains > splat(0.f), min(gains, splat(kHighestGain)));
 }
 
+// The heavier of two members is nearer their centre. Equal ones take turns, since always taking the
+// first would shift the sparse parts of a cloud towards one corner.
+int one_of_two(const MemberList& list, int place) {
+  const int first = list.order[place];
+  const int second = list.order[place + 1];
+  const float lead = list.members[first][3] - list.members[second][3];
+  return lead > 0 || (lead == 0 && place % 2) ? first : second;
+}
+
 // Returns the rank that is `place` from the lowest.
 uint32_t nth_lowest(const std::vector<uint32_t>& ranks, int place) {
   // Counting by the leading bits rules nearly all ranks out without a branch.
@@ -149,7 +158,8 @@ void GainTree::measure(Part& part, size_t first, Scratch& scratch) const {
         for (int lane = 0; lane < bundle.groups(); ++lane) {
           Group& group = groups[numbers[lane]];
           group.rank = min(Rank(ranks[lane]), group.rank);
-          group.central = order[centrals[lane]];
+          group.central = group.span.size() == 2 ? one_of_two(part.list, group.span.begin)
+                                                 : order[centrals[lane]];
           group.middle = scratch.partitioner.partition(order, group.span, lane);
         }
       });

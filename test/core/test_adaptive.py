@@ -106,3 +106,11 @@ def test_each_part_of_the_method_lowers_the_error_that_it_is_there_for(
         return reference.errors(reference.points[cloud.index[kept]])[measure]
 
     assert error(designs.LIDAR) < (1 - gain) * error(replace(designs.LIDAR, **without))
+
+
+def test_the_kept_points_of_sparse_pairs_lean_to_neither_side():
+    rng = np.random.default_rng(0)
+    lows = rng.integers(0, 4000, (2000, 3)).astype(float)
+    xyz = np.vstack([lows, lows + np.array([0, 0, 0.5]), rng.integers(0, 4000, (500, 3))])
+    kept = simplify(xyz, points=2500).indices
+    assert 0.4 < (kept < 2000).sum() / (kept < 4000).sum() < 0.6
