@@ -2,7 +2,7 @@
 
 import math
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -43,32 +43,44 @@ def read_scan(message: Any) -> PointCloud:
     if len(intensities) not in (0, len(ranges)):
         raise InputError(f"it has {len(ranges)} ranges but {len(intensities)} intensities")
 
+    period = scan.time_increment
+    is_timed = 0 < abs(period) * scan.beams < LONGEST_SCAN
+    fan = _fan(scan.angle_min, scan.angle_increment, scan.beams, period if is_timed else 0)
+    if beams is not None:
+        fan = _Fan(fan.numbers[beams], fan.cosines[beams], fan.sines[beams], fan.times[beams])
     records = np.zeros(len(ranges), BEAM)
-    records["index"] = beams
-    fan = _fan(scan.angle_min, scan.angle_increment, scan.beams)
-    cosines, sines = fan.take(beams, axis=1)
+    records["index"] = fan.numbers
     with np.errstate(invalid="ignore"):
         # As in laser_geometry, range_max itself is no return. SICK sends 0 for none.
         is_return = (ranges > 0) & (ranges >= scan.range_min) & (ranges < scan.range_max)
         hits = np.where(is_return, ranges, np.nan)
-        records["x"] = hits * cosines
-        records["y"] = hits * sines
+        records["x"] = hits * fan.cosines
+        records["y"] = hits * fan.sines
     if len(intensities):
         records["intensity"] = intensities
 
-    period = scan.time_increment
     times = None
-    if 0 < abs(period) * scan.beams < LONGEST_SCAN:
-        times = np.rint(beams * (period * SECOND)).astype(np.int64)
+    if is_timed:
+        times = fan.times.copy()
         scan = scan._replace(duration=round((scan.beams - 1) * period * SECOND))
     return PointCloud(records, Header.of(message), times, scan=scan, layout=_LAYOUT, ranges=ranges)
 
 
+class _Fan(NamedTuple):
+    """What all the scans of one scanner share, by beam."""
+
+    numbers: Ints
+    cosines: Floats
+    sines: Floats
+    times: Ints
+
+
 @lru_cache(MOST_FANS)
-def _fan(first: float, step: float, beams: int) -> Floats:
-    """Returns a row of the beams' cosines and a row of their sines."""
-    angles = first + step * np.arange(beams, dtype=np.float64)
-    return np.stack([np.cos(angles), np.sin(angles)])
+def _fan(first: float, step: float, beams: int, period: float) -> _Fan:
+    numbers = np.arange(beams, dtype=np.int32)
+    angles = first + step * numbers.astype(np.float64)
+    times = np.rint(numbers * (period * SECOND)).astype(np.int64)
+    return _Fan(numbers, np.cos(angles), np.sin(angles), times)
 
 
 def _check_geometry(scan: ScanGeometry) -> None:
@@ -87,11 +99,11 @@ def _has_echoes(message: Any) -> bool:
     return len(message.ranges) > 0 and hasattr(message.ranges[0], "echoes")
 
 
-def _returns(message: Any) -> tuple[Ints, Floats, Floats]:
-    """Returns the beam number, the range and the intensity of each return."""
+def _returns(message: Any) -> tuple[Ints | None, Floats, Floats]:
+    """Returns each return's beam, or None if each beam has one, and its range and intensity."""
     if not _has_echoes(message):
         ranges = np.asarray(message.ranges, np.float32)
-        return np.arange(len(ranges)), ranges, np.asarray(message.intensities, np.float32)
+        return None, ranges, np.asarray(message.intensities, np.float32)
     counts = [len(beam.echoes) for beam in message.ranges]
     ranges, intensities = (
         np.array([echo for beam in beams for echo in beam.echoes], np.float32)

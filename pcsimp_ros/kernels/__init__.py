@@ -13,4 +13,5 @@ if build.has_avx2():
 
 
 def __getattr__(name: str) -> Any:
-    return getattr(build, name)
+    globals()[name] = found = getattr(build, name)
+    return found

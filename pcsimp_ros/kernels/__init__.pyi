@@ -13,6 +13,7 @@ class Cloud:
     origin: list[float]
     unit: float
     side: float
+    is_level: bool
     parted: list[int]
     occupied: list[int]
     index: Ints

@@ -150,6 +150,7 @@ Cloud Cloud::take(const int32_t* positions, int count) const {
   part.origin = origin;
   part.unit = unit;
   part.side = side;
+  part.is_level = is_level;
   part.parted.resize(parted.size());
   for (int i = 0, next = 0; i < count; next = positions[i++] + 1) {
     int16_t fewest = INT16_MAX;

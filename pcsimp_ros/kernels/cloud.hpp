@@ -52,7 +52,8 @@ struct Cloud {
   // input position = origin + unit * points, so float32 serves at any scale and offset
   std::array<double, 3> origin{};
   double unit = 1;
-  double side = 0;  // of the octree's root cube, in units
+  double side = 0;        // of the octree's root cube, in units
+  bool is_level = false;  // whether all points have one height, as those of a scan do
   Points points;
   Buffer<int32_t> index;  // the first input row at each position
   // How many Morton bits a point shares with the one before it, three to an octree level.

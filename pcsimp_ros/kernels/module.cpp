@@ -52,6 +52,7 @@ void bind_cloud(py::module_& m) {
       .def_readonly("origin", &Cloud::origin)
       .def_readonly("unit", &Cloud::unit)
       .def_readonly("side", &Cloud::side)
+      .def_readonly("is_level", &Cloud::is_level)
       .def_readonly("parted", &Cloud::parted)
       .def_property_readonly("occupied", &Cloud::occupied)
       .def_property_readonly(

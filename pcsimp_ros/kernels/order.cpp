@@ -323,6 +323,7 @@ Cloud order(Rows rows, T* copy, double limit, bool skip_origin, int threads) {
     return cloud;
   }
 
+  cloud.is_level = bounds.lo[2] == bounds.hi[2];
   const int row_bits = bit_width(rows.size), levels = min(14, (64 - row_bits) / 3);
   const Keys<T> keys{copy, row_bits, levels, bounds.extent() > 0 ? bounds.extent() : 1};
   const int top_bits = std::clamp(bit_width(cloud.valid) - 6, 0, 14), buckets = 1 << top_bits;
