@@ -103,10 +103,8 @@ def find_roots(cloud: Cloud, count: int, voxel: float, design: Design) -> Ints:
 def weigh(features: Features, feature_ratio: float, design: Design) -> Floats:
     """Returns how much a distance from the nearest kept point counts, by probe."""
     rise = max(features.peak - features.high, FLAT)
-    weights: Floats = np.minimum(
-        np.maximum(features.curvature, features.high), features.high + rise
-    )
-    weights -= features.high
+    weights: Floats = np.maximum(features.curvature - features.high, 0)
+    np.minimum(weights, rise, out=weights)
     weights *= feature_ratio * design.curvature_weight / rise
     weights += features.is_feature * np.float32(feature_ratio * design.feature_weight) + 1
     return weights

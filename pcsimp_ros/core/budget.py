@@ -7,6 +7,7 @@ from pcsimp_ros.kernels import GainTree
 
 GAIN_POWER = 2.7
 """On LiDAR frames, the gain of a split falls as about this power of the number of groups."""
+STEEPEST_FALL = 0.1
 OVERSHOOT = 0.94
 MOST_ROUNDS = 24
 
@@ -21,13 +22,12 @@ def by_size(sizes: Ints, total: int) -> Ints:
 def by_gain(tree: GainTree, total: int, guess: float) -> None:
     """Splits groups down to a threshold of gain, which falls from `guess` until there are enough.
 
-    The splits that gain the least are then undone, which leaves exactly `total` groups. The guess
-    affects the time and not the result.
+    The splits that gain the least are then undone, which leaves the same `total` groups whatever
+    the guess was.
     """
     threshold, rounds = guess, 0
     while (count := tree.split(threshold)) < total:
         rounds += 1
-        threshold *= (
-            (count / total) ** GAIN_POWER * OVERSHOOT**rounds if rounds < MOST_ROUNDS else 0
-        )
+        fall = max((count / total) ** GAIN_POWER, STEEPEST_FALL) * OVERSHOOT**rounds
+        threshold = threshold * fall if rounds < MOST_ROUNDS else 0
     tree.prune(total)

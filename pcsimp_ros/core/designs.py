@@ -26,8 +26,8 @@ class Design:
     """Extra weight of the highest curvatures and of Z-score features, times feature_ratio."""
     members: float = 14
     cells: float = 6
-    """Where a group has many points, runs of them count as one member. That leaves `members` for
-    each point kept, and no run crosses a border of a grid with `cells` for each."""
+    """Where a group has many points, runs of them count as one member. That leaves about `members`
+    in each group, and no run crosses a border of a grid with `cells` for each point kept."""
     root_groups: float = 32
     """The octree gives the cuts down to boxes of about this many groups. The rest are true cuts."""
     steps: int = 3

@@ -1,3 +1,4 @@
+// How a GainTree grows and is pruned.
 #include "gain_tree.hpp"
 
 #include <stdexcept>
@@ -10,34 +11,10 @@ namespace {
 
 // A part of this many points stays in the cache while it is split, and fills its bundles.
 constexpr int kPartPoints = 4096;
-constexpr float kHighestGain = 1e37f;
 // Even a useless split ranks this high, so that there is room below it for its descendants.
 constexpr uint32_t kLowestRank = 1 << 24;
 // 2-means creeps towards the widest gap between members. Longer steps get there in fewer.
 constexpr float kStretch = 1.6f;
-// A candidate that would leave a gap costs at least this, and so comes after all that would not.
-constexpr float kGapCost = 1e25f;
-
-Floats gains_of(const Bundle& bundle, const Moments& moments, const Shapes& shapes,
-                const Vectors& central, const Gain& rules) {
-  const Floats tail_start = splat(rules.tail_start);
-  Floats past{}, farthest{};
-  for (const auto& [point, weight] : bundle) {
-    const Floats distance = sqrt((point - central).norm2());
-    past = past + weight * max(distance - tail_start, splat(0.f));
-    farthest = max(farthest, distance);
-  }
-  const Floats nearer = splat(1.f) - sqrt(splat(1.f) - shapes.removed);
-  const Floats share = nearer + splat(rules.width) + splat(rules.breadth) * sqrt(shapes.breadth) +
-                       splat(rules.thickness) * sqrt(shapes.thickness);
-  const Floats radius = sqrt(shapes.scatter / moments.weight);
-  const Floats gain =
-      keep(shapes.scatter > splat(Shapes::kLeastScatter), moments.weight * radius * share) +
-      splat(rules.tail) * bundle.total(past);
-  const Floats widest = bundle.largest(farthest) / splat(rules.gap);
-  const Floats gains = select(widest > splat(1.f), splat(kAboveAnyGain) * widest, gain);
-  return keep(gains > splat(0.f), min(gains, splat(kHighestGain)));
-}
 
 // The heavier of two members is nearer their centre. Equal ones take turns, since always taking the
 // first would shift the sparse parts of a cloud towards one corner.
@@ -100,10 +77,13 @@ void GainTree::start(Part& part) const {
       std::iota(runs + first, runs + first + points.size(), points.begin);
       members += points.size();
     } else {
-      for (int i = points.begin, left = 0; i < points.end; ++i, --left) {
-        runs[members] = i;
-        members += (left == 0) | (shared_bits[i] <= run_bits);
-        left = left ? left : longest_run;
+      // Each point is written as a start, and only those that are one are counted.
+      for (int begin = points.begin; begin < points.end; begin += longest_run) {
+        runs[members++] = begin;
+        for (int i = begin + 1, end = min(begin + longest_run, points.end); i < end; ++i) {
+          runs[members] = i;
+          members += shared_bits[i] <= run_bits;
+        }
       }
     }
     part.groups.push_back({{first, members}, UINT32_MAX, 0, 0, 0});
@@ -134,7 +114,7 @@ void GainTree::measure(Part& part, size_t first, Scratch& scratch) const {
     const bool can_split = groups[number].span.size() > 1;
     scratch.groups[count] = int(number);
     count += can_split;
-    groups[number].rank *= can_split;
+    groups[number].rank = can_split ? groups[number].rank : 0;
     groups[number].central = order[groups[number].span.begin];
   }
   scratch.groups.resize(count);
@@ -175,6 +155,7 @@ int GainTree::split(float threshold) {
     }
     // The groups of one generation do not depend on each other, so they are measured together.
     for (size_t first = 0, end; first < (end = part.groups.size()); first = end) {
+      // This lists those that are to be split, without a branch.
       scratch.groups.resize(end - first);
       int count = 0;
       for (size_t number = first; number < end; ++number) {
@@ -201,7 +182,7 @@ int GainTree::split(float threshold) {
 }
 
 void GainTree::prune(int count) {
-  std::vector<Rank> ranks;
+  std::vector<Rank> ranks;  // of the groups that were split
   int surplus = -count;
   for (const Part& part : parts_) {
     surplus += part.count();
@@ -221,6 +202,8 @@ void GainTree::prune(int count) {
   int ties = surplus - int(std::count_if(ranks.begin(), ranks.end(),
                                          [=](Rank rank) { return rank < cutoff; }));
 
+  // A walk down from the roots finds the leaves. It writes to both lists at each group, and
+  // lengthens only the right one, since a branch would be mispredicted half of the time.
   kept_count_ = 0;
   std::vector<int> queue;
   for (Part& part : parts_) {
@@ -244,84 +227,6 @@ void GainTree::prune(int count) {
     part.first_kept = kept_count_;
     kept_count_ += leaves;
   }
-}
-
-void GainTree::central_points(int32_t* kept) const {
-  for (const Part& part : parts_) {
-    for (const int leaf : part.leaves) {
-      *kept++ = part.place_of(part.groups[leaf].central);
-    }
-  }
-}
-
-// Here a lane holds a candidate: the member nearest the central one, of those dealt to that lane.
-int GainTree::medoid(const Part& part, const Group& group, const Costs& costs,
-                     Bundle& bundle) const {
-  const MemberList& list = part.list;
-  bundle.load(list, &group.span, 1, true);
-  const Ints places = Nearest(bundle, splat(list.members[group.central])).place;
-  const Vectors candidates = list.points_at(places);
-  Floats total{}, farthest{};
-  for (int i = group.span.begin; i < group.span.end; ++i) {
-    const Float4& member = list.members[list.order[i]];
-    const size_t probe = weights_.probe_of[part.place_of(list.order[i])];
-    const float* const normal = costs.normals + 3 * probe;
-    const Vectors d = candidates - member;
-    const Floats distance = sqrt(d.norm2());
-    const Floats off_plane = abs(d.dot({splat(normal[0]), splat(normal[1]), splat(normal[2])}));
-    const Floats past = max(distance - splat(gain_.tail_start), splat(0.f));
-    const Floats cost = distance + splat(costs.plane) * off_plane + splat(costs.tail) * past;
-    total = total + splat(member[3]) * cost;
-    farthest = max(farthest, distance);
-  }
-  const Floats gaps = farthest / splat(gain_.gap);
-  total = select(gaps > splat(1.f), splat(kGapCost) * gaps, total);
-  return list.order[places[least_lane(total)]];
-}
-
-void GainTree::medoids(const Costs& costs, int32_t* kept) const {
-  for_tasks_with<Bundle>(int(parts_.size()), threads_, [&](int task, Bundle& bundle) {
-    const Part& part = parts_[task];
-    int32_t* out = kept + part.first_kept;
-    for (const int leaf : part.leaves) {
-      const Group& group = part.groups[leaf];
-      const bool has_choice = group.span.size() > 2;
-      *out++ = part.place_of(has_choice ? medoid(part, group, costs, bundle) : group.central);
-    }
-  });
-}
-
-void GainTree::count_points(int32_t* sizes) const {
-  std::vector<int> before;  // the points of the members before each place in the order
-  for (const Part& part : parts_) {
-    before.resize(part.members() + 1);
-    for (int i = 0; i < part.members(); ++i) {
-      const int member = part.list.order[i];
-      before[i + 1] = before[i] + part.runs[member + 1] - part.runs[member];
-    }
-    for (const int leaf : part.leaves) {
-      *sizes++ = before[part.groups[leaf].span.end] - before[part.groups[leaf].span.begin];
-    }
-  }
-}
-
-void GainTree::spread(const int32_t* by_group, int32_t* by_point) const {
-  for_tasks(int(parts_.size()), threads_, [&](int task) {
-    const Part& part = parts_[task];
-    const int32_t* next = by_group + part.first_kept;
-    for (const int leaf : part.leaves) {
-      const Span span = part.groups[leaf].span;
-      const int32_t value = *next++;
-      for (int i = span.begin; i < span.end; ++i) {
-        const int member = part.list.order[i];
-        const Span run{part.runs[member], part.runs[member + 1]};
-        by_point[run.begin] = value;
-        if (run.size() > 1) {
-          std::fill(by_point + run.begin, by_point + run.end, value);
-        }
-      }
-    }
-  });
 }
 
 }  // namespace pcsimp

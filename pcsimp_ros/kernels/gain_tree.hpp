@@ -1,24 +1,10 @@
 // The default method's groups. Boxes of the cloud's octree are cut in two again and again, wherever
 // a cut gains the most, and each group that is left gives one real point.
 #pragma once
-#include "bisection.hpp"
+#include "gain.hpp"
 #include "roots.hpp"
 
 namespace pcsimp {
-
-// A group with a gap gains at least this.
-constexpr float kAboveAnyGain = 1e15f;
-
-// What splitting a group is worth, beside the fall in its members' weighted distance from their
-// centre. Lengths are in the cloud's units.
-struct Gain {
-  float width;      // for each unit of that distance, which later splits will lessen too
-  float breadth;    // for each unit of their distance from the group's axis
-  float thickness;  // for each unit of their distance from the group's plane
-  float tail;       // for each unit by which a member lies past `tail_start`
-  float tail_start;
-  float gap;  // a group with a member farther than this from its central point goes first
-};
 
 // What it costs to stand for a member, beside its distance. All costs count by its weight.
 struct Costs {
