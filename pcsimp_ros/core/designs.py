@@ -49,13 +49,14 @@ class Design:
 
 
 LIDAR = Design()
-SCAN = replace(LIDAR, window=64, large_group=0)
-"""A scan's neighbours lie close in order, and its few medoids cost next to nothing."""
+SCAN = replace(LIDAR, window=64, feature_weight=1.5, tail=16, large_group=0, medoid_tail=4)
+"""A scan's neighbours lie close in order, and its Z-score features are corners and wall ends."""
 EVEN = Design(
-    probes=2,
+    probes=2.5,
     root_groups=48,
     steps=2,
     curvature_weight=5.7,
+    feature_weight=0.5,
     breadth=0,
     thickness=1.35,
     tail=4.5,
