@@ -66,11 +66,15 @@ EVEN = Design(
     medoid_tail=0.85,
 )
 """On an evenly sampled cloud there is little to gain but by its features, so they get more care."""
-SMALL_EVEN = replace(EVEN, fewest_probes=10_000, window=0, root_groups=1000)
-"""A coarse model's edges are one point wide, so each point is a probe with exact neighbours."""
 
 MOST_IN_A_SCAN = 2000
-MOST_IN_A_SMALL_MODEL = 10_000
+MOST_IN_A_SMALL_CLOUD = 8000
+SMALL_LIDAR = replace(
+    LIDAR, fewest_probes=MOST_IN_A_SMALL_CLOUD, window=256, root_groups=1000, large_group=0
+)
+SMALL_EVEN = replace(EVEN, fewest_probes=MOST_IN_A_SMALL_CLOUD, window=0, root_groups=1000)
+"""In a coarse cloud an edge is one point wide, so every point is a probe, and all cuts are true."""
+
 EVENNESS = 3.2
 """A cloud is even if voxels for a tenth of its points are under this many times those for half."""
 
@@ -79,6 +83,7 @@ def design_for(cloud: Cloud) -> Design:
     """Returns the design for a frame or a file."""
     if cloud.size <= MOST_IN_A_SCAN:
         return SCAN
-    if spacing(cloud, cloud.size / 10) >= EVENNESS * spacing(cloud, cloud.size / 2):
-        return LIDAR
-    return SMALL_EVEN if cloud.size <= MOST_IN_A_SMALL_MODEL else EVEN
+    is_small = cloud.size <= MOST_IN_A_SMALL_CLOUD
+    if spacing(cloud, cloud.size / 10) < EVENNESS * spacing(cloud, cloud.size / 2):
+        return SMALL_EVEN if is_small else EVEN
+    return SMALL_LIDAR if is_small else LIDAR
