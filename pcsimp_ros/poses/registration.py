@@ -30,6 +30,9 @@ SHORTEST_SEARCH = 1.5
 SETTLED_STEP = 0.1
 """Once a step is below this share of the scale, the scale is halved, or ICP ends."""
 FINAL_STEP = 0.02
+STALE_MATCHES = 0.1
+"""The search is most of the cost, so it is repeated only when the points have moved this far.
+A planar scan has few points, and its map is sharper with a search at every step."""
 MOST_ITERATIONS = 30
 WEAKEST_CONSTRAINT = 0.008
 """A direction is fixed if this share of the matches resists it. Noisy normals give less."""
@@ -91,8 +94,13 @@ class Surface:
     def _flattened(self, xyz: Floats) -> Floats:
         return xyz * (1, 1, 0) if self._is_planar else xyz
 
-    def _match(self, xyz: Floats, reach: float) -> _Matches:
-        distances, nearest = self._tree.query(xyz, distance_upper_bound=reach)
+    def _nearest(self, xyz: Floats, reach: float) -> tuple[Floats, Ints]:
+        """Returns each point's distance from the surface's nearest point, and that point's row."""
+        distances, rows = self._tree.query(xyz, distance_upper_bound=reach)
+        return distances, rows
+
+    def _match(self, xyz: Floats, found: tuple[Floats, Ints], reach: float) -> _Matches:
+        distances, nearest = found
         rows = np.flatnonzero(distances < reach)
         points, nearest = xyz.take(rows, axis=0), nearest.take(rows)
         normals = self._normals.take(nearest, axis=0)
@@ -102,7 +110,7 @@ class Surface:
     def misfit(self, xyz: Floats) -> float:
         """Returns how badly the points lie on the surface, from 0 to 1, where they are near it."""
         xyz, reach = self._flattened(xyz), NEIGHBOURHOOD / 2 * self._voxel
-        matches = self._match(xyz, reach)
+        matches = self._match(xyz, self._nearest(xyz, reach), reach)
         if len(matches.points) < FEWEST_POINTS:
             return 1.0
         closeness = _closeness(matches.residuals, FINAL_SCALE * self._voxel)
@@ -112,18 +120,24 @@ class Surface:
         """Fits points that a sensor at `centre` saw, and that may be `uncertainty` voxels off."""
         xyz = self._flattened(xyz)
         motion = Transform.identity()
-        scale = uncertainty
+        scale, travel = uncertainty, math.inf
         for _ in range(MOST_ITERATIONS):
             reach = max(SEARCH_SCALES * scale, SHORTEST_SEARCH) * self._voxel
-            matches = self._match(motion.apply(xyz), reach)
+            moved = motion.apply(xyz)
+            is_fresh = self._is_planar or travel > STALE_MATCHES * self._voxel
+            if is_fresh:
+                found, travel = self._nearest(moved, reach), 0
+            matches = self._match(moved, found, reach)
             if len(matches.points) < FEWEST_POINTS:
                 return Fit(Transform.identity(), 1.0, 1.0)
             step, size = self._step(matches, centre, scale * self._voxel)
-            motion = step @ motion
+            motion, travel = step @ motion, travel + size
             if scale > FINAL_SCALE and size < SETTLED_STEP * scale * self._voxel:
                 scale = max(scale / 2, FINAL_SCALE)
             elif size < FINAL_STEP * self._voxel:
-                break
+                if is_fresh:
+                    break
+                travel = math.inf  # Ending on stale matches would let the route drift.
         return Fit(motion, self.misfit(xyz), self.misfit(motion.apply(xyz)))
 
     def _step(self, matches: _Matches, centre: Floats, scale: float) -> tuple[Transform, float]:
