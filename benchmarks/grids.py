@@ -25,7 +25,7 @@ def multiple(name: str, ratio: float, threads: int) -> float:
     calls = peers.compiled_grids(valid, size, threads)
     assert len(calls) == 2, "install requirements/peers.txt"
     calls["ours"] = partial(simplify, xyz, ratio=ratio, threads=threads)
-    seconds = common.timings(calls, 5)
+    seconds = common.timings(calls, 9)
     return seconds.pop("ours") / min(seconds.values())
 
 

@@ -110,21 +110,21 @@ int Cloud::division(Span span) const {
   }
 }
 
-std::vector<int64_t> Cloud::ascending_rows(const int32_t* places, int count) const {
+void Cloud::ascending_rows(const int32_t* places, int count, int64_t* found) const {
+  if (count == rows) {
+    return std::iota(found, found + count, 0);
+  }
   // Setting a bit for each row sorts them.
   std::vector<uint64_t> is_chosen(blocks(rows, 64));
   for (int i = 0; i < count; ++i) {
     const int row = index[places[i]];
     is_chosen[row >> 6] |= uint64_t(1) << (row & 63);
   }
-  std::vector<int64_t> found;
-  found.reserve(count);
   for (size_t word = 0; word < is_chosen.size(); ++word) {
     for (uint64_t left = is_chosen[word]; left; left &= left - 1) {
-      found.push_back(int64_t(64 * word + __builtin_ctzll(left)));
+      *found++ = int64_t(64 * word + __builtin_ctzll(left));
     }
   }
-  return found;
 }
 
 const Boxes& Cloud::boxes(int threads) const {

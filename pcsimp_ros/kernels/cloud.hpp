@@ -67,8 +67,8 @@ struct Cloud {
   std::vector<int32_t> occupied() const;
   // The points at the ascending `positions`, in the same frame.
   Cloud take(const int32_t* positions, int count) const;
-  // The input rows of the points at these places.
-  std::vector<int64_t> ascending_rows(const int32_t* places, int count) const;
+  // Writes the input rows of the points at these distinct places.
+  void ascending_rows(const int32_t* places, int count, int64_t* found) const;
   // Where the octree first divides a cell that is no leaf.
   int division(Span span) const;
   // A tree of boxes over the points, which is built on first use.

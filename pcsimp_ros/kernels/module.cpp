@@ -84,7 +84,9 @@ void bind_cloud(py::module_& m) {
              require(std::all_of(begin, end,
                                  [&](int place) { return place >= 0 && place < cloud.size; }),
                      "a place is outside the cloud");
-             return to_array(cloud.ascending_rows(begin, int(end - begin)));
+             return written<int64_t>({places.size()}, [&](int64_t* out) {
+               cloud.ascending_rows(begin, int(end - begin), out);
+             });
            })
       .def("take", [](const Cloud& cloud, const Places& places) {
         const int32_t *begin = places.data(), *end = begin + places.size();
