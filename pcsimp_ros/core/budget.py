@@ -8,6 +8,7 @@ from pcsimp_ros.kernels import GainTree
 GAIN_POWER = 2.7
 """On LiDAR frames, the gain of a split falls as about this power of the number of groups."""
 STEEPEST_FALL = 0.1
+"""That estimate takes the threshold no lower than this share of itself in one round."""
 OVERSHOOT = 0.94
 MOST_ROUNDS = 24
 

@@ -63,7 +63,8 @@ def find_features(
 
 
 def _high_and_peak(curvature: Floats, stride: int, settings: Settings) -> tuple[float, float]:
-    ranked = curvature[:: 1 if stride == 1 else len(curvature) // RANKED_PROBES | 1].copy()
+    step = 1 if stride == 1 else (len(curvature) // RANKED_PROBES) | 1
+    ranked = curvature[::step].copy()
     ranked.sort()
 
     def exceeded_by(share: float) -> float:

@@ -20,6 +20,7 @@ from pcsimp_ros.settings import Settings
 INTERSECTING, ADJACENT, ISOLATED = "intersecting", "adjacent", "isolated"
 LOYALTY = 1.6
 PAIRS_AT_ONCE = 10_000
+"""About this many pairs of clusters are compared at a time, which bounds the memory."""
 
 
 @dataclass(frozen=True)
@@ -135,14 +136,15 @@ class ClusterTree:
         ends = np.bincount(rows, minlength=len(clusters)).cumsum().tolist()
         return [strongest[start:end] for start, end in pairwise([0, *ends])]
 
+    def _kind(self, gap: float) -> str:
+        if gap <= 0:
+            return INTERSECTING
+        return ADJACENT if gap <= self.adjacency else ISOLATED
+
     def _relations(self, pairs: list[tuple[int, int]]) -> list[Relation]:
         gaps, degrees = self._compare(*np.array(pairs, int).reshape(-1, 2).T)
         return [
-            Relation(
-                INTERSECTING if gap <= 0 else ADJACENT if gap <= self.adjacency else ISOLATED,
-                degree,
-                gap,
-            )
+            Relation(self._kind(gap), degree, gap)
             for gap, degree in zip(gaps.tolist(), degrees.tolist(), strict=True)
         ]
 

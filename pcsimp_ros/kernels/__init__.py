@@ -13,5 +13,6 @@ if build.has_avx2():
 
 
 def __getattr__(name: str) -> Any:
-    globals()[name] = found = getattr(build, name)
-    return found
+    # Once a name is among the globals, Python no longer calls this for it.
+    globals()[name] = getattr(build, name)
+    return globals()[name]

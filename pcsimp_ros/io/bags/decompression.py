@@ -27,12 +27,11 @@ def decompress(compression: str, data: bytes, *, may_be_cut: bool = False) -> by
     """Returns the unpacked bytes. With `may_be_cut`, returns as many as the data still give."""
     if compression in ("", "none"):
         return data
+    block_size = _BLOCK_IF_CUT if may_be_cut else _BLOCK
     blocks = []
     size = 0
     with suppress(*_DAMAGE) if may_be_cut else nullcontext():
-        for block in _blocks(
-            compression, io.BytesIO(data), _BLOCK_IF_CUT if may_be_cut else _BLOCK
-        ):
+        for block in _blocks(compression, io.BytesIO(data), block_size):
             size += len(block)
             if size > LARGEST_UNPACKED:
                 raise InputError(
