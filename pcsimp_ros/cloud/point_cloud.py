@@ -90,6 +90,11 @@ class PointCloud:
         return self.records.dtype.names or ()
 
     @property
+    def nbytes(self) -> int:
+        """The memory that the points and their times take."""
+        return self.records.nbytes + (0 if self.times is None else self.times.nbytes)
+
+    @property
     def is_from_sensor(self) -> bool:
         """Whether the cloud is a sensor's message, in which (0, 0, 0) means "no return"."""
         return self.layout is not None

@@ -15,10 +15,12 @@ from pcsimp_ros.poses.names import frame_name
 from pcsimp_ros.poses.transform import Transform
 from pcsimp_ros.settings import Settings
 
-MOST_WAITING_POINTS = 8_000_000
+MOST_WAITING_BYTES = 1 << 30
+"""A sensor of 128 beams at 20 Hz needs over half of this to wait for the default `pose_wait`."""
 MOST_WAITING_FRAMES = 10_000
 MOST_SENSORS = 256
 """Past this many frame ids, what is known of the one heard longest ago is forgotten."""
+FULL_QUEUE = ", and the queue of frames that wait for poses is full"
 
 Sensor = tuple[str, str]
 """A topic and a frame id."""
@@ -42,8 +44,8 @@ class WaitingFrame:
     last_chance: bool = False
     """Whether it is dropped if its pose is not known now."""
     is_filtered: bool = False
-    points: int = 0
-    """The size for which the queue has made room."""
+    size: int = 0
+    """The bytes for which the queue has made room."""
     awaited: tuple[Link, int] | None = None
     """The link that lacked its pose at the last attempt, and that link's revision then."""
 
@@ -71,7 +73,7 @@ class WaitingFrames:
     def __init__(self, on_drop: Callable[[str], None]) -> None:
         self._on_drop = on_drop
         self._queues: dict[Sensor, deque[WaitingFrame]] = {}
-        self._points = 0
+        self._bytes = 0
         self._frames = 0
 
     def __len__(self) -> int:
@@ -80,8 +82,8 @@ class WaitingFrames:
     def add(self, frame: WaitingFrame) -> None:
         """Queues a frame behind the others of its sensor."""
         self._queues.setdefault(frame.sensor, deque()).append(frame)
-        frame.points = len(frame.cloud)
-        self._points += frame.points
+        frame.size = frame.cloud.nbytes
+        self._bytes += frame.size
         self._frames += 1
 
     def end_wait(self, sensor: Sensor) -> None:
@@ -107,7 +109,8 @@ class WaitingFrames:
                 must_wait = not (frame.last_chance or error.final)
                 frame.awaited = (error.link, error.link.revision) if error.link else None
                 if not must_wait:
-                    self._on_drop(str(error))
+                    is_cut_short = self._is_full() and not error.final
+                    self._on_drop(f"{error}{FULL_QUEUE if is_cut_short else ''}")
             finally:
                 if not must_wait:
                     self._remove(frame)
@@ -115,9 +118,11 @@ class WaitingFrames:
                 del ready[frame.sensor]
 
     def _is_ready(self, queue: deque[WaitingFrame], due: float) -> bool:
-        is_full = self._points > MOST_WAITING_POINTS or self._frames > MOST_WAITING_FRAMES
-        queue[0].last_chance = queue[0].is_ended or is_full or queue[0].arrival <= due
+        queue[0].last_chance = queue[0].is_ended or self._is_full() or queue[0].arrival <= due
         return queue[0].is_worth_trying
+
+    def _is_full(self) -> bool:
+        return self._bytes > MOST_WAITING_BYTES or self._frames > MOST_WAITING_FRAMES
 
     def oldest_arrival(self) -> float:
         """Returns when the frame that has waited longest came."""
@@ -126,7 +131,7 @@ class WaitingFrames:
     def _remove(self, frame: WaitingFrame) -> None:
         queue = self._queues[frame.sensor]
         queue.popleft()
-        self._points -= frame.points
+        self._bytes -= frame.size
         self._frames -= 1
         if not queue:
             del self._queues[frame.sensor]

@@ -13,6 +13,8 @@ from pcsimp_ros.cloud.point_cloud import PointCloud
 MOST_FRAMES = 1000
 MOST_BYTES = 512 << 20
 MOST_BYTES_IF_LOSSLESS = 1024 << 20
+FRAME_OVERHEAD = 4096
+"""The bytes that a frame is taken to need besides its points."""
 MOST_SENSORS = 64
 LONGEST_HOLD_UP = 3.0
 """Seconds. Fast DDS resends a lost fragment within this time."""
@@ -35,6 +37,18 @@ class Arrival(NamedTuple):
         """The topic and the frame id, which together tell one sensor from another."""
         return self.topic, self.cloud.header.frame_id
 
+    @property
+    def size(self) -> int:
+        """About how many bytes the frame takes."""
+        return self.cloud.nbytes + FRAME_OVERHEAD
+
+
+class Intake(NamedTuple):
+    """The way by which frames reach one output of the node."""
+
+    put: Callable[[Arrival], None]
+    has_room: Callable[[], bool]
+
 
 class Backlog:
     """A bounded queue. A worker over `max_delay` behind skips to each sensor's newest frame.
@@ -42,13 +56,12 @@ class Backlog:
     Frames that were held up on their way come in a burst, which is no overload. A hold-up is
     therefore added to the delay that is allowed, and fades from it as the worker should catch up.
     Nor is it overload if the worker has stalled once, and can catch up within `max_delay`.
-    If `max_delay` is None, nothing is dropped, and a full backlog makes the sender wait.
+    If `max_delay` is None, nothing is dropped, and the caller must heed `has_room`.
     """
 
     def __init__(self, max_delay: float | None, on_drop: Callable[[int], None]) -> None:
         self._max_delay = max_delay
         self._on_drop = on_drop
-        self._most_bytes = MOST_BYTES_IF_LOSSLESS if max_delay is None else MOST_BYTES
         self._waiting: deque[Arrival] = deque()
         self._bytes = 0
         self._changed = threading.Condition()
@@ -62,18 +75,19 @@ class Backlog:
     def __len__(self) -> int:
         return len(self._waiting)
 
+    def has_room(self) -> bool:
+        """Returns whether another frame may be put in. A backlog that may drop makes its room."""
+        return self._max_delay is not None or self._bytes <= MOST_BYTES_IF_LOSSLESS
+
     def put(self, arrival: Arrival) -> None:
-        """Adds a frame. If the backlog is full, this drops its oldest frames, or waits."""
+        """Adds a frame. If the backlog is full and may drop frames, its oldest ones go."""
         with self._changed:
-            while self._is_full() and not self.closed:
-                if self._max_delay is None:
-                    self._changed.wait()
-                else:
-                    self._pop()
-                    self._on_drop(1)
+            while self._max_delay is not None and self._is_full():
+                self._pop()
+                self._on_drop(1)
             self._note_hold_up(arrival)
             self._waiting.append(arrival)
-            self._bytes += arrival.cloud.records.nbytes
+            self._bytes += arrival.size
             self._changed.notify_all()
 
     def take(self, timeout: float | None = None) -> Arrival | None:
@@ -87,7 +101,6 @@ class Backlog:
                 return None
             if self._max_delay and self._is_overloaded(self._max_delay):
                 self._skip_to_newest()
-            self._changed.notify_all()
             self._last_taken = time.monotonic()
             return self._pop()
 
@@ -106,7 +119,7 @@ class Backlog:
             self._changed.notify_all()
 
     def _is_full(self) -> bool:
-        return self._bytes > self._most_bytes or len(self._waiting) >= MOST_FRAMES
+        return self._bytes > MOST_BYTES or len(self._waiting) >= MOST_FRAMES
 
     def _note_hold_up(self, arrival: Arrival) -> None:
         """A frame was held up by as much as the wait for it exceeds the step in the stamps."""
@@ -131,9 +144,9 @@ class Backlog:
         newest = {arrival.sensor: arrival for arrival in self._waiting}
         self._on_drop(len(self._waiting) - len(newest))
         self._waiting = deque(sorted(newest.values(), key=lambda arrival: arrival.time))
-        self._bytes = sum(arrival.cloud.records.nbytes for arrival in self._waiting)
+        self._bytes = sum(arrival.size for arrival in self._waiting)
 
     def _pop(self) -> Arrival:
         arrival = self._waiting.popleft()
-        self._bytes -= arrival.cloud.records.nbytes
+        self._bytes -= arrival.size
         return arrival

@@ -11,7 +11,7 @@ from rclpy.node import Node
 
 from pcsimp_ros.frames.answer import answer
 from pcsimp_ros.frames.flow import FrameFlow, Placed, needs_poses
-from pcsimp_ros.ros.backlog import Arrival, Backlog
+from pcsimp_ros.ros.backlog import Backlog, Intake
 from pcsimp_ros.ros.frame_topics import FrameTopics
 from pcsimp_ros.ros.health import Cause, Health, Timing
 from pcsimp_ros.ros.lidar_inputs import listed_topics
@@ -47,8 +47,8 @@ class FrameOutput:
         self._new_poses: deque[Callable[[], None]] = deque()
         self._gap: float | None = None
 
-    def start(self, undo: ExitStack) -> Callable[[Arrival], None]:
-        """Starts the worker thread, and returns the function that takes frames."""
+    def start(self, undo: ExitStack) -> Intake:
+        """Starts the worker thread, and returns the way in for frames."""
         settings = self._parameters.settings
         if needs_poses(settings):
             from pcsimp_ros.ros.pose_inputs import PoseInputs  # This needs SciPy, which is slow.
@@ -62,7 +62,7 @@ class FrameOutput:
         worker.start()
         undo.callback(worker.join)
         undo.callback(backlog.close)
-        return backlog.put
+        return Intake(backlog.put, backlog.has_room)
 
     def follow(self) -> None:
         """Follows the pose topics' publishers as they come and go."""

@@ -34,6 +34,7 @@ class LidarInputs:
         node: Node,
         receive: Callable[[str, Any], None],
         on_losses: Callable[[Losses], None],
+        valve: qos.Valve,
         undo: ExitStack,
         settings: Settings,
     ) -> None:
@@ -48,8 +49,9 @@ class LidarInputs:
             profile = qos.profile(DEPTHS[kind], keep_all=settings.lossless)
             take = self._take_scan if kind == "scan" else receive
             callback = partial(take, node.resolve_topic_name(name))
-            self.inputs.append(qos.Input(node, TYPES[kind], name, profile, callback, on_losses))
-            undo.callback(self.inputs[-1].close)
+            source = qos.Input(node, TYPES[kind], name, profile, callback, on_losses, valve)
+            self.inputs.append(source)
+            undo.callback(source.close)
 
     def _take_scan(self, topic: str, message: Any) -> None:
         clouds = self.inputs[0]

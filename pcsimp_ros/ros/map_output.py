@@ -15,7 +15,7 @@ from rclpy.node import Node
 from pcsimp_ros.mapping.figures import Figures
 from pcsimp_ros.mapping.mapper import Mapper
 from pcsimp_ros.process import prepare_for_maps
-from pcsimp_ros.ros.backlog import Arrival, Backlog
+from pcsimp_ros.ros.backlog import Arrival, Backlog, Intake
 from pcsimp_ros.ros.health import Cause, Health
 from pcsimp_ros.ros.link import Link
 from pcsimp_ros.ros.map_services import Answer, MapServices
@@ -64,8 +64,8 @@ class MapOutput:
         undo.callback(thread.join)
         undo.callback(self._commands.put, None)
 
-    def start(self, undo: ExitStack) -> Callable[[Arrival], None]:
-        """Starts to take poses, and returns the function that takes frames."""
+    def start(self, undo: ExitStack) -> Intake:
+        """Starts to take poses, and returns the way in for frames."""
         settings = self._parameters.settings
         backlog = Backlog(None if settings.lossless else MAX_DELAY, self._on_overload)
         self._backlog = backlog
@@ -80,7 +80,7 @@ class MapOutput:
             backlog.put(arrival)
             self._send(partial(self._add_next_frame, backlog))
 
-        return take
+        return Intake(take, backlog.has_room)
 
     def follow(self) -> None:
         """Follows the pose topics' publishers as they come and go, and has the figures renewed."""

@@ -12,8 +12,8 @@ from rclpy.lifecycle import TransitionCallbackReturn
 
 from pcsimp_ros.errors import InputError, SettingError, describe
 from pcsimp_ros.io.messages import read_message
-from pcsimp_ros.ros import diagnostics
-from pcsimp_ros.ros.backlog import Arrival
+from pcsimp_ros.ros import diagnostics, qos
+from pcsimp_ros.ros.backlog import Arrival, Intake
 from pcsimp_ros.ros.frame_output import FrameOutput
 from pcsimp_ros.ros.health import Cause, Health
 from pcsimp_ros.ros.lidar_inputs import LidarInputs
@@ -113,9 +113,10 @@ class PcsimpNode(SampledClockNode):
 
     def _activate(self, undo: ExitStack) -> None:
         settings = self.parameters.settings
-        outputs = [output.start(undo) for output in self._outputs()]
-        receive = partial(self._receive, outputs)
-        lidar = LidarInputs(self, receive, self._on_losses, undo, settings)
+        intakes = [output.start(undo) for output in self._outputs()]
+        receive = partial(self._receive, intakes)
+        valve = qos.Valve(lambda: all(intake.has_room() for intake in intakes))
+        lidar = LidarInputs(self, receive, self._on_losses, valve, undo, settings)
         self._inputs = lidar.inputs
         self._follow_publishers()
         self._ticks = 0
@@ -129,7 +130,7 @@ class PcsimpNode(SampledClockNode):
     def _outputs(self) -> "list[FrameOutput | MapOutput]":
         return [output for output in (self._frames, self._map) if output is not None]
 
-    def _receive(self, outputs: list[Callable[[Arrival], None]], topic: str, message: Any) -> None:
+    def _receive(self, intakes: list[Intake], topic: str, message: Any) -> None:
         now = time.monotonic()
         self._health.received()
         try:
@@ -137,8 +138,8 @@ class PcsimpNode(SampledClockNode):
         except InputError as error:
             self._health.dropped(Cause.MALFORMED, 1, f"dropped a message on {topic}: {error}")
             return
-        for take in outputs:
-            take(Arrival(cloud, now, topic))
+        for intake in intakes:
+            intake.put(Arrival(cloud, now, topic))
 
     def _on_losses(self, losses: Losses) -> None:
         reason = (

@@ -34,6 +34,7 @@ class PoseInputs:
         self._on_route = on_route
         self._newest_path: list[Any] = []
         self._has_pose_topic = bool(settings.pose_topic)
+        self._is_lossless = settings.lossless
         self._inputs: list[qos.Input] = []
         self._found: dict[str, qos.Input] = {}
         undo.callback(self._close)
@@ -64,7 +65,8 @@ class PoseInputs:
         def receive(message: Any) -> None:
             self._send(partial(add, message))
 
-        return qos.Input(self._node, types, topic, qos.profile(DEPTH, latched=latched), receive)
+        profile = qos.profile(DEPTH, keep_all=self._is_lossless, latched=latched)
+        return qos.Input(self._node, types, topic, profile, receive)
 
     def follow(self, *, find_odometry: bool) -> None:
         """Follows publishers. While tf has no odometry, listens to Odometry topics as well."""

@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from rcl_interfaces.msg import ParameterDescriptor
+from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, HistoryPolicy, QoSPolicyKind, QoSProfile, ReliabilityPolicy
 from rclpy.qos_overriding_options import QoSOverridingOptions
@@ -46,6 +47,22 @@ def advertise(node: Node, kind: Any, topic: str, qos: Any, undo: ExitStack) -> A
     return publisher
 
 
+class Valve(ReentrantCallbackGroup):  # type: ignore[misc]
+    """Leaves its subscriptions' messages with DDS while it is shut.
+
+    A callback that waited for room would stop the executor, and with it the poses, the services
+    and the diagnostics.
+    """
+
+    def __init__(self, is_open: Callable[[], bool]) -> None:
+        super().__init__()
+        self._is_open = is_open
+
+    def can_execute(self, _: Any) -> bool:
+        """Tells the executor whether to read the subscriptions."""
+        return self._is_open()
+
+
 class Input:
     """A subscription that is reliable unless a publisher offers only best effort.
 
@@ -61,6 +78,7 @@ class Input:
         qos: Any,
         receive: Callable[[Any], None],
         on_losses: Callable[[Losses], None] | None = None,
+        valve: Valve | None = None,
     ) -> None:
         """`types` are the message types that the topic may have, the usual one first."""
         self._node = node
@@ -70,6 +88,7 @@ class Input:
         self._type = types[0]
         self._receive = receive
         self._on_losses = on_losses
+        self._valve = valve
         self.topic: str = node.resolve_topic_name(topic)
         self.publishers = 0
         self.other_types: set[str] = set()
@@ -125,6 +144,7 @@ class Input:
                 self._name,
                 self._on_described if HAS_METADATA else self._on_message,
                 self._qos,
+                callback_group=self._valve,
                 # rclpy would warn of a mismatch that the next look at the graph mends.
                 event_callbacks=_events.SubscriptionEventCallbacks(
                     use_default_callbacks=not self._follows

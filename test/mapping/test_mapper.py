@@ -3,13 +3,15 @@ import pytest
 from scipy.spatial import cKDTree
 
 from pcsimp_ros import simplify
+from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.evaluation import simulator
 from pcsimp_ros.io.messages import read_message
 from pcsimp_ros.kernels import CellSet
 from pcsimp_ros.mapping import thinning
 from pcsimp_ros.mapping.cleaning import is_gone
 from pcsimp_ros.mapping.point_store import ATTRIBUTES, FINEST, PointStore
-from pcsimp_ros.mapping.waiting import MOST_WAITING_FRAMES
+from pcsimp_ros.mapping.waiting import MOST_WAITING_FRAMES, WaitingFrame, WaitingFrames
+from pcsimp_ros.poses.link import NoPoseError
 from pcsimp_ros.settings import Settings
 from support.clouds import room
 from support.messages import cloud, driver_cloud, plain, scan
@@ -82,9 +84,27 @@ def test_frames_without_a_pose_wait_in_a_bounded_queue_and_are_explained():
         rig.mapper.add(read_message(plain(cloud([[1, 2, 3]], stamp=n)), 1), 0)
     rig.mapper.advance(0)
     assert (len(rig.mapper.waiting), len(rig.drops)) == (MOST_WAITING_FRAMES, 50)
+    assert "the queue of frames that wait for poses is full" in rig.drops[-1]
     rig.mapper.advance(5)
     assert len(rig.mapper.waiting) == 0
     assert "no transform links 'lidar' to 'map'" in rig.drops[-1]
+
+
+def test_the_densest_sensor_can_wait_the_whole_default_time_for_its_poses():
+    points, rate, drops = 128 * 2048, 20, []
+    columns = {"intensity": np.zeros(points, np.float32)}
+    times = np.zeros(points, np.int64)
+    frame = PointCloud.from_xyz(np.zeros((points, 3), np.float32), columns, times=times)
+    waiting = WaitingFrames(drops.append)
+
+    def no_pose_yet(_):
+        raise NoPoseError("late")
+
+    count = int(Settings().pose_wait * rate)
+    for step in range(count):
+        waiting.add(WaitingFrame(frame, ("points", "lidar"), step / rate, 0, 0))
+        waiting.release(no_pose_yet, due=step / rate - Settings().pose_wait)
+    assert (len(waiting), drops) == (count, [])
 
 
 def test_a_sensor_without_a_pose_does_not_hold_up_another():

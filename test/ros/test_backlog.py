@@ -96,3 +96,15 @@ def test_without_max_delay_nothing_is_skipped(work):
 
 def test_a_full_backlog_drops_its_oldest(work):
     assert list(work([(0, 0, "a")] * (MOST_FRAMES + 3), 0)) == list(range(3, MOST_FRAMES + 3))
+
+
+def test_a_lossless_backlog_says_when_it_is_full_and_never_blocks(monkeypatch):
+    arrival = Arrival(read_message(plain(cloud([[1, 2, 3]])), 1), 0)
+    monkeypatch.setattr("pcsimp_ros.ros.backlog.MOST_BYTES_IF_LOSSLESS", MOST_FRAMES * arrival.size)
+    backlog = Backlog(None, pytest.fail)
+    for _ in range(MOST_FRAMES + 1):
+        assert backlog.has_room()
+        backlog.put(arrival)
+    assert not backlog.has_room()
+    backlog.take()
+    assert backlog.has_room()

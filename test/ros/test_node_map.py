@@ -8,8 +8,9 @@ from std_srvs.srv import Trigger
 
 from pcsimp_ros.cloud.header import Header
 from pcsimp_ros.io import files
-from pcsimp_ros.io.messages import read_message
+from pcsimp_ros.io.messages import CLOUD, read_message
 from pcsimp_ros.poses.buffer import ODOMETRY, POSE, TF
+from pcsimp_ros.ros import qos
 from pcsimp_ros.ros.markers import MARKERS
 from support.clouds import room
 from support.messages import cloud, header, transform
@@ -171,3 +172,32 @@ def test_a_save_under_way_is_answered_when_the_node_stops(graph, ending):
     assert "ERROR" not in graph.log
     client = graph.probe.create_client(Trigger, "pcsimp/save_map")
     graph.until(lambda: not client.service_is_ready())
+
+
+def test_a_lossless_map_takes_a_whole_recording_that_comes_at_once(graph):
+    frames, poses_a_frame = 900, 4
+    graph.start(mode="map", map_frame="odom", lossless=True, keep_moving=True, refine_poses="off")
+    send, send_tf = graph.sender(), graph.sender("tf", TF)
+    for step in range(frames * poses_a_frame + 1):
+        stamp = S + step * S // 100
+        send_tf(transform("odom", "lidar", stamp, (step / 100, 0, 0)))
+        if step % poses_a_frame == 1:
+            send(cloud(room(200), stamp=stamp))
+    status = graph.diagnosis(lambda s: int(s["map frames"]) + int(s["dropped: no pose"]) == frames)
+    assert status["dropped: no pose"] == "0"
+
+
+def test_a_shut_valve_holds_back_frames_but_not_poses(graph):
+    frames, poses, is_open = [], [], False
+    valve = qos.Valve(lambda: is_open)
+    qos.Input(graph.probe, [CLOUD], "points", qos.profile(10), frames.append, valve=valve)
+    qos.Input(graph.probe, [TF], "tf", qos.profile(10), poses.append)
+    send, send_tf = graph.sender(), graph.sender("tf", TF)
+    for stamp in range(5):
+        send(cloud([[1, 2, 3]], stamp=stamp))
+        send_tf(transform("odom", "lidar", stamp))
+    graph.until(lambda: len(poses) == 5)
+    assert frames == []
+    is_open = True
+    graph.until(lambda: len(frames) == 5)
+    assert stamps(frames) == list(range(5))
