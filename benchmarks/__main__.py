@@ -8,7 +8,7 @@ from pcsimp_ros.settings import cores
 
 NAMES = (
     "accuracy speed grids scaling registration ablation node bags maps true_map map_load "
-    "compression link chain fleet hu zhang soak"
+    "compression link chain odometry fleet hu zhang soak"
 )
 
 
