@@ -22,8 +22,6 @@ from pcsimp_ros.ros.messages import fill
 from pcsimp_ros.settings import Settings
 
 MAP_TOPIC = "~/map"
-LOCAL_STEP = 1000.0
-"""Metres. The origin of `~/map/local` is a multiple of this."""
 
 Maker = Callable[[MapState, PointCloud, Settings], dict[str, Any]]
 
@@ -34,7 +32,9 @@ class MapTopics:
     def __init__(self, node: Node, undo: ExitStack) -> None:
         self._log = node.get_logger()
         self._markers = TreeMarkers()
-        self._local_origin: Any = None
+        self._local_origin = np.zeros(3)
+        self._local_origin_of: tuple[str, int] | None = None
+        """The frame and the generation of the map for which that origin was chosen."""
         self._makers: dict[str, tuple[Any, Maker]] = {
             MAP_TOPIC: (PointCloud2, lambda _, cloud, __: message_values(cloud)),
             "~/map/local": (PointCloud2, self._local_map),
@@ -70,11 +70,14 @@ class MapTopics:
             pipeline.reduce(cloud, whole).result.tree, cloud.header, settings
         )
 
-    def _local_map(self, _: MapState, cloud: PointCloud, __: Settings) -> dict[str, Any]:
+    def _local_map(self, state: MapState, cloud: PointCloud, _: Settings) -> dict[str, Any]:
         """RViz draws only float32, which is too coarse far from the origin, as in UTM."""
         header = cloud.header._replace(frame_id=f"{cloud.header.frame_id}_local")
-        if self._local_origin is None and len(cloud):
-            self._local_origin = np.round(cloud.xyz[0] / LOCAL_STEP) * LOCAL_STEP
+        this_map = header.frame_id, state.generation
+        if self._local_origin_of != this_map and len(cloud):
+            # RViz's camera starts at the origin, so that lies amid the points. It then stays put.
+            self._local_origin = np.round(np.median(cloud.xyz, axis=0))
+            self._local_origin_of = this_map
             self._log.info(f"the origin of {header.frame_id!r} is {self._local_origin.tolist()}")
         xyz = (cloud.xyz - self._local_origin if len(cloud) else cloud.xyz).astype(np.float32)
         others = cloud.others()

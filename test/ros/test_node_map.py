@@ -201,3 +201,19 @@ def test_a_shut_valve_holds_back_frames_but_not_poses(graph):
     is_open = True
     graph.until(lambda: len(frames) == 5)
     assert stamps(frames) == list(range(5))
+
+
+def test_the_local_view_of_each_new_map_lies_about_the_origin(graph):
+    graph.start(mode="map", map_frame="utm", map_period=0.1)
+    send, send_tf = graph.sender(), graph.sender("tf", TF)
+    views = graph.listen("pcsimp/map/local", latched=True)
+    for stamp, place in (S, (456_700, 5_430_800, 115)), (9 * S, (470_300, 5_400_400, 620)):
+        send_tf(transform("utm", "lidar", stamp, place))
+        send(cloud([[1.25, 2.25, 0.25], [2.25, 3.25, 0.25], [3.25, 4.25, 0.25]], stamp=stamp))
+        graph.until(lambda stamp=stamp: stamp in stamps(views) and views[-1].width)
+        assert points(views[-1]).tolist() == [
+            [-0.75, -0.75, 0.25],
+            [0.25, 0.25, 0.25],
+            [1.25, 1.25, 0.25],
+        ]
+        assert graph.call("reset_map", Trigger).success

@@ -103,7 +103,8 @@ def test_each_sensor_has_its_own_output_and_all_feed_the_map_and_its_grid(graph,
     graph.until(lambda: np.count_nonzero(np.array(grids[-1].data) == 100) > 200)
     assert [inbox[0].width for inbox in outputs] == [1, 100]
     assert local[-1].header.frame_id == "utm_local"
-    assert np.abs(points_of(local[-1])).max() < 3.02
+    assert np.ptp(points_of(local[-1])[:, 1]) == pytest.approx(6, abs=0.01)
+    assert np.abs(points_of(local[-1])).max() < 6.04
     info = grids[-1].info
     cells = np.reshape(grids[-1].data, (info.height, info.width))
 
