@@ -1,4 +1,4 @@
-"""The frames that wait between the executor and a worker thread."""
+"""The frames that wait between the reader and a worker thread."""
 
 import statistics
 import threading

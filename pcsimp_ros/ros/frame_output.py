@@ -17,6 +17,7 @@ from pcsimp_ros.ros.health import Cause, Health, Timing
 from pcsimp_ros.ros.lidar_inputs import listed_topics
 from pcsimp_ros.ros.link import Link
 from pcsimp_ros.ros.parameters import Parameters
+from pcsimp_ros.ros.workarounds.reader import Reader
 
 if TYPE_CHECKING:
     from pcsimp_ros.ros.pose_inputs import PoseInputs
@@ -33,7 +34,6 @@ class FrameOutput:
     def __init__(
         self, node: Node, link: Link, parameters: Parameters, health: Health, undo: ExitStack
     ) -> None:
-        self._node = node
         self._parameters = parameters
         self._health = health
         self._listed = [node.resolve_topic_name(t) for t in listed_topics(parameters.settings)]
@@ -47,14 +47,14 @@ class FrameOutput:
         self._new_poses: deque[Callable[[], None]] = deque()
         self._gap: float | None = None
 
-    def start(self, undo: ExitStack) -> Intake:
+    def start(self, reader: Reader, undo: ExitStack) -> Intake:
         """Starts the worker thread, and returns the way in for frames."""
         settings = self._parameters.settings
         if needs_poses(settings):
             from pcsimp_ros.ros.pose_inputs import PoseInputs  # This needs SciPy, which is slow.
 
             poses = self._flow.poses
-            self._poses = PoseInputs(self._node, poses, self._new_poses.append, settings, undo)
+            self._poses = PoseInputs(reader, poses, self._new_poses.append, settings, undo)
         backlog = Backlog(None if settings.lossless else MAX_DELAY, self._on_overload)
         for topics in self._topics.values():
             topics.is_closing = lambda: backlog.closed

@@ -12,6 +12,7 @@ from rclpy.node import Node
 from pcsimp_ros.io.messages import CLOUD_TYPES, MULTI_ECHO_SCAN, SCAN
 from pcsimp_ros.ros import qos
 from pcsimp_ros.ros.transit import Losses
+from pcsimp_ros.ros.workarounds.reader import Reader
 from pcsimp_ros.settings import Settings
 
 DEPTHS = {"points": 100, "scan": 200}
@@ -31,13 +32,14 @@ class LidarInputs:
 
     def __init__(
         self,
-        node: Node,
+        reader: Reader,
         receive: Callable[[str, Any], None],
         on_losses: Callable[[Losses], None],
-        valve: qos.Valve,
+        has_room: Callable[[], bool],
         undo: ExitStack,
         settings: Settings,
     ) -> None:
+        node = reader.node
         self._log = node.get_logger()
         self._receive = receive
         listed = listed_topics(settings)
@@ -49,7 +51,7 @@ class LidarInputs:
             profile = qos.profile(DEPTHS[kind], keep_all=settings.lossless)
             take = self._take_scan if kind == "scan" else receive
             callback = partial(take, node.resolve_topic_name(name))
-            source = qos.Input(node, TYPES[kind], name, profile, callback, on_losses, valve)
+            source = qos.Input(reader, TYPES[kind], name, profile, callback, on_losses, has_room)
             self.inputs.append(source)
             undo.callback(source.close)
 

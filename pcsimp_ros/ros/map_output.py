@@ -22,6 +22,7 @@ from pcsimp_ros.ros.map_services import Answer, MapServices
 from pcsimp_ros.ros.map_writer import MapWriter
 from pcsimp_ros.ros.parameters import Parameters
 from pcsimp_ros.ros.pose_inputs import PoseInputs
+from pcsimp_ros.ros.workarounds.reader import Reader
 
 MAX_DELAY = 10.0
 """Seconds that the map may fall behind. It wants every frame, and its latency matters little."""
@@ -42,7 +43,6 @@ class MapOutput:
     def __init__(
         self, node: Node, link: Link, parameters: Parameters, health: Health, undo: ExitStack
     ) -> None:
-        self._node = node
         self._parameters = parameters
         self._health = health
         prepare_for_maps()
@@ -64,7 +64,7 @@ class MapOutput:
         undo.callback(thread.join)
         undo.callback(self._commands.put, None)
 
-    def start(self, undo: ExitStack) -> Intake:
+    def start(self, reader: Reader, undo: ExitStack) -> Intake:
         """Starts to take poses, and returns the way in for frames."""
         settings = self._parameters.settings
         backlog = Backlog(None if settings.lossless else MAX_DELAY, self._on_overload)
@@ -73,7 +73,7 @@ class MapOutput:
         undo.callback(lambda: self._ask(self._mapper.finish).result())
         undo.callback(backlog.shorten_delay, MAX_DELAY_AT_STOP)
         self._poses = PoseInputs(
-            self._node, self._mapper.poses, self._send, settings, undo, self._mapper.follow
+            reader, self._mapper.poses, self._send, settings, undo, self._mapper.follow
         )
 
         def take(arrival: Arrival) -> None:

@@ -12,7 +12,7 @@ from rclpy.lifecycle import TransitionCallbackReturn
 
 from pcsimp_ros.errors import InputError, SettingError, describe
 from pcsimp_ros.io.messages import read_message
-from pcsimp_ros.ros import diagnostics, qos
+from pcsimp_ros.ros import diagnostics
 from pcsimp_ros.ros.backlog import Arrival, Intake
 from pcsimp_ros.ros.frame_output import FrameOutput
 from pcsimp_ros.ros.health import Cause, Health
@@ -21,6 +21,7 @@ from pcsimp_ros.ros.link import Link
 from pcsimp_ros.ros.parameters import Parameters
 from pcsimp_ros.ros.transit import Losses
 from pcsimp_ros.ros.workarounds.discovery_race import avoiding_discovery_race
+from pcsimp_ros.ros.workarounds.reader import Reader
 from pcsimp_ros.ros.workarounds.sampled_clock import SampledClockNode
 
 if TYPE_CHECKING:
@@ -113,12 +114,17 @@ class PcsimpNode(SampledClockNode):
 
     def _activate(self, undo: ExitStack) -> None:
         settings = self.parameters.settings
-        intakes = [output.start(undo) for output in self._outputs()]
+        reader = Reader(self, self._health)
+        intakes = [output.start(reader, undo) for output in self._outputs()]
         receive = partial(self._receive, intakes)
-        valve = qos.Valve(lambda: all(intake.has_room() for intake in intakes))
-        lidar = LidarInputs(self, receive, self._on_losses, valve, undo, settings)
+
+        def has_room() -> bool:
+            return all(intake.has_room() for intake in intakes)
+
+        lidar = LidarInputs(reader, receive, self._on_losses, has_room, undo, settings)
         self._inputs = lidar.inputs
         self._follow_publishers()
+        reader.start(undo)
         self._ticks = 0
         self._logged_problems: list[str] = []
         # The timer is on the steady clock, so that a paused simulation is still diagnosed.

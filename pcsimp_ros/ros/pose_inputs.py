@@ -5,12 +5,11 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
-from rclpy.node import Node
-
 from pcsimp_ros.extras import MissingPackageError
 from pcsimp_ros.poses.buffer import ODOMETRY, POSE, TF, PoseBuffer
 from pcsimp_ros.poses.trajectory import PATH, Trajectory, read_path
 from pcsimp_ros.ros import qos
+from pcsimp_ros.ros.workarounds.reader import Reader
 from pcsimp_ros.settings import Settings
 
 DEPTH = 500
@@ -21,14 +20,15 @@ class PoseInputs:
 
     def __init__(
         self,
-        node: Node,
+        reader: Reader,
         poses: PoseBuffer,
         send: Callable[[Callable[[], None]], None],
         settings: Settings,
         undo: ExitStack,
         on_route: Callable[[Trajectory], None] | None = None,
     ) -> None:
-        self._node = node
+        self._reader = reader
+        self._node = node = reader.node
         self._poses = poses
         self._send = send
         self._on_route = on_route
@@ -48,7 +48,7 @@ class PoseInputs:
             self._inputs.append(self._listen([ODOMETRY, POSE], settings.pose_topic, poses.add_pose))
         if settings.trajectory_topic and on_route:
             topic, profile = settings.trajectory_topic, qos.profile(1)
-            self._inputs.append(qos.Input(node, [PATH], topic, profile, self._receive_path))
+            self._inputs.append(qos.Input(reader, [PATH], topic, profile, self._receive_path))
 
     def _receive_path(self, message: Any) -> None:
         # A Path holds the whole route, so a map that is behind need read only the newest.
@@ -66,7 +66,7 @@ class PoseInputs:
             self._send(partial(add, message))
 
         profile = qos.profile(DEPTH, keep_all=self._is_lossless, latched=latched)
-        return qos.Input(self._node, types, topic, profile, receive)
+        return qos.Input(self._reader, types, topic, profile, receive)
 
     def follow(self, *, find_odometry: bool) -> None:
         """Follows publishers. While tf has no odometry, listens to Odometry topics as well."""

@@ -8,23 +8,20 @@ from importlib.util import find_spec
 from typing import Any
 
 from rcl_interfaces.msg import ParameterDescriptor
-from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, HistoryPolicy, QoSPolicyKind, QoSProfile, ReliabilityPolicy
 from rclpy.qos_overriding_options import QoSOverridingOptions
-from rclpy.subscription import Subscription
 
 from pcsimp_ros.cloud.header import SECOND
 from pcsimp_ros.errors import SettingError
 from pcsimp_ros.ros.messages import message_class
 from pcsimp_ros.ros.transit import Losses, Transit
+from pcsimp_ros.ros.workarounds.reader import Reader, Source
 
 # Humble has only the old name, and Kilted only the new.
 _events = import_module(
     "rclpy.event_handler" if find_spec("rclpy.event_handler") else "rclpy.qos_event"
 )
-HAS_METADATA = hasattr(Subscription, "CallbackType")
-"""Whether a callback can have a message's DDS metadata, as it can from Jazzy on."""
 _OVERRIDABLE = (QoSPolicyKind.HISTORY, QoSPolicyKind.DEPTH, QoSPolicyKind.DURABILITY)
 _FOLLOW = "best_available"
 
@@ -47,22 +44,6 @@ def advertise(node: Node, kind: Any, topic: str, qos: Any, undo: ExitStack) -> A
     return publisher
 
 
-class Valve(ReentrantCallbackGroup):  # type: ignore[misc]
-    """Leaves its subscriptions' messages with DDS while it is shut.
-
-    A callback that waited for room would stop the executor, and with it the poses, the services
-    and the diagnostics.
-    """
-
-    def __init__(self, is_open: Callable[[], bool]) -> None:
-        super().__init__()
-        self._is_open = is_open
-
-    def can_execute(self, _: Any) -> bool:
-        """Tells the executor whether to read the subscriptions."""
-        return self._is_open()
-
-
 class Input:
     """A subscription that is reliable unless a publisher offers only best effort.
 
@@ -72,23 +53,27 @@ class Input:
 
     def __init__(
         self,
-        node: Node,
+        reader: Reader,
         types: Sequence[str],
         topic: str,
         qos: Any,
         receive: Callable[[Any], None],
         on_losses: Callable[[Losses], None] | None = None,
-        valve: Valve | None = None,
+        has_room: Callable[[], bool] | None = None,
     ) -> None:
-        """`types` are the message types that the topic may have, the usual one first."""
-        self._node = node
+        """`types` are the message types that the topic may have, the usual one first.
+
+        `receive` runs on the reader's thread.
+        """
+        self._reader = reader
+        self._node = node = reader.node
         self._types = types
         self._name = topic
         self._qos = qos
         self._type = types[0]
         self._receive = receive
         self._on_losses = on_losses
-        self._valve = valve
+        self._has_room = has_room
         self.topic: str = node.resolve_topic_name(topic)
         self.publishers = 0
         self.other_types: set[str] = set()
@@ -142,28 +127,25 @@ class Input:
             self._subscription = self._node.create_subscription(
                 message_class(self._type),
                 self._name,
-                self._on_described if HAS_METADATA else self._on_message,
+                self._receive,
                 self._qos,
-                callback_group=self._valve,
-                # rclpy would warn of a mismatch that the next look at the graph mends.
-                event_callbacks=_events.SubscriptionEventCallbacks(
-                    use_default_callbacks=not self._follows
-                ),
+                callback_group=self._reader.group,
+                # The diagnostics tell of a mismatch, unless the next look at the graph mends it.
+                event_callbacks=_events.SubscriptionEventCallbacks(use_default_callbacks=False),
                 qos_overriding_options=QoSOverridingOptions(_OVERRIDABLE),
             )
+            self._reader.add(Source(self._subscription, self._on_message, self._has_room))
 
-    def _on_described(self, message: Any, info: dict[str, Any]) -> None:
+    def _on_message(self, message: Any, info: dict[str, Any]) -> None:
         sent = info["source_timestamp"]  # This is 0 on middleware that does not stamp.
         delay = time.time() - sent / SECOND if sent else 0.0
         self._transit.heard(info.get("publication_sequence_number") or 0, delay)
-        self._on_message(message)
-
-    def _on_message(self, message: Any) -> None:
         self.last_heard = time.monotonic()
         self._receive(message)
 
     def close(self) -> None:
         """Unsubscribes."""
         if self._subscription is not None:
+            self._reader.remove(self._subscription)
             self._node.destroy_subscription(self._subscription)
             self._subscription = None

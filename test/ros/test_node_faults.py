@@ -13,7 +13,6 @@ from support.graph import BOTH_INPUTS, stamps  # isort: skip
 from pcsimp_ros.cloud.header import Header
 from pcsimp_ros.io.messages import SCAN
 from pcsimp_ros.poses.buffer import TF
-from pcsimp_ros.ros.qos import HAS_METADATA
 from support.clouds import room, street
 from support.messages import cloud, scan, transform
 
@@ -161,7 +160,7 @@ def test_frames_that_were_held_up_and_come_at_once_are_all_answered(graph):
     graph.until(lambda: stamps(inbox)[-1] == 30)
     assert stamps(inbox) == list(range(31))
     graph.diagnosis(lambda s: s["map frames"] == "31")
-    assert ("held up" in graph.log) == HAS_METADATA
+    assert "held up" in graph.log
 
 
 def test_every_frame_is_answered_beside_a_fast_clock_and_tf(graph):

@@ -11,7 +11,9 @@ from pcsimp_ros.io import files
 from pcsimp_ros.io.messages import CLOUD, read_message
 from pcsimp_ros.poses.buffer import ODOMETRY, POSE, TF
 from pcsimp_ros.ros import qos
+from pcsimp_ros.ros.health import Health
 from pcsimp_ros.ros.markers import MARKERS
+from pcsimp_ros.ros.workarounds.reader import Reader
 from support.clouds import room
 from support.messages import cloud, header, transform
 
@@ -187,18 +189,19 @@ def test_a_lossless_map_takes_a_whole_recording_that_comes_at_once(graph):
     assert status["dropped: no pose"] == "0"
 
 
-def test_a_shut_valve_holds_back_frames_but_not_poses(graph):
-    frames, poses, is_open = [], [], False
-    valve = qos.Valve(lambda: is_open)
-    qos.Input(graph.probe, [CLOUD], "points", qos.profile(10), frames.append, valve=valve)
-    qos.Input(graph.probe, [TF], "tf", qos.profile(10), poses.append)
+def test_frames_without_room_stay_with_dds_while_poses_are_read(graph):
+    frames, poses, has_room = [], [], False
+    reader = Reader(graph.probe, Health(graph.probe.get_logger()))
+    qos.Input(reader, [CLOUD], "points", qos.profile(10), frames.append, has_room=lambda: has_room)
+    qos.Input(reader, [TF], "tf", qos.profile(10), poses.append)
+    reader.start(graph)
     send, send_tf = graph.sender(), graph.sender("tf", TF)
     for stamp in range(5):
         send(cloud([[1, 2, 3]], stamp=stamp))
         send_tf(transform("odom", "lidar", stamp))
     graph.until(lambda: len(poses) == 5)
     assert frames == []
-    is_open = True
+    has_room = True
     graph.until(lambda: len(frames) == 5)
     assert stamps(frames) == list(range(5))
 

@@ -2,6 +2,7 @@
 
 - `discovery_race`: Fast DDS discards the answers to a new participant's first announcement.
 - `sampled_clock`: rclpy wakes Python for every tick of /clock (ros2/rclpy issue 1378).
+- `reader`: rclpy's executor spends about a millisecond on each message.
 - `blocking_publish`: rclpy holds the interpreter lock while a full publisher blocks.
 - `overrides`: rclpy keeps to itself which parameters were given but never declared.
 """
