@@ -27,6 +27,8 @@ FINAL_SCALE = 0.25
 SEARCH_SCALES = 3
 SHORTEST_SEARCH = 1.5
 """A match lies within the longer of this, and of so many times the present scale."""
+MISFIT_REACH = 3.0
+"""A point farther than this from the surface does not count in the misfit."""
 SETTLED_STEP = 0.1
 """Once a step is below this share of the scale, the scale is halved, or ICP ends."""
 FINAL_STEP = 0.02
@@ -109,8 +111,11 @@ class Surface:
 
     def misfit(self, xyz: Floats) -> float:
         """Returns how badly the points lie on the surface, from 0 to 1, where they are near it."""
-        xyz, reach = self._flattened(xyz), NEIGHBOURHOOD / 2 * self._voxel
-        matches = self._match(xyz, self._nearest(xyz, reach), reach)
+        xyz = self._flattened(xyz)
+        return self._misfit(xyz, self._nearest(xyz, MISFIT_REACH * self._voxel))
+
+    def _misfit(self, xyz: Floats, found: tuple[Floats, Ints]) -> float:
+        matches = self._match(xyz, found, MISFIT_REACH * self._voxel)
         if len(matches.points) < FEWEST_POINTS:
             return 1.0
         closeness = _closeness(matches.residuals, FINAL_SCALE * self._voxel)
@@ -120,12 +125,14 @@ class Surface:
         """Fits points that a sensor at `centre` saw, and that may be `uncertainty` voxels off."""
         xyz = self._flattened(xyz)
         motion = Transform.identity()
-        scale, travel = uncertainty, math.inf
-        for _ in range(MOST_ITERATIONS):
+        scale, travel = uncertainty, 0.0
+        found = self._nearest(xyz, max(SEARCH_SCALES * scale, MISFIT_REACH) * self._voxel)
+        misfit_before = self._misfit(xyz, found)
+        for iteration in range(MOST_ITERATIONS):
             reach = max(SEARCH_SCALES * scale, SHORTEST_SEARCH) * self._voxel
             moved = motion.apply(xyz)
-            is_fresh = self._is_planar or travel > STALE_MATCHES * self._voxel
-            if is_fresh:
+            is_fresh = iteration == 0 or self._is_planar or travel > STALE_MATCHES * self._voxel
+            if is_fresh and iteration > 0:
                 found, travel = self._nearest(moved, reach), 0
             matches = self._match(moved, found, reach)
             if len(matches.points) < FEWEST_POINTS:
@@ -138,7 +145,7 @@ class Surface:
                 if is_fresh:
                     break
                 travel = math.inf  # Ending on stale matches would let the route drift.
-        return Fit(motion, self.misfit(xyz), self.misfit(motion.apply(xyz)))
+        return Fit(motion, misfit_before, self.misfit(motion.apply(xyz)))
 
     def _step(self, matches: _Matches, centre: Floats, scale: float) -> tuple[Transform, float]:
         """Returns one Gauss-Newton step, and about how far it moves the points."""

@@ -18,7 +18,7 @@ from rclpy.node import Node
 from pcsimp_ros.cloud.header import SECOND
 from pcsimp_ros.ros.health import Health
 
-LONGEST_WAIT = 0.05
+LONGEST_WAIT = 0.2
 """Seconds after which the thread looks for new subscriptions, for room, and for its end."""
 BURST = 100
 """The most messages that a subscription gives before the others have their turn."""
