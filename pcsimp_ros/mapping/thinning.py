@@ -25,7 +25,8 @@ KEPT_IN_A_CELL = 4
 UNSEEN_CELLS = 0.7
 """Thinning empties cells that a surface only clips: this many for each left with one point."""
 SAMPLE = 50_000
-PARTS = 64
+PARTS = 16
+"""Within a part the points go where they lower the error most, so few parts give a better map."""
 FEWEST_KEPT_IN_A_PART = 200
 MOST_POINTS_IN_A_PART = 200_000
 """This bounds the simplifier's memory."""
