@@ -3,7 +3,7 @@
 import statistics
 import threading
 import time
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -59,7 +59,11 @@ class Backlog:
     If `max_delay` is None, nothing is dropped, and the caller must heed `has_room`.
     """
 
-    def __init__(self, max_delay: float | None, on_drop: Callable[[int], None]) -> None:
+    def __init__(
+        self, max_delay: float | None, on_drop: Callable[[int], None], *, skips_evenly: bool = False
+    ) -> None:
+        """With `skips_evenly` a late worker skips every second frame, which leaves no hole."""
+        self._skips_evenly = skips_evenly
         self._max_delay = max_delay
         self._on_drop = on_drop
         self._waiting: deque[Arrival] = deque()
@@ -80,8 +84,10 @@ class Backlog:
         return self._max_delay is not None or self._bytes <= MOST_BYTES_IF_LOSSLESS
 
     def put(self, arrival: Arrival) -> None:
-        """Adds a frame. If the backlog is full and may drop frames, its oldest ones go."""
+        """Adds a frame. A full backlog that may drop frames skips some, or else drops its oldest."""
         with self._changed:
+            if self._skips_evenly and self._max_delay is not None and self._is_full():
+                self._skip()
             while self._max_delay is not None and self._is_full():
                 self._pop()
                 self._on_drop(1)
@@ -100,7 +106,7 @@ class Backlog:
             if not self._waiting:
                 return None
             if self._max_delay and self._is_overloaded(self._max_delay):
-                self._skip_to_newest()
+                self._skip()
             self._last_taken = time.monotonic()
             return self._pop()
 
@@ -140,10 +146,14 @@ class Backlog:
         usual = statistics.median(self._paces or [max_delay])
         return len(self._waiting) * usual > max_delay
 
-    def _skip_to_newest(self) -> None:
-        newest = {arrival.sensor: arrival for arrival in self._waiting}
-        self._on_drop(len(self._waiting) - len(newest))
-        self._waiting = deque(sorted(newest.values(), key=lambda arrival: arrival.time))
+    def _skip(self) -> None:
+        by_sensor: dict[tuple[str, str], list[Arrival]] = defaultdict(list)
+        for arrival in self._waiting:
+            by_sensor[arrival.sensor].append(arrival)
+        chosen = slice(None, None, 2) if self._skips_evenly else slice(-1, None)
+        kept = [arrival for frames in by_sensor.values() for arrival in frames[chosen]]
+        self._on_drop(len(self._waiting) - len(kept))
+        self._waiting = deque(sorted(kept, key=lambda arrival: arrival.time))
         self._bytes = sum(arrival.size for arrival in self._waiting)
 
     def _pop(self) -> Arrival:

@@ -67,7 +67,8 @@ class MapOutput:
     def start(self, reader: Reader, undo: ExitStack) -> Intake:
         """Starts to take poses, and returns the way in for frames."""
         settings = self._parameters.settings
-        backlog = Backlog(None if settings.lossless else MAX_DELAY, self._on_overload)
+        max_delay = None if settings.lossless else MAX_DELAY
+        backlog = Backlog(max_delay, self._on_overload, skips_evenly=True)
         self._backlog = backlog
         undo.callback(setattr, self, "_backlog", None)
         undo.callback(lambda: self._ask(self._mapper.finish).result())

@@ -1,6 +1,7 @@
 from collections import deque
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from pcsimp_ros.io.messages import read_message
@@ -20,9 +21,9 @@ def work(monkeypatch):
     clock = SimpleNamespace(monotonic=lambda: clock.now)
     monkeypatch.setattr("pcsimp_ros.ros.backlog.time", clock)
 
-    def run(frames, each, max_delay=MAX_DELAY, stall=0, shortened=None):
+    def run(frames, each, max_delay=MAX_DELAY, stall=0, shortened=None, evenly=False):
         coming, drops, waits, clock.now = deque(enumerate(frames)), [], {}, 0.0
-        backlog, places = Backlog(max_delay, drops.append), {}
+        backlog, places = Backlog(max_delay, drops.append, skips_evenly=evenly), {}
         if shortened:
             backlog.shorten_delay(shortened)
         for _ in frames:
@@ -108,3 +109,18 @@ def test_a_lossless_backlog_says_when_it_is_full_and_never_blocks(monkeypatch):
     assert not backlog.has_room()
     backlog.take()
     assert backlog.has_room()
+
+
+@pytest.mark.parametrize(("slowness", "widest_step"), [(1.2, 2), (1.9, 4), (3, 8)])
+def test_a_map_that_cannot_keep_up_skips_frames_evenly(work, slowness, widest_step):
+    waits = work(stream(10, 300, sensors="ab"), slowness / 20, 10, evenly=True)
+    for sensor in 0, 1:
+        frames = [place // 2 for place in waits if place % 2 == sensor]
+        assert np.diff([*frames, 3000]).max() <= widest_step
+        assert len(frames) > 0.95 * 3000 / slowness
+    assert max(waits.values()) < 20
+
+
+def test_a_maps_full_backlog_keeps_frames_from_the_whole_stretch(work):
+    frames = [(0, 0, "a")] * (MOST_FRAMES + 1)
+    assert list(work(frames, 0, evenly=True)) == list(range(0, MOST_FRAMES + 1, 2))
