@@ -62,7 +62,7 @@ class Backlog:
     def __init__(
         self, max_delay: float | None, on_drop: Callable[[int], None], *, skips_evenly: bool = False
     ) -> None:
-        """With `skips_evenly` a late worker skips every second frame, which leaves no hole."""
+        """With `skips_evenly` a late worker skips every second frame, and leaves no hole."""
         self._skips_evenly = skips_evenly
         self._max_delay = max_delay
         self._on_drop = on_drop
