@@ -55,6 +55,8 @@ class MapBuilder:
         self._last_bend = 0
         self._fields: frozenset[str] = frozenset()
         self._stamp = 0
+        self.is_hurried = False
+        """Whether frames are piling up, so that fewer of them are to vote."""
         self.surfaces = b""
         """The .pcsimp file of surfaces that the map was resumed from, if any."""
 
@@ -96,7 +98,7 @@ class MapBuilder:
 
         # Clean: this frame votes on the stored points, and earlier frames vote on its new ones.
         sweep = None
-        if sensor.pattern and sensor.takes_view(frame.middle):
+        if sensor.pattern and sensor.takes_view(frame.middle, is_hurried=self.is_hurried):
             sweep = Sweep(xyz, sensor_pose, sensor.pattern, keyframe, sensor.number)
         self._cleaner.start(sweep, added, self.settings.thread_count)
         return True

@@ -11,6 +11,8 @@ from pcsimp_ros.mapping.waiting import MOST_SENSORS, Sensor
 
 VIEW_PERIOD = 9 * SECOND // 100
 """A faster sensor votes with only some of its frames."""
+HURRIED_VIEW_PERIOD = 29 * SECOND // 100
+"""Votes are a third of a frame's cost, so a map that is behind takes fewer views."""
 SENSOR_NUMBERS = 256
 LEAD_FACTOR = 2
 LEAD_SILENCE = SECOND
@@ -26,9 +28,10 @@ class SensorState:
     pattern: Pattern | None = None
     last_view: int = 0
 
-    def takes_view(self, stamp: int) -> bool:
+    def takes_view(self, stamp: int, *, is_hurried: bool) -> bool:
         """Returns whether the frame with this stamp is to vote, and notes it if so."""
-        is_due = stamp == 0 or abs(stamp - self.last_view) >= VIEW_PERIOD
+        period = HURRIED_VIEW_PERIOD if is_hurried else VIEW_PERIOD
+        is_due = stamp == 0 or abs(stamp - self.last_view) >= period
         if is_due:
             self.last_view = stamp
         return is_due

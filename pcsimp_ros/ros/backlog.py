@@ -84,7 +84,7 @@ class Backlog:
         return self._max_delay is not None or self._bytes <= MOST_BYTES_IF_LOSSLESS
 
     def put(self, arrival: Arrival) -> None:
-        """Adds a frame. A full backlog that may drop frames skips some, or else drops its oldest."""
+        """Adds a frame. If the backlog is full and may drop frames, it makes room."""
         with self._changed:
             if self._skips_evenly and self._max_delay is not None and self._is_full():
                 self._skip()

@@ -26,6 +26,8 @@ from pcsimp_ros.ros.workarounds.reader import Reader
 
 MAX_DELAY = 10.0
 """Seconds that the map may fall behind. It wants every frame, and its latency matters little."""
+HURRY_DELAY = 2.0
+"""From this many seconds behind, the map cleans less often in order to catch up."""
 MAX_DELAY_AT_STOP = 3.0
 """A launch file kills a node that takes 10 s to stop, and the map has to be saved before that."""
 IDLE_PERIOD = 0.1
@@ -150,7 +152,9 @@ class MapOutput:
             if entry is None:
                 return
             sent, command = entry
-            self._mapper.settings = self._parameters.settings
+            self._mapper.settings = settings = self._parameters.settings
+            is_behind = time.monotonic() - sent > HURRY_DELAY
+            self._mapper.builder.is_hurried = is_behind and not settings.lossless
             with self._health.surviving("updating the map"):
                 command()
             with self._health.surviving("adding a frame to the map", frames=1):

@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from pcsimp_ros import kernels
 from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.evaluation import scene, simulator
 from pcsimp_ros.evaluation.scene import Solid
@@ -22,6 +23,20 @@ def drive(route, seconds, traffic, rig=None, change=lambda frame: frame):
 def test_traffic_goes_and_the_street_stays(route):
     rig = drive(route, 5, simulator.traffic_at)
     kept = rig.map.xyz
+    rig.mapper.settings = rig.mapper.settings.changed(keep_moving=True)
+    everything = rig.map.xyz
+    is_static = scene.distance_to_surfaces(everything) < 0.08
+    assert drives.off(kept) * len(kept) < 0.1 * (~is_static).sum()
+    assert drives.held(kept, everything[is_static]) > 0.998
+
+
+def test_a_hurried_map_takes_a_third_of_the_views_and_still_loses_most_traffic(monkeypatch):
+    views, range_image = [], kernels.RangeImage
+    monkeypatch.setattr(kernels, "RangeImage", lambda *a: views.append(a) or range_image(*a))
+    rig = Rig()
+    rig.mapper.builder.is_hurried = True
+    kept = drive(drives.ROUTE, 5, simulator.traffic_at, rig).map.xyz
+    assert len(views) == pytest.approx(rig.mapper.placed / 3, abs=1)
     rig.mapper.settings = rig.mapper.settings.changed(keep_moving=True)
     everything = rig.map.xyz
     is_static = scene.distance_to_surfaces(everything) < 0.08
