@@ -14,6 +14,7 @@ from pcsimp_ros.io import files
 
 HEADINGS = 6
 FRAMES_A_VOXEL_SIZE = 4
+"""The search for the grid's size is slow, so this many frames in a row share one size."""
 SENSORS = {64: 8.0, 32: 5.0}
 """The beams of each simulated sensor, and its speed in metres a second."""
 COLUMNS = 1024

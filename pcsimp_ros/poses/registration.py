@@ -125,7 +125,8 @@ class Surface:
         """Fits points that a sensor at `centre` saw, and that may be `uncertainty` voxels off."""
         xyz = self._flattened(xyz)
         motion = Transform.identity()
-        scale, travel = uncertainty, 0.0
+        scale = uncertainty
+        travel = 0.0  # How far the points have moved since the last search.
         found = self._nearest(xyz, max(SEARCH_SCALES * scale, MISFIT_REACH) * self._voxel)
         misfit_before = self._misfit(xyz, found)
         for iteration in range(MOST_ITERATIONS):
@@ -133,12 +134,14 @@ class Surface:
             moved = motion.apply(xyz)
             is_fresh = iteration == 0 or self._is_planar or travel > STALE_MATCHES * self._voxel
             if is_fresh and iteration > 0:
-                found, travel = self._nearest(moved, reach), 0
+                found = self._nearest(moved, reach)
+                travel = 0.0
             matches = self._match(moved, found, reach)
             if len(matches.points) < FEWEST_POINTS:
                 return Fit(Transform.identity(), 1.0, 1.0)
             step, size = self._step(matches, centre, scale * self._voxel)
-            motion, travel = step @ motion, travel + size
+            motion = step @ motion
+            travel += size
             if scale > FINAL_SCALE and size < SETTLED_STEP * scale * self._voxel:
                 scale = max(scale / 2, FINAL_SCALE)
             elif size < FINAL_STEP * self._voxel:

@@ -51,8 +51,9 @@ class Intake(NamedTuple):
 
 
 class Backlog:
-    """A bounded queue. A worker over `max_delay` behind skips to each sensor's newest frame.
+    """A bounded queue. A worker over `max_delay` behind skips frames.
 
+    It skips to each sensor's newest frame or, with `skips_evenly`, every second one.
     Frames that were held up on their way come in a burst, which is no overload. A hold-up is
     therefore added to the delay that is allowed, and fades from it as the worker should catch up.
     Nor is it overload if the worker has stalled once, and can catch up within `max_delay`.
@@ -62,7 +63,6 @@ class Backlog:
     def __init__(
         self, max_delay: float | None, on_drop: Callable[[int], None], *, skips_evenly: bool = False
     ) -> None:
-        """With `skips_evenly` a late worker skips every second frame, and leaves no hole."""
         self._skips_evenly = skips_evenly
         self._max_delay = max_delay
         self._on_drop = on_drop
@@ -86,11 +86,8 @@ class Backlog:
     def put(self, arrival: Arrival) -> None:
         """Adds a frame. If the backlog is full and may drop frames, it makes room."""
         with self._changed:
-            if self._skips_evenly and self._max_delay is not None and self._is_full():
-                self._skip()
-            while self._max_delay is not None and self._is_full():
-                self._pop()
-                self._on_drop(1)
+            if self._max_delay is not None:
+                self._make_room()
             self._note_hold_up(arrival)
             self._waiting.append(arrival)
             self._bytes += arrival.size
@@ -124,6 +121,13 @@ class Backlog:
                 self._pop()
             self._changed.notify_all()
 
+    def _make_room(self) -> None:
+        if self._skips_evenly and self._is_full():
+            self._skip()
+        while self._is_full():
+            self._pop()
+            self._on_drop(1)
+
     def _is_full(self) -> bool:
         return self._bytes > MOST_BYTES or len(self._waiting) >= MOST_FRAMES
 
@@ -150,8 +154,9 @@ class Backlog:
         by_sensor: dict[tuple[str, str], list[Arrival]] = defaultdict(list)
         for arrival in self._waiting:
             by_sensor[arrival.sensor].append(arrival)
-        chosen = slice(None, None, 2) if self._skips_evenly else slice(-1, None)
-        kept = [arrival for frames in by_sensor.values() for arrival in frames[chosen]]
+        kept: list[Arrival] = []
+        for frames in by_sensor.values():
+            kept += frames[::2] if self._skips_evenly else frames[-1:]
         self._on_drop(len(self._waiting) - len(kept))
         self._waiting = deque(sorted(kept, key=lambda arrival: arrival.time))
         self._bytes = sum(arrival.size for arrival in self._waiting)

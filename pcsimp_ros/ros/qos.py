@@ -127,7 +127,7 @@ class Input:
             self._subscription = self._node.create_subscription(
                 message_class(self._type),
                 self._name,
-                self._receive,
+                lambda _: None,  # The reader takes the messages, so rclpy never calls this.
                 self._qos,
                 callback_group=self._reader.group,
                 # The diagnostics tell of a mismatch, unless the next look at the graph mends it.

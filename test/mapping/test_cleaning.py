@@ -19,9 +19,7 @@ def drive(route, seconds, traffic, rig=None, change=lambda frame: frame):
     return (rig or Rig()).play(drives.odometry(route, seconds), drives.frames(clouds))
 
 
-@pytest.mark.parametrize("route", [drives.ROUTE, PARKED], ids=["driving", "parked"])
-def test_traffic_goes_and_the_street_stays(route):
-    rig = drive(route, 5, simulator.traffic_at)
+def check_that_only_the_traffic_has_gone(rig):
     kept = rig.map.xyz
     rig.mapper.settings = rig.mapper.settings.changed(keep_moving=True)
     everything = rig.map.xyz
@@ -30,18 +28,18 @@ def test_traffic_goes_and_the_street_stays(route):
     assert drives.held(kept, everything[is_static]) > 0.998
 
 
+@pytest.mark.parametrize("route", [drives.ROUTE, PARKED], ids=["driving", "parked"])
+def test_traffic_goes_and_the_street_stays(route):
+    check_that_only_the_traffic_has_gone(drive(route, 5, simulator.traffic_at))
+
+
 def test_a_hurried_map_takes_a_third_of_the_views_and_still_loses_most_traffic(monkeypatch):
     views, range_image = [], kernels.RangeImage
     monkeypatch.setattr(kernels, "RangeImage", lambda *a: views.append(a) or range_image(*a))
     rig = Rig()
     rig.mapper.builder.is_hurried = True
-    kept = drive(drives.ROUTE, 5, simulator.traffic_at, rig).map.xyz
+    check_that_only_the_traffic_has_gone(drive(drives.ROUTE, 5, simulator.traffic_at, rig))
     assert len(views) == pytest.approx(rig.mapper.placed / 3, abs=1)
-    rig.mapper.settings = rig.mapper.settings.changed(keep_moving=True)
-    everything = rig.map.xyz
-    is_static = scene.distance_to_surfaces(everything) < 0.08
-    assert drives.off(kept) * len(kept) < 0.1 * (~is_static).sum()
-    assert drives.held(kept, everything[is_static]) > 0.998
 
 
 def test_thin_poles_a_fence_and_a_cable_stay():
