@@ -4,6 +4,7 @@ import numpy as np
 
 from pcsimp_ros import kernels
 from pcsimp_ros.core import adaptive, designs
+from pcsimp_ros.core.cloud import spacing
 from pcsimp_ros.core.selection import Selection
 from pcsimp_ros.kernels import Cloud
 from pcsimp_ros.settings import Settings
@@ -11,10 +12,16 @@ from pcsimp_ros.settings import Settings
 ROUNDING = 2.0**-21
 """float32 errs by less than this share of the cloud's side, and of the gap."""
 SMALLEST_GAP, LARGEST_GAP = 1e-9, 1e15
+GAP_IN_VOXELS = 0.6
+"""As many points as a voxel grid keeps leave a gap of about this share of its voxel."""
+NARROWING = 0.8
 
 
 def select(cloud: Cloud, gap: float, settings: Settings) -> Selection:
-    """Cuts groups in two until each has a point within the gap of all its members."""
+    """Cuts groups in two until each has a point within the gap of all its members.
+
+    The widest groups are cut first, so if `points` is reached sooner, the gap is still narrow.
+    """
     local_gap = gap / cloud.unit * (1 - 8 * ROUNDING) - ROUNDING * cloud.side
     if local_gap < SMALLEST_GAP:
         return adaptive.select(cloud, cloud.size, settings)
@@ -35,7 +42,12 @@ def select(cloud: Cloud, gap: float, settings: Settings) -> Selection:
         gap=local_gap,
         threads=settings.thread_count,
     )
-    count = groups.split(kernels.ABOVE_ANY_GAIN)
+    cap = settings.points or cloud.size
+    # Cuts beyond the cap would only be undone, so the gap narrows in steps from a likely one.
+    reach = max(GAP_IN_VOXELS * spacing(cloud, cap) / local_gap, 1) if settings.points else 1
+    while (count := groups.split(kernels.ABOVE_ANY_GAIN * reach)) < cap and reach > 1:
+        reach = max(NARROWING * reach, 1)
+    count = min(count, cap)
     groups.prune(count)
     kept = groups.central_points()
     return Selection(

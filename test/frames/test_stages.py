@@ -107,6 +107,15 @@ def test_max_gap_is_a_guarantee_with_few_points(seed):
     capped = simplify(xyz, max_gap=gap, points=len(result.indices) // 2)
     assert len(capped.indices) == len(result.indices) // 2
     assert gap < gaps(xyz, xyz[capped.indices]).max() <= capped.gap
+    assert capped.gap < simplify(xyz, points=len(capped.indices)).gap
+    one_short = simplify(xyz, max_gap=gap, points=len(result.indices) - 1)
+    assert one_short.gap < 1.1 * gap
+
+
+@pytest.mark.parametrize("gap", [1e-12, 1e-4, 0.05])
+@pytest.mark.parametrize("cap", [1, 2, 500])
+def test_a_cap_is_met_exactly_however_small_the_gap(gap, cap):
+    assert len(np.unique(simplify(street(), max_gap=gap, points=cap).indices)) == cap
 
 
 def test_a_filtered_scan_marks_dropped_beams_as_unknown_and_keeps_the_rest():
