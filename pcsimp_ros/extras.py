@@ -1,6 +1,7 @@
 """Imports of optional packages, with a message that says how to get those that are missing."""
 
 import os
+import re
 import shlex
 import sys
 from importlib import import_module
@@ -40,10 +41,11 @@ class MissingPackageError(PcsimpError):
         remedy = "source a ROS 2 installation, or install pcsimp_ros with its ros extra"
         if name == "point_cloud_interfaces":
             remedy = "run rosdep install again, or make setup where there is no ROS"
-        elif name in _REQUIREMENTS | _CLUSTER_REQUIREMENTS:
+        elif requirement := (_REQUIREMENTS | _CLUSTER_REQUIREMENTS).get(name):
             remedy = (
                 f"to add it and any other optional package that is missing, run: {_command(name)}"
             )
+            name = re.split(r"[\[<>=]", requirement)[0]
         elif name != "rclpy" and not name.endswith(("_msgs", "_srvs")):
             remedy = "install pcsimp_ros again with its dependencies"
         super().__init__(f"this needs the package {name}; {remedy}")

@@ -6,7 +6,7 @@ from pathlib import Path
 from pcsimp_ros.cli.console import progress, say
 from pcsimp_ros.cli.recipe import Recipe
 from pcsimp_ros.errors import InputError, SettingError
-from pcsimp_ros.io.files.folders import cloud_files
+from pcsimp_ros.io.files.folders import frame_files
 from pcsimp_ros.mapping.from_files import feed_files
 from pcsimp_ros.mapping.mapper import Mapper
 from pcsimp_ros.mapping.saving import load_map
@@ -25,7 +25,7 @@ def build_map(options: argparse.Namespace, recipe: Recipe) -> tuple[Mapper, MapS
     if options.extend:
         for note in load_map(options.extend, mapper):
             say(f"note: {note}")
-    if frames := cloud_files(options.input, besides=options.trajectory):
+    if frames := frame_files(options.input, besides=options.trajectory):
         if recipe.topics or settings.pose_topic or settings.trajectory_topic:
             raise SettingError(
                 "a folder of frames has no topics; leave out the flags that name one"

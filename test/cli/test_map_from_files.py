@@ -65,6 +65,14 @@ def test_a_bad_trajectory_is_refused_with_its_cause(folder, tmp_path, pcsimp, te
     assert (code, cause in errors, (tmp_path / "map.pcd").exists()) == (2, True, False)
 
 
+@pytest.mark.parametrize("notes", [[], ["calib.txt", "times.txt"]])
+def test_frames_one_folder_down_are_pointed_out(folder, tmp_path, pcsimp, notes):
+    for name in notes:
+        (tmp_path / name).write_text("0.0\n")
+    code, _, errors = pcsimp("map", tmp_path, "-o", tmp_path / "map.pcd")
+    assert (code, f"in {folder};" in errors) == (2, True)
+
+
 def test_frames_with_no_poses_are_registered_and_drawn(folder, tmp_path, pcsimp):
     require("matplotlib")
     flags = "-o", tmp_path / "map.pcd", "--picture", tmp_path / "map.png"

@@ -144,7 +144,7 @@ def test_force_replaces_a_bag(bag, tmp_path, pcsimp):
 
 @pytest.mark.parametrize(("package", "output"), [("plyfile", "a.ply"), ("rosbags", "")])
 def test_a_missing_package_is_named_with_its_remedy(bag, points, tmp_path, package, output):
-    code = "import sys; sys.modules.update(plyfile=None, rosbags=None); "
+    code = "import sys; sys.modules.update(plyfile=None, rosbags=None, ruamel=None); "
     code += "from pcsimp_ros.cli.main import main; sys.exit(main())"
     arguments = ["simplify", points if output else bag, "-o", tmp_path / (output or "out")]
     done = subprocess.run(

@@ -7,11 +7,8 @@ from typing import NamedTuple
 
 from pcsimp_ros.errors import SettingError
 from pcsimp_ros.io.bags import BAG_SUFFIXES
-from pcsimp_ros.io.files.folders import cloud_files
+from pcsimp_ros.io.files.folders import OFTEN_NO_CLOUDS, cloud_files
 from pcsimp_ros.io.files.formats import FORMATS
-
-_OFTEN_NO_CLOUDS = (".txt", ".csv", ".tsv")
-"""Beside clouds of another type, such files are poses, times or notes."""
 
 
 class Recording(NamedTuple):
@@ -53,7 +50,7 @@ def bags_or_files_in(folder: Path) -> list[Recording]:
     if any(path.suffix.lower() in BAG_SUFFIXES for path in paths):
         return []
     clouds = [path for path in paths if path.suffix.lower() in FORMATS and path.is_file()]
-    certain = [path for path in clouds if path.suffix.lower() not in _OFTEN_NO_CLOUDS]
+    certain = [path for path in clouds if path.suffix.lower() not in OFTEN_NO_CLOUDS]
     return _named(certain or clouds, folder)
 
 

@@ -14,6 +14,9 @@ from pcsimp_ros.io.bags import BAG_SUFFIXES
 from pcsimp_ros.io.files.formats import FORMATS
 from pcsimp_ros.io.files.headers import check_limit
 
+OFTEN_NO_CLOUDS = (".txt", ".csv", ".tsv")
+"""Beside clouds of another type, such files are poses, times or notes."""
+
 
 def cloud_files(folder: Path, besides: Path | None = None) -> list[Path]:
     """Returns a folder's cloud files in the order of their numbers, or none if it holds a bag."""
@@ -29,6 +32,20 @@ def cloud_files(folder: Path, besides: Path | None = None) -> list[Path]:
     # A file of another type among the frames is their poses, their times or an earlier map.
     usual = max(sorted(set(suffixes)), key=suffixes.count, default=None)
     return sorted((path for path in paths if path.suffix.lower() == usual), key=_natural_order)
+
+
+def frame_files(folder: Path, besides: Path | None = None) -> list[Path]:
+    """Returns `cloud_files`, unless the frames plainly lie one folder down, as KITTI's do."""
+    frames = cloud_files(folder, besides)
+    entries = sorted(folder.iterdir()) if folder.is_dir() else []
+    has_bag = any(entry.suffix.lower() in BAG_SUFFIXES for entry in entries)
+    if has_bag or any(path.suffix.lower() not in OFTEN_NO_CLOUDS for path in frames):
+        return frames
+    for entry in entries:
+        nested = cloud_files(entry)
+        if len(nested) > len(frames):
+            raise InputError(f"the frames seem to be in {entry}; name that folder")
+    return frames
 
 
 def _natural_order(path: Path) -> list[tuple[float, str]]:
