@@ -88,8 +88,8 @@ def passing(cloud: PointCloud, box_from_cloud: Transform | None, settings: Setti
     if settings.self_box:
         is_kept &= ~filters.is_in_box(boxed, settings.self_box)
     if settings.remove_outliers:
-        rows = np.flatnonzero(is_kept)
-        is_kept[rows] = ~is_outlier(xyz.take(rows, axis=0), settings.thread_count)
+        # The whole frame is judged. In a crop that holds only dust, dust would be the usual thing.
+        is_kept &= ~is_outlier(xyz, settings.thread_count)
     passes[np.flatnonzero(passes)] = is_kept
     return passes
 
@@ -127,21 +127,14 @@ def prepare_for_map(cloud: PointCloud, *, with_times: bool) -> tuple[PointCloud,
 
 
 def place(
-    cloud: PointCloud,
-    poses: Transform,
-    places: Floats | None,
-    origin: Floats | None,
-    settings: Settings,
+    cloud: PointCloud, poses: Transform, places: Floats | None, origin: Floats | None
 ) -> PointCloud:
-    """Moves a prepared frame into the map's frame, where its sensor is at `origin`."""
-    # De-skew and transform: each point is moved by the pose at its own place among the poses.
-    xyz = poses.apply(cloud.xyz, places)
-    placed = PointCloud.from_xyz(
-        xyz, standard_attributes(cloud), header=cloud.header, origin=origin
-    )
+    """Moves a prepared frame into the map's frame, where its sensor is at `origin`.
 
-    # Filter: drop what is too near, too far, or wild.
-    return filters.within_range(placed, settings.min_range, settings.max_range)
+    Each point is moved by the pose at its own place among the poses, which de-skews the frame.
+    """
+    xyz = poses.apply(cloud.xyz, places)
+    return PointCloud.from_xyz(xyz, standard_attributes(cloud), header=cloud.header, origin=origin)
 
 
 def _cluster_columns(result: Result) -> Columns:

@@ -63,6 +63,8 @@ class Rule:
         """Returns the value as the setting's own type, or raises an error with what is allowed."""
         if value is None and self.optional:
             return None
+        if isinstance(value, bool) and "on" in self.choices:
+            return "on" if value else "off"  # YAML reads a bare on or off as true or false.
         if self.kind is tuple:
             items = self._items(value)
             fits = items is not None

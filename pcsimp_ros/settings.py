@@ -187,7 +187,7 @@ class Settings:
         (),
         Group.FLAT,
         "A scan that is made from a cloud sees the points between these heights. If it is empty, "
-        "that is 0.25 below and above the sensor.",
+        "that is 0.25 below and above the sensor, but at least 0.1 above the robot's base.",
         lengths=(2,),
     )
     scan_step: float = setting(
@@ -528,6 +528,8 @@ def names_in(*groups: Group) -> set[str]:
 def unknown_setting(name: str) -> str:
     """Says that there is no such setting, and which of ours may be meant."""
     last = name.rpartition(".")[2]
+    if last == "keep_organized":
+        return f"there is no setting named {name}, since the output is never organised in rows"
     theirs = (ours for pattern, ours in _OTHER_PROGRAMS.items() if re.fullmatch(pattern, last))
     meant = next(theirs, None) or "".join(difflib.get_close_matches(last, RULES, n=1))
     return f"there is no setting named {name}" + (f"; did you mean {meant}?" if meant else "")

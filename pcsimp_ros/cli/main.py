@@ -2,11 +2,12 @@
 
 import argparse
 import os
+import re
 import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from pcsimp_ros import __version__
 from pcsimp_ros.cli.console import say
@@ -31,6 +32,11 @@ KILLED = 128
 
 
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        # argparse would take -inf, -1e3 and -1,2 for flags.
+        self._negative_number_matcher = re.compile(r"-(\.?\d|inf)")
+
     def error(self, message: str) -> NoReturn:
         raise SettingError(f"{message}; see {self.prog} --help")
 

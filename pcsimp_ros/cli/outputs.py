@@ -3,9 +3,11 @@
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
+from pcsimp_ros.cli.console import say
 from pcsimp_ros.errors import OutputError
 from pcsimp_ros.io.bags import BAG_SUFFIXES, METADATA
 from pcsimp_ros.io.files.formats import FORMATS
+from pcsimp_ros.settings import Settings
 
 MOST_LINKS = 40
 """Linux follows no more symbolic links than this."""
@@ -64,3 +66,9 @@ def _link_chain(path: Path) -> Iterator[Path]:
         if not path.is_symlink():
             return
         path = path.parent / path.readlink()
+
+
+def warn_of_gap(gap: float, settings: Settings) -> None:
+    """Tells the user if the cap on the count has left a wider gap than was asked for."""
+    if settings.max_gap and gap > settings.max_gap:
+        say(f"warning: {settings.points:,} points leave a gap of {gap:.3g}, which is over max_gap")

@@ -9,7 +9,7 @@ from pcsimp_ros.cli.batch import run as batch
 from pcsimp_ros.cli.batch.jobs import Job
 from pcsimp_ros.cli.batch.recordings import Recording, bags_or_files_in
 from pcsimp_ros.cli.console import say, show
-from pcsimp_ros.cli.outputs import check_output
+from pcsimp_ros.cli.outputs import check_output, warn_of_gap
 from pcsimp_ros.cli.results import Result
 from pcsimp_ros.errors import InputError, SettingError
 from pcsimp_ros.io import files
@@ -84,6 +84,8 @@ def _simplify_file(options: argparse.Namespace, settings: Settings) -> Result:
     notes = files.write(options.output, reduced.cloud, settings, replace=options.force)
     for note in notes:
         say(f"note: {note}")
+    if settings.max_gap and len(reduced.cloud) == settings.points:
+        warn_of_gap(reduced.result.gap, settings)
     invalid = len(cloud) - reduced.result.valid
     cause = "invalid or filtered out" if settings.filters else "invalid"
     remark = f" ({invalid:,} {cause})" if invalid else ""

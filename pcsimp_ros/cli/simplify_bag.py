@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pcsimp_ros.cli import recipe
 from pcsimp_ros.cli.bags import open_bag
 from pcsimp_ros.cli.console import progress, say, show
+from pcsimp_ros.cli.outputs import warn_of_gap
 from pcsimp_ros.cli.results import Result
 from pcsimp_ros.errors import InputError, OutputError
 from pcsimp_ros.frames.answer import Answer
@@ -24,6 +25,8 @@ from pcsimp_ros.replay import MERGED_TOPIC, Replay, Replayed, output_name
 from pcsimp_ros.ros.markers import MARKERS, TreeMarkers
 from pcsimp_ros.settings import Settings
 
+MOST_LISTED_WARNINGS = 5
+
 
 @dataclass
 class _Output:
@@ -39,6 +42,8 @@ class _Output:
     points_out: int = 0
     unread: Counter[str] = field(default_factory=Counter)
     unplaced: Counter[str] = field(default_factory=Counter)
+    warnings: Counter[str] = field(default_factory=Counter)
+    widest_gap: float = 0
 
 
 def simplify_bag(options: argparse.Namespace) -> Result:
@@ -70,7 +75,7 @@ def simplify_bag(options: argparse.Namespace) -> Result:
     for what in sorted(bag.uncopied):
         say(f"warning: the {what} of {bag.path} were not copied")
     for output in distinct:
-        _report(output)
+        _report(output, settings)
     before, after = size_of(options.input), size_of(options.output)
     show(f"wrote {options.output}: {before:,} bytes in, {after:,} out")
     if after > before and scans and not options.replace_scans:
@@ -82,13 +87,16 @@ def simplify_bag(options: argparse.Namespace) -> Result:
     return Result.of_writing(points_in, points_out, before, after)
 
 
-def _report(output: _Output) -> None:
+def _report(output: _Output, settings: Settings) -> None:
     for problems, fate in (output.unread, "copied unreduced"), (output.unplaced, "left out"):
         if problems:
             say(
                 f"warning: {problems.total():,} of {output.source} were {fate}; "
                 f"for the first, {next(iter(problems))}"
             )
+    for warning, frames in output.warnings.most_common(MOST_LISTED_WARNINGS):
+        say(f"warning: in {frames:,} frames, {warning}")
+    warn_of_gap(output.widest_gap, settings)
     show(
         f"{output.source} -> {output.clouds.name}: {output.frames:,} frames, "
         f"{output.points_in:,} points to {output.points_out:,}"
@@ -150,6 +158,9 @@ def _answers(
     output.frames += 1
     output.points_in += answer.points_in
     output.points_out += len(kept)
+    output.warnings.update(answer.warnings)
+    if settings.max_gap and len(kept) == settings.points:
+        output.widest_gap = max(output.widest_gap, answer.reduced.result.gap)
     if step.compressed:
         values = {output.clouds: compressed_values(kept.header, step.compressed, len(kept))}
     else:

@@ -58,15 +58,15 @@ def ranges_of(xyz: Floats) -> Floats:
 
 def is_veiling(xyz: Floats, degrees: float, beam_step: float) -> Bools:
     """Returns which of a scan's points lie behind a neighbour, almost in line with its beam."""
-    steps = np.diff(xyz, axis=0)
-    outward = np.einsum("ij,ij->i", steps, xyz[:-1] + xyz[1:])
-    lengths = ranges_of(steps) * ranges_of(xyz[:-1] + xyz[1:])
+    following = np.roll(xyz, -1, axis=0)  # In a full circle, the first beam follows the last.
+    steps = following - xyz
+    outward = np.einsum("ij,ij->i", steps, xyz + following)
+    lengths = ranges_of(steps) * ranges_of(xyz + following)
     is_in_line = np.abs(outward) > lengths * math.cos(math.radians(degrees))
-    turns = np.diff(np.unwrap(np.arctan2(xyz[:, 1], xyz[:, 0])))
+    angles = np.arctan2(xyz[:, 1], xyz[:, 0])
+    turns = np.diff(np.unwrap(np.append(angles, angles[0])))
     is_in_line &= np.rint(np.abs(turns / beam_step)) == 1
-    is_behind = np.zeros(len(xyz), bool)
-    is_behind[1:] |= is_in_line & (outward > 0)
-    is_behind[:-1] |= is_in_line & (outward < 0)
+    is_behind: Bools = np.roll(is_in_line & (outward > 0), 1) | (is_in_line & (outward < 0))
     return is_behind
 
 

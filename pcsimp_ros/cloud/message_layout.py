@@ -12,6 +12,7 @@ from pcsimp_ros.cloud.records import AXES, field_names
 DATATYPES = dict(enumerate(["i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8"], start=1))
 """The NumPy type of each PointField.datatype."""
 _CODES = {name: code for code, name in DATATYPES.items()}
+FLOAT64 = _CODES["f8"]
 ADDED_FIELD_BYTES = 4
 """Each field that we append gets a slot of this size, so that all of them are aligned."""
 _NO_FIELDS = np.dtype([(axis, "<f4") for axis in AXES])

@@ -25,6 +25,7 @@ class ScanGeometry(NamedTuple):
     """Nanoseconds from the first beam to the last, if the scan says so."""
     time_increment: float = 0.0
     scan_time: float = 0.0
+    has_intensities: bool = False
 
 
 @dataclass(frozen=True)

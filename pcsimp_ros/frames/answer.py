@@ -17,6 +17,8 @@ class Answer(NamedTuple):
     whole: PointCloud
     """What the simplifier was given."""
     reduced: pipeline.Reduced
+    warnings: list[str]
+    """A sentence for each sensor whose frame was to be de-skewed, and could not be."""
 
     @property
     def points_in(self) -> int:
@@ -28,4 +30,9 @@ def answer(group: Sequence[Placed], settings: Settings) -> Answer:
     """Filters and moves each frame, joins them, and reduces the whole."""
     parts = [pipeline.prepare(frame.cloud, frame.placement, settings) for frame in group]
     whole = merged([part.cloud for part in parts]) if settings.merge else parts[0].cloud
-    return Answer(parts, whole, pipeline.reduce(whole, settings))
+    warnings = [
+        f"{frame.topic} is not de-skewed, since {frame.skew_problem}"
+        for frame in group
+        if frame.skew_problem
+    ]
+    return Answer(parts, whole, pipeline.reduce(whole, settings), warnings)

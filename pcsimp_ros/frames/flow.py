@@ -2,19 +2,14 @@
 
 import math
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from pcsimp_ros import pipeline
 from pcsimp_ros.cloud.point_cloud import PointCloud
-from pcsimp_ros.cloud.point_times import UnusableTimesError, point_times
-from pcsimp_ros.core.cloud import is_valid
+from pcsimp_ros.frames.deskewing import Deskewed, Deskewer, with_times
 from pcsimp_ros.frames.merger import Merger
 from pcsimp_ros.mapping.map_frame import MapFrame
-from pcsimp_ros.mapping.sweeps import Timing, knot_places, knot_stamps
 from pcsimp_ros.mapping.waiting import WaitingFrame, WaitingFrames
 from pcsimp_ros.poses.buffer import PoseBuffer
 from pcsimp_ros.poses.names import frame_name
@@ -30,11 +25,15 @@ class Placed(NamedTuple):
     arrival: float
     token: Any
     """Whatever the caller gave with the frame."""
+    deskewed: Deskewed | None = None
+    skew_problem: str = ""
+    """Why it stays skewed, if it was to be de-skewed."""
 
 
 @dataclass
 class _Waiting(WaitingFrame):
     token: Any = None
+    skew_problem: str = ""
 
 
 def needs_poses(settings: Settings) -> bool:
@@ -53,6 +52,7 @@ class FrameFlow:
         self.poses = PoseBuffer(settings.pose_frame)
         self.fixed_frame = MapFrame(self.poses, settings.map_frame, needs_poses=True)
         """The tf frame in which the sensor's motion is measured, for de-skewing."""
+        self._deskewer = Deskewer(self.poses, self.fixed_frame)
         self._token: Any = None
         self._waiting = WaitingFrames(lambda reason: on_drop(reason, self._token))
         self._merger: Merger[Placed] | None = Merger(topics) if settings.merge else None
@@ -69,10 +69,11 @@ class FrameFlow:
             self._placed.append(Placed(cloud, pipeline.NOT_PLACED, topic, now, token))
             return
         self.poses.sensor_topics.add(topic)
-        if self.settings.deskew == "on" and not cloud.scan:
-            cloud = _with_times(cloud)
-        sensor = topic, frame_name(cloud.header.frame_id)
-        self._waiting.add(_Waiting(cloud, sensor, now, self.poses.revision, 0, token=token))
+        cloud, problem = with_times(cloud) if self.settings.deskew == "on" else (cloud, "")
+        sensor, revision = (topic, frame_name(cloud.header.frame_id)), self.poses.revision
+        self._waiting.add(
+            _Waiting(cloud, sensor, now, revision, 0, token=token, skew_problem=problem)
+        )
 
     def advance(self, now: float = math.inf) -> Iterator[list[Placed]]:
         """Yields what is ready. With no time given, nothing more will come, and all is."""
@@ -83,33 +84,40 @@ class FrameFlow:
             return
         for frame in placed:
             sensor = frame.topic, frame.cloud.header.frame_id
-            yield from self._merger.add(sensor, frame, frame.cloud.header.stamp, now)
-        yield from self._merger.advance(now)
+            groups = self._merger.add(sensor, frame, frame.cloud.header.stamp, now)
+            yield from map(_at_one_time, groups)
+        yield from map(_at_one_time, self._merger.advance(now))
 
     def _place(self, waiting: WaitingFrame) -> None:
-        self._token = getattr(waiting, "token", None)
+        assert isinstance(waiting, _Waiting)
+        self._token, problem = waiting.token, waiting.skew_problem
         cloud, (topic, own) = waiting.cloud, waiting.sensor
         target = frame_name(self.settings.target_frame) or own
-        poses = places = None
-        if self.settings.deskew == "on" and cloud.times is not None and len(cloud):
-            self.fixed_frame.update(own, waiting.query())
-            fixed, sweep = self.fixed_frame.name, waiting.query(knot_stamps(cloud, Timing.AS_GIVEN))
-            at_stamp = self.poses.lookup(target, fixed, waiting.query())
-            poses = at_stamp @ self.poses.lookup(fixed, own, sweep)
-            places = knot_places(cloud, len(poses))
+        to_boxes = waiting.box_from_cloud(self.poses, self.settings)
+        poses = places = deskewed = None
+        # Even a frame without times needs the odometry, if it is to be merged with a later one.
+        if self.settings.deskew == "on" and (cloud.times is not None or self.settings.merge):
+            deskewed = self._deskewer.locate(waiting, target)
+            poses, places = deskewed.target_from_cloud, deskewed.places
+            if not deskewed.has_odometry:
+                problem = "no odometry has come; publish it on tf, or set pose_topic"
         elif target != own:
             poses = self.poses.lookup(target, own, waiting.query())
-        to_boxes = waiting.box_from_cloud(self.poses, self.settings)
         placement = pipeline.Placement(to_boxes, poses, places)
-        self._placed.append(Placed(cloud, placement, topic, waiting.arrival, self._token))
+        self._placed.append(
+            Placed(cloud, placement, topic, waiting.arrival, self._token, deskewed, problem)
+        )
 
 
-def _with_times(cloud: PointCloud) -> PointCloud:
-    """Reads the times of the valid points, since a no-return may have any."""
-    rows = np.flatnonzero(is_valid(cloud.xyz, skip_origin=cloud.is_from_sensor))
-    with suppress(UnusableTimesError):
-        if (known := point_times(cloud.take(rows))) is not None:
-            times = np.full(len(cloud), known[0])
-            times[rows] = known
-            return replace(cloud, times=times)
-    return cloud
+def _at_one_time(group: list[Placed]) -> list[Placed]:
+    """Has de-skewed frames placed as the target frame was at the newest of their stamps."""
+    newest = max(group, key=lambda frame: frame.cloud.header.stamp).deskewed
+
+    def caught_up(frame: Placed) -> Placed:
+        own = frame.deskewed
+        if not (newest and own) or own is newest or own.fixed_frame != newest.fixed_frame:
+            return frame
+        poses = newest.target_from_fixed @ own.target_from_fixed.inverse() @ own.target_from_cloud
+        return frame._replace(placement=frame.placement._replace(target_from_cloud=poses))
+
+    return [caught_up(frame) for frame in group]

@@ -1,6 +1,7 @@
 """Gathers one frame from each sensor, without letting a silent one hold up the others."""
 
 import math
+import statistics
 from collections.abc import Iterator, Sequence
 from typing import Generic, NamedTuple, TypeVar
 
@@ -11,6 +12,10 @@ USUAL_PERIOD = 0.1
 LONGEST_PERIOD = 1.0
 SILENT_PERIODS = 2.5
 """A sensor is no longer waited for once it has been silent for this many of its periods."""
+TIMED_STEPS = 5
+"""A sensor's period is the median of so many steps in its stamps, so a lost frame leaves it be."""
+LATER_ROUND = 0.75
+"""A frame belongs to the next group if its stamp is this share of a period after the open one's."""
 
 Frame = TypeVar("Frame")
 
@@ -18,7 +23,11 @@ Frame = TypeVar("Frame")
 class _Heard(NamedTuple):
     time: float
     stamp: int
-    period: float
+    steps: tuple[float, ...]
+
+    @property
+    def period(self) -> float:
+        return statistics.median_low(self.steps or [USUAL_PERIOD])
 
 
 class Merger(Generic[Frame]):
@@ -36,19 +45,20 @@ class Merger(Generic[Frame]):
 
     def add(self, sensor: Sensor, frame: Frame, stamp: int, now: float) -> Iterator[list[Frame]]:
         """Takes a frame, and yields the groups that it closes."""
-        if sensor in self._group:
+        last = self._heard.pop(sensor, _Heard(now, stamp, ()))
+        step = (stamp - last.stamp) / SECOND
+        steps = (*last.steps, step) if 0 < step <= LONGEST_PERIOD else last.steps
+        heard = _Heard(now, stamp, steps[-TIMED_STEPS:])
+        if sensor in self._group or self._is_of_a_later_round(heard):
             yield self._close()
-        last = self._heard.pop(sensor, None)
-        step = (stamp - last.stamp) / SECOND if last else 0
-        period = step if 0 < step <= LONGEST_PERIOD else last.period if last else USUAL_PERIOD
-        self._heard[sensor] = _Heard(now, stamp, period)
+        self._heard[sensor] = heard
         if len(self._heard) > MOST_SENSORS:
             del self._heard[next(iter(self._heard))]
         self._unheard.discard(sensor[0])
         self._group[sensor] = frame
-        self._deadline = min(self._deadline, now + period)
-        awaited = (heard for other, heard in self._heard.items() if other not in self._group)
-        is_live = (not now - heard.time > SILENT_PERIODS * heard.period for heard in awaited)
+        self._deadline = min(self._deadline, now + heard.period)
+        awaited = (each for other, each in self._heard.items() if other not in self._group)
+        is_live = (not now - each.time > SILENT_PERIODS * each.period for each in awaited)
         if not self._unheard and not any(is_live):
             yield self._close()
 
@@ -56,6 +66,14 @@ class Merger(Generic[Frame]):
         """Yields the open group, if its time is up."""
         if self._group and now >= self._deadline:
             yield self._close()
+
+    def _is_of_a_later_round(self, heard: _Heard) -> bool:
+        """Without this, one lost frame would leave the sensors a frame apart for good."""
+        members = [each for sensor, each in self._heard.items() if sensor in self._group]
+        lead = (heard.stamp - min((each.stamp for each in members), default=heard.stamp)) / SECOND
+        period = max(each.period for each in (heard, *members))
+        # Stamps that lie further apart than any period are on different clocks.
+        return LATER_ROUND * period <= lead <= LONGEST_PERIOD
 
     def _close(self) -> list[Frame]:
         group, self._group = self._group, {}

@@ -37,6 +37,7 @@ def read_scan(message: Any) -> PointCloud:
         float(message.range_max),
         time_increment=float(message.time_increment),
         scan_time=float(getattr(message, "scan_time", 0)),
+        has_intensities=len(message.intensities) > 0,
     )
     _check_geometry(scan)
     beams, ranges, intensities = _returns(message)

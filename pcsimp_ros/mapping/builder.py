@@ -6,6 +6,7 @@ import numpy as np
 
 from pcsimp_ros import pipeline
 from pcsimp_ros.arrays import Bools, Floats
+from pcsimp_ros.cloud.filters import within_range
 from pcsimp_ros.cloud.header import SECOND, Header
 from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.mapping.alignment import TYPICAL_RANGE, Alignment
@@ -68,16 +69,21 @@ class MapBuilder:
         if is_lead:
             self._alignment.bridge_jumps(frame, is_refined=self._is_refined or self.has_slam_route)
         offsets = self._alignment.coast(frame) if is_lead else self._alignment.offset
-        placed = self._place(frame, offsets)
+        whole = self._place(frame, offsets)
+
+        # Filter: drop what the user has cropped, and what is too near, too far, or wild.
+        placed = whole if frame.passes is None else whole.take(np.flatnonzero(frame.passes))
+        placed = within_range(placed, self.settings.min_range, self.settings.max_range)
         if not len(placed):
             return False
         xyz = np.ascontiguousarray(placed.xyz)
         sensor = self._sensors.state_of(frame)
         if sensor.pattern and not self._voxel:
-            self._voxel = voxel_for(frame.local_points())
+            local = frame.local_points()
+            self._voxel = voxel_for(local if frame.passes is None else local[frame.passes])
 
         # Refine: move the frame onto the map, if the poses have proved to be poor.
-        sensor_pose = self._alignment.aligned(frame.sensor_pose)
+        sensor_pose = first_pose = self._alignment.aligned(frame.sensor_pose)
         if motion := self._refine(frame, xyz, sensor, is_lead=is_lead):
             xyz, sensor_pose = motion.apply(xyz), motion @ sensor_pose
             if is_lead:
@@ -99,6 +105,9 @@ class MapBuilder:
         # Clean: this frame votes on the stored points, and earlier frames vote on its new ones.
         sweep = None
         if sensor.pattern and sensor.takes_view(frame.middle, is_hurried=self.is_hurried):
+            if len(xyz) < len(whole):  # A ray that ends outside a crop has passed through it too.
+                rays = within_range(whole, 0, None).xyz
+                xyz = (sensor_pose @ first_pose.inverse()).apply(rays)
             sweep = Sweep(xyz, sensor_pose, sensor.pattern, keyframe, sensor.number)
         self._cleaner.start(sweep, added, self.settings.thread_count)
         return True
@@ -138,7 +147,7 @@ class MapBuilder:
         motions = self._motions_along_trajectory()
         is_kept = ~self._is_expendable(self._store.points)
         points = Candidates.of(
-            self._store.points, is_kept, self._fields, motions, self.keyframes.poses
+            self._store.points, is_kept, self._fields, motions, self.keyframes.poses, self._sensors
         )
         saved_from_live, saved_frame = self._alignment.offset, frame
         if motions and self._trajectory:
@@ -188,7 +197,7 @@ class MapBuilder:
         if frame.sensor_poses:
             origin = self._alignment.aligned(frame.sensor_pose).translation[0]
         places = knot_places(frame.cloud, len(poses))
-        return pipeline.place(frame.cloud, poses, places, origin, self.settings)
+        return pipeline.place(frame.cloud, poses, places, origin)
 
     def _refine(
         self, frame: PosedFrame, xyz: Floats, sensor: SensorState, *, is_lead: bool

@@ -5,9 +5,11 @@ import math
 import numpy as np
 
 from pcsimp_ros import kernels
-from pcsimp_ros.arrays import Floats, Ints
+from pcsimp_ros.arrays import Bools, Floats, Ints
 from pcsimp_ros.cloud.header import Header
 from pcsimp_ros.io.occupancy import FREE, OCCUPIED, UNKNOWN, Grid
+from pcsimp_ros.mapping.floor import outside_band
+from pcsimp_ros.mapping.keyframes import RESUMED
 from pcsimp_ros.mapping.snapshot import Candidates
 from pcsimp_ros.poses.transform import Transform
 from pcsimp_ros.settings import Settings
@@ -19,15 +21,12 @@ STRAY_PERCENT = 0.05
 """This share of the points at each edge does not widen the grid."""
 MARGIN = 0.5
 LEVEL = 0.15
-"""A map is a planar scanner's if nearly all its points are this near the sensor's height."""
+"""Whatever gave it, a map is planar if nearly all its points are this near the sensor's height."""
 PLANAR_SHARE = 0.9
-OBSTACLE_HEIGHTS = 0.25, 2.0
-FLOOR_STEP = 0.1
-DEEPEST_FLOOR = 5.0
 SHORT_BY = 1.5
 """Cells. A ray stops this far before its point, so that it does not wear down the wall."""
 LEAST_REFLECTION = 0.05
-"""In a planar map, a cell is free after all if under this share of its rays ended in it."""
+"""A cell is free after all if under this share of a planar scanner's rays to it ended there."""
 
 
 def occupancy_grid(
@@ -40,9 +39,15 @@ def occupancy_grid(
         origins[0] = np.median(origins[1:], axis=0)  # A saved map's own route is not known.
     if motion:
         xyz, origins = motion.apply(xyz), motion.apply(origins)
-    heights = xyz[:, 2] - origins[:, 2].take(keyframes)
-    is_planar = np.mean(np.abs(heights) < LEVEL) >= PLANAR_SHARE
-    low, high = settings.grid_band or ((-math.inf, math.inf) if is_planar else _band(heights))
+    offsets = xyz - origins.astype(xyz.dtype).take(keyframes, axis=0)
+    heights = offsets[:, 2]
+    is_planar = points.is_planar | (np.mean(np.abs(heights) < LEVEL) >= PLANAR_SHARE)
+    is_low, is_high = np.zeros((2, len(xyz)), bool)
+    if settings.grid_band:
+        is_low, is_high = heights < settings.grid_band[0], heights > settings.grid_band[1]
+    elif not is_planar.all():
+        in_3d = np.flatnonzero(~is_planar)
+        is_low[in_3d], is_high[in_3d] = outside_band(xyz[in_3d], offsets[in_3d], points.base_height)
 
     sample = xyz[:: len(xyz) // MOST_RAYS + 1, :2]
     corner = np.percentile(sample, STRAY_PERCENT, axis=0) - MARGIN
@@ -64,25 +69,21 @@ def occupancy_grid(
         places = (y * width + x)[(x >= 0) & (x < width) & (y >= 0) & (y < height)]
         return np.bincount(places, minlength=width * height).reshape(height, width)
 
-    rows = np.flatnonzero((heights <= high) & (keyframes > 0))
-    stride = len(rows) // MOST_RAYS + 1
-    rays = np.hstack([in_cells(origins)[keyframes[rows[::stride]]], in_cells(xyz[rows[::stride]])])
-    passes = kernels.trace_rays(rays, width, height, SHORT_BY)
-    hits = count(in_cells(xyz[(heights >= low) & (heights <= high)]))
+    def count_rays(is_end: Bools) -> Ints:
+        rows = np.flatnonzero(is_end & (keyframes > RESUMED))
+        stride = len(rows) // MOST_RAYS + 1
+        rows = rows[::stride]
+        rays = np.hstack([in_cells(origins)[keyframes[rows]], in_cells(xyz[rows])])
+        return stride * kernels.trace_rays(rays, width, height, SHORT_BY)
 
     cells = np.full((height, width), UNKNOWN, np.int8)
-    cells[(passes > 0) | (count(in_cells(xyz[heights < low])) > 0)] = FREE
-    cells[hits > (LEAST_REFLECTION * stride * passes if is_planar else 0)] = OCCUPIED
+    is_occupied = np.zeros((height, width), bool)
+    # The rays of a 3D sensor pass over low obstacles, so they never outweigh a point.
+    for is_own, reflection in (is_planar, LEAST_REFLECTION), (~is_planar, 0):
+        if is_own.any():
+            passes = count_rays(is_own & ~is_high)
+            cells[passes > 0] = FREE
+            is_occupied |= count(in_cells(xyz[is_own & ~is_low & ~is_high])) > reflection * passes
+    cells[count(in_cells(xyz[is_low])) > 0] = FREE
+    cells[is_occupied] = OCCUPIED
     return Grid(cells, resolution, (float(corner[0]), float(corner[1])), header)
-
-
-def _band(heights: Floats) -> tuple[float, float]:
-    """The floor is the commonest height below the sensor."""
-    edges = np.arange(-DEEPEST_FLOOR, 0, FLOOR_STEP)
-    counts, _ = np.histogram(heights[:: len(heights) // MOST_RAYS + 1], edges)
-    floor = (
-        float(edges[counts.argmax()]) + FLOOR_STEP / 2
-        if counts.any()
-        else -OBSTACLE_HEIGHTS[0] - LEVEL
-    )
-    return floor + OBSTACLE_HEIGHTS[0], floor + OBSTACLE_HEIGHTS[1]

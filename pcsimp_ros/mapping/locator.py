@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from pcsimp_ros.mapping.map_frame import MapFrame
 from pcsimp_ros.mapping.posed_frame import PosedFrame, PoseKind
-from pcsimp_ros.mapping.sweeps import Motion, Timing, knot_stamps
+from pcsimp_ros.mapping.sweeps import Motion
 from pcsimp_ros.mapping.waiting import WaitingFrame
 from pcsimp_ros.poses.buffer import PoseBuffer, Route
 from pcsimp_ros.poses.link import NoPoseError, Query
@@ -24,13 +24,6 @@ class Locator:
         self._map_frame = map_frame
         self._on_note = on_note
         self._has_warned_of_ranges = False
-
-    def motion(self, waiting: WaitingFrame, timing: Timing) -> Motion:
-        """Returns the poses of the cloud's own frame across its sweep, under one reading."""
-        query = waiting.query(knot_stamps(waiting.cloud, timing))
-        return Motion(
-            query.stamps, self._poses.lookup(self._map_frame.name, waiting.sensor[1], query)
-        )
 
     def locate(
         self, waiting: WaitingFrame, motion: Motion, sensor_frame: str | None, settings: Settings

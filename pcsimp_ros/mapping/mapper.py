@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Callable
-
-import numpy as np
+from dataclasses import replace
 
 from pcsimp_ros import pipeline
 from pcsimp_ros.cloud.point_cloud import PointCloud
@@ -12,7 +11,7 @@ from pcsimp_ros.mapping.locator import Locator
 from pcsimp_ros.mapping.map_frame import FrameChange, MapFrame
 from pcsimp_ros.mapping.posed_frame import PosedFrame
 from pcsimp_ros.mapping.snapshot import MapState
-from pcsimp_ros.mapping.sweeps import Timing
+from pcsimp_ros.mapping.sweeps import Timing, motion_of
 from pcsimp_ros.mapping.timing_gate import TimingGate
 from pcsimp_ros.mapping.waiting import MOST_SENSORS, Sensor, WaitingFrame, WaitingFrames
 from pcsimp_ros.poses.buffer import PoseBuffer
@@ -24,6 +23,9 @@ from pcsimp_ros.settings import Settings
 
 SETTLE = 1.0
 """Seconds that the tf tree gets to complete, since its top usually comes last."""
+FILTERED_OUT = "none of its points pass the filters"
+_VIEWING = "keep_moving", "grid_band", "grid_resolution"
+"""These settings change what is published of the points that are stored already."""
 
 
 class Mapper:
@@ -67,7 +69,8 @@ class Mapper:
 
     @settings.setter
     def settings(self, settings: Settings) -> None:
-        self.version += settings.keep_moving != self.settings.keep_moving and self.version > 0
+        if settings is not self.settings and self.version > 0:
+            self.version += any(getattr(settings, n) != getattr(self.settings, n) for n in _VIEWING)
         self.builder.settings = settings
 
     @property
@@ -144,19 +147,19 @@ class Mapper:
         topic, cloud_frame = waiting.sensor
         settings = self.settings
         sensor_frame = frame_name(settings.sensor_frame) or find_sensor(self.poses, cloud_frame)
-        if settings.filters and not waiting.is_filtered:
+        if settings.filters and waiting.passes is None:
             to_boxes = waiting.box_from_cloud(self.poses, settings)
-            passes = pipeline.passing(waiting.cloud, to_boxes, settings)
-            waiting.cloud, waiting.is_filtered = waiting.cloud.take(np.flatnonzero(passes)), True
-        if not len(waiting.cloud):
-            self._on_drop("none of its points pass the filters")
+            waiting.passes = pipeline.passing(waiting.cloud, to_boxes, settings)
+        if waiting.passes is not None and not waiting.passes.any():
+            self._on_drop(FILTERED_OUT)
             return
         if change := self.map_frame.update(sensor_frame or cloud_frame, waiting.query()):
             self._change_frame(change)
 
         def posed(timing: Timing) -> PosedFrame:
-            motion = self._locator.motion(waiting, timing)
-            return self._locator.locate(waiting, motion, sensor_frame, settings)
+            motion = motion_of(waiting, timing, self.poses, self.frame)
+            frame = self._locator.locate(waiting, motion, sensor_frame, settings)
+            return frame if waiting.passes is None else replace(frame, passes=waiting.passes)
 
         if waiting.cloud.times is None or settings.deskew == "on":
             self._add_to_map(posed(Timing.AS_GIVEN))

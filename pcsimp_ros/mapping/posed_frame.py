@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import Enum
 
-from pcsimp_ros.arrays import Floats
+from pcsimp_ros.arrays import Bools, Floats
 from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.mapping.sweeps import Motion
 from pcsimp_ros.mapping.waiting import Sensor
@@ -39,6 +39,8 @@ class PosedFrame:
     """Whether the map's tf frame is one that SLAM or a localiser keeps true."""
     mount: Transform | None = None
     """T_base_sensor, where the base is the frame whose poses a corrected trajectory gives."""
+    passes: Bools | None = None
+    """Which points pass the filters, if any are on. The rays of the others still vote."""
 
     @property
     def middle(self) -> int:

@@ -3,11 +3,15 @@
 from dataclasses import dataclass, field
 from itertools import cycle
 
+import numpy as np
+
+from pcsimp_ros.arrays import Bools, Bytes
 from pcsimp_ros.cloud.header import SECOND
 from pcsimp_ros.mapping.parking import Parking
 from pcsimp_ros.mapping.posed_frame import PosedFrame
 from pcsimp_ros.mapping.ray_pattern import FEWEST_POINTS, Pattern
 from pcsimp_ros.mapping.waiting import MOST_SENSORS, Sensor
+from pcsimp_ros.poses.registration import is_level
 
 VIEW_PERIOD = 9 * SECOND // 100
 """A faster sensor votes with only some of its frames."""
@@ -17,6 +21,8 @@ SENSOR_NUMBERS = 256
 LEAD_FACTOR = 2
 LEAD_SILENCE = SECOND
 """A sensor takes the lead with this many times the points, or when the lead falls silent."""
+LEVEL_SHARE = 0.9
+"""A scanner counts as level if it is so in this share of its frames. A nodding one is not."""
 
 
 @dataclass
@@ -27,6 +33,9 @@ class SensorState:
     parking: Parking = field(default_factory=Parking)
     pattern: Pattern | None = None
     last_view: int = 0
+    frames: int = 0
+    level_scans: int = 0
+    """Of the frames that had a pattern, how many were planar and about level."""
 
     def takes_view(self, stamp: int, *, is_hurried: bool) -> bool:
         """Returns whether the frame with this stamp is to vote, and notes it if so."""
@@ -67,7 +76,30 @@ class Sensors:
             state.pattern = None
         elif state.pattern is None or not state.pattern.suits(len(frame.cloud)):
             state.pattern = Pattern.of(frame.local_points())
+        if state.pattern:
+            state.frames += 1
+            state.level_scans += state.pattern.is_planar and is_level(frame.sensor_pose)
         return state
+
+    def are_level_scanners(self, numbers: Bytes, resumed: int) -> Bools:
+        """Returns which points, given by their sensors' numbers, come from level planar scanners.
+
+        The first `resumed` are a saved map's. They do so if all the present sensors are such.
+        """
+        is_scanner = np.zeros(SENSOR_NUMBERS, bool)
+        used = [state.number for state in self._states.values()]
+        is_scanner[used] = [s.level_scans > LEVEL_SHARE * s.frames for s in self._states.values()]
+        found: Bools = is_scanner[numbers]
+        found[:resumed] = bool(used) and is_scanner[used].all()
+        return found
+
+    @property
+    def base_height(self) -> float:
+        """The height of the robot's base above the leading sensor, or 0 if it is not known."""
+        if self.lead is None or self.lead.mount is None:
+            return 0.0
+        sensor = self.lead.sensor_pose
+        return float(((sensor @ self.lead.mount.inverse()).translation - sensor.translation)[0, 2])
 
     def forget_parking(self) -> None:
         """Lets every sensor add again what it has seen from where it stands."""

@@ -12,6 +12,7 @@ from pcsimp_ros.cloud.point_cloud import FileDetails, PointCloud
 from pcsimp_ros.cloud.records import Columns
 from pcsimp_ros.mapping.keyframes import RESUMED
 from pcsimp_ros.mapping.point_store import ATTRIBUTES, StoredPoints, compress, parts
+from pcsimp_ros.mapping.sensors import Sensors
 from pcsimp_ros.mapping.thinning import thin
 from pcsimp_ros.poses.transform import Transform
 from pcsimp_ros.settings import Settings
@@ -32,6 +33,10 @@ class Candidates(NamedTuple):
     """The points are in the order of their keyframes. This is where each keyframe's end."""
     origins: Floats
     """The sensor's position at each keyframe."""
+    is_planar: Bools
+    """Which points come from a planar scanner that is about level."""
+    base_height: float
+    """The height of the robot's base above the sensor, or 0 if it is not known."""
 
     @classmethod
     def of(
@@ -41,6 +46,7 @@ class Candidates(NamedTuple):
         fields: Collection[str],
         motions: Transform | None,
         poses: Transform,
+        sensors: Sensors,
     ) -> "Candidates":
         """Copies these rows with these attributes, and moves each by its keyframe's motion."""
         count = int(np.count_nonzero(is_kept))
@@ -58,7 +64,10 @@ class Candidates(NamedTuple):
         )
         ends = stored_ends - np.searchsorted(np.flatnonzero(~is_kept), stored_ends)
         origins = (motions @ poses if motions else poses).translation.copy()
-        return cls(xyz, attributes, copied(points.hits), int(ends[RESUMED]), ends, origins)
+        resumed = int(ends[RESUMED])
+        is_planar = sensors.are_level_scanners(copied(points.sensors), resumed)
+        hits = copied(points.hits)
+        return cls(xyz, attributes, hits, resumed, ends, origins, is_planar, sensors.base_height)
 
 
 def _positions(

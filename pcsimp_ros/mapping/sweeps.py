@@ -7,6 +7,8 @@ import numpy as np
 
 from pcsimp_ros.arrays import Floats, Ints
 from pcsimp_ros.cloud.point_cloud import PointCloud
+from pcsimp_ros.mapping.waiting import WaitingFrame
+from pcsimp_ros.poses.buffer import PoseBuffer
 from pcsimp_ros.poses.transform import Transform
 
 KNOTS = 17
@@ -42,6 +44,12 @@ class Motion(NamedTuple):
     def is_bent(self) -> bool:
         """Whether the sensor moved enough during the sweep for the reading to matter."""
         return bool(self.poses[0].distance_to(self.poses[-1], TYPICAL_RANGE)[0] > SLIGHTEST_SKEW)
+
+
+def motion_of(waiting: WaitingFrame, timing: Timing, poses: PoseBuffer, fixed: str) -> Motion:
+    """Returns the poses of the cloud's own frame in a fixed one, under one reading of its times."""
+    query = waiting.query(knot_stamps(waiting.cloud, timing))
+    return Motion(query.stamps, poses.lookup(fixed, waiting.sensor[1], query))
 
 
 def knot_stamps(cloud: PointCloud, timing: Timing) -> Ints:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pcsimp_ros.arrays import Ints
+from pcsimp_ros.arrays import Bools, Ints
 from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.poses.buffer import PoseBuffer
 from pcsimp_ros.poses.link import Link, NoPoseError, Query
@@ -31,7 +31,6 @@ class WaitingFrame:
     """A frame that is prepared for the map, and when it came."""
 
     cloud: PointCloud
-    """Filtering may replace it."""
     sensor: Sensor
     arrival: float
     """When it came, in seconds on a steady clock."""
@@ -43,9 +42,8 @@ class WaitingFrame:
     """Whether its sensor's time has jumped back since, so that its poses will never come."""
     last_chance: bool = False
     """Whether it is dropped if its pose is not known now."""
-    is_filtered: bool = False
-    size: int = 0
-    """The bytes for which the queue has made room."""
+    passes: Bools | None = None
+    """Which points pass the filters, once those have run."""
     awaited: tuple[Link, int] | None = None
     """The link that lacked its pose at the last attempt, and that link's revision then."""
 
@@ -82,8 +80,7 @@ class WaitingFrames:
     def add(self, frame: WaitingFrame) -> None:
         """Queues a frame behind the others of its sensor."""
         self._queues.setdefault(frame.sensor, deque()).append(frame)
-        frame.size = frame.cloud.nbytes
-        self._bytes += frame.size
+        self._bytes += frame.cloud.nbytes
         self._frames += 1
 
     def end_wait(self, sensor: Sensor) -> None:
@@ -131,7 +128,7 @@ class WaitingFrames:
     def _remove(self, frame: WaitingFrame) -> None:
         queue = self._queues[frame.sensor]
         queue.popleft()
-        self._bytes -= frame.size
+        self._bytes -= frame.cloud.nbytes
         self._frames -= 1
         if not queue:
             del self._queues[frame.sensor]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from pcsimp_ros.poses.buffer import PoseBuffer, Route, is_on_another_clock
 from pcsimp_ros.poses.link import Source
-from pcsimp_ros.poses.names import base_name, is_sensor_name, is_world_name
+from pcsimp_ros.poses.names import base_name, is_base_name, is_sensor_name, is_world_name
 
 LONGEST_JOINT_TRAVEL = 1.5
 """Metres. A link that carries its child farther than this is odometry, and no joint."""
@@ -110,7 +110,7 @@ def find_sensor(poses: PoseBuffer, cloud_frame: str) -> str | None:
     }
     if is_sensor_name(cloud_frame):
         return cloud_frame
-    if base_name(cloud_frame).startswith("base_"):
+    if is_base_name(cloud_frame):
         return _only_sensor(below) or cloud_frame
     if not is_world_name(cloud_frame):
         # A frame of any name is a world if a robot travels in it, and it travels in no other.

@@ -30,6 +30,11 @@ def is_world_name(frame: str) -> bool:
     return name in _WORLD_NAMES or not _WORLD_WORDS.isdisjoint(words)
 
 
+def is_base_name(frame: str) -> bool:
+    """Returns whether the name is that of a robot's base, such as base_link or base_footprint."""
+    return base_name(frame).startswith("base_") and not is_sensor_name(frame)
+
+
 def is_sensor_name(frame: str) -> bool:
     """Returns whether the name is one that a LiDAR's own frame usually has."""
     return bool(_SENSOR.search(base_name(frame))) and not is_world_name(frame)

@@ -13,8 +13,10 @@ SILENCE = 3.0
 """Seconds without a message after which a publisher counts as silent."""
 
 
-def input_problems(inputs: Sequence[Input]) -> list[str]:
-    """Returns what is wrong with the inputs. One live input is enough."""
+def input_problems(inputs: Sequence[Input], *, needs_each: bool) -> list[str]:
+    """Returns what is wrong with the inputs. Without `needs_each`, one live input is enough."""
+    if needs_each and len(inputs) > 1:
+        return [problem for one in inputs for problem in input_problems([one], needs_each=True)]
     problems = [
         f"{source.topic} carries {msgtype}: "
         + (

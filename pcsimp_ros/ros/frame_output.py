@@ -115,4 +115,6 @@ class FrameOutput:
             Timing(found.points_in, len(found.reduced.cloud), done - started, latency)
         )
         topics.publish_extras(found)
+        if found.warnings:
+            self._health.warn(f"de-skewing {group[0].topic}", ". ".join(found.warnings))
         self._gap = found.reduced.result.gap if settings.max_gap else None

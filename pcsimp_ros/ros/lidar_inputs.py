@@ -44,7 +44,7 @@ class LidarInputs:
         self._receive = receive
         listed = listed_topics(settings)
         named = listed or {name: name for name in TYPES if _is_remapped(node, name)}
-        self._prefers_clouds = not named
+        self.are_named = bool(named)
         self._has_said_so = False
         self.inputs: list[qos.Input] = []
         for name, kind in (named or {kind: kind for kind in TYPES}).items():
@@ -57,7 +57,7 @@ class LidarInputs:
 
     def _take_scan(self, topic: str, message: Any) -> None:
         clouds = self.inputs[0]
-        if not (self._prefers_clouds and clouds.count_publishers()):
+        if self.are_named or not clouds.count_publishers():
             self._receive(topic, message)
         elif not self._has_said_so:
             self._has_said_so = True

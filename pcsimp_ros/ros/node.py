@@ -121,8 +121,7 @@ class PcsimpNode(SampledClockNode):
         def has_room() -> bool:
             return all(intake.has_room() for intake in intakes)
 
-        lidar = LidarInputs(reader, receive, self._on_losses, has_room, undo, settings)
-        self._inputs = lidar.inputs
+        self._lidar = LidarInputs(reader, receive, self._on_losses, has_room, undo, settings)
         self._follow_publishers()
         reader.start(undo)
         self._ticks = 0
@@ -130,7 +129,7 @@ class PcsimpNode(SampledClockNode):
         # The timer is on the steady clock, so that a paused simulation is still diagnosed.
         timer = self.create_timer(TICK, self._tick, clock=Clock(clock_type=ClockType.STEADY_TIME))
         undo.callback(self.destroy_timer, timer)
-        topics = " and ".join(source.topic for source in self._inputs)
+        topics = " and ".join(source.topic for source in self._lidar.inputs)
         self.get_logger().info(f"listening on {topics}, in {settings.mode} mode")
 
     def _outputs(self) -> "list[FrameOutput | MapOutput]":
@@ -167,13 +166,13 @@ class PcsimpNode(SampledClockNode):
             self._report()
 
     def _follow_publishers(self) -> None:
-        for source in self._inputs:
+        for source in self._lidar.inputs:
             source.follow()
         for output in self._outputs():
             output.follow()
 
     def _report(self) -> None:
-        problems = diagnostics.input_problems(self._inputs)
+        problems = diagnostics.input_problems(self._lidar.inputs, needs_each=self._lidar.are_named)
         has_had_time = self._ticks * TICK > diagnostics.SILENCE
         if has_had_time and problems != self._logged_problems:
             self._logged_problems = problems

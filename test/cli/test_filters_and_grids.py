@@ -37,6 +37,14 @@ def test_a_bags_sensors_are_merged_under_one_budget_and_can_be_checked(pcsimp, t
     assert pcsimp("check", bag, "--against", tmp_path / "out", *flags)[0] == 0
 
 
+def test_a_bag_whose_stages_fall_short_gets_warnings(pcsimp, tmp_path):
+    flags = "--deskew", "on", "--max-gap", 0.1, "--points", 5
+    code, _, error = pcsimp("simplify", two_sensors(tmp_path / "in"), "-o", tmp_path / "o", *flags)
+    assert code == 0
+    assert "in 4 frames, /a is not de-skewed" in error
+    assert "over max_gap" in error
+
+
 def test_a_frame_that_tf_lacks_is_an_error_that_lists_the_known_ones(pcsimp, tmp_path):
     bag = two_sensors(tmp_path / "in")
     code, _, error = pcsimp("simplify", bag, "-o", tmp_path / "out", "--target-frame", "base")
@@ -50,6 +58,9 @@ def test_a_file_is_cropped_and_has_no_tf(pcsimp, tmp_path):
     assert pcsimp(*command, "--crop-box", -0.5, 1, "--max-gap", 0.5)[0] == 0
     assert np.load(tmp_path / "b.npy")[:, 2].max() <= 1 < room(2000)[:, 2].max()
     assert "passes the filters" in pcsimp(*command, "--crop-box", "90,91")[2]
+    for bounds in ("-inf", 1), ("-1e3", 1), ("-.5,1",):
+        assert pcsimp(*command, "--crop-box", *bounds)[0] == 0
+    assert "over max_gap" in pcsimp(*command, "--max-gap", 0.5, "--points", 5)[2]
     assert "has no tf" in pcsimp(*command, "--target-frame", "map")[2]
     assert "lower bounds first" in pcsimp(*command, "--crop-box", 2, 1)[2]
 

@@ -6,34 +6,13 @@ from pcsimp_ros.cloud.header import Header
 from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.evaluation import scene, simulator
 from pcsimp_ros.evaluation.peers import voxel_grid
-from pcsimp_ros.frames.answer import answer
-from pcsimp_ros.frames.flat_scan import scan_values
-from pcsimp_ros.frames.flow import FrameFlow
-from pcsimp_ros.frames.merger import Merger
-from pcsimp_ros.io.messages import read_message
-from pcsimp_ros.poses.transform import Transform
+from pcsimp_ros.io.messages import message_values
 from pcsimp_ros.ros.markers import TreeMarkers
 from pcsimp_ros.settings import Settings, unknown_setting
 from support import messages
 from support.clouds import room, street
+from support.frames import read, through
 from support.maps import gaps
-
-
-def read(values):
-    return read_message(messages.plain(values), 10**7)
-
-
-def through(cloud, *, tf=(), poses=(), **given):
-    settings = Settings(ratio=1, **given)
-    flow = FrameFlow(settings, [], lambda reason, _: pytest.fail(reason))
-    for entry in tf:
-        flow.poses.add_transforms(messages.plain(messages.transform(*entry)), static=True)
-    for pose in poses:
-        flow.poses.add_pose(messages.plain(pose))
-    flow.add(cloud, 0, "points")
-    (group,) = flow.advance()
-    return answer(group, settings)
-
 
 POINTS = [(0.2, 0, 0), (3, 0, 0), (3, 0, 2), (0, 9, 0), (0, 0, 0), (np.nan, 0, 0)]
 MOUNT = "base_link", "lidar", 0, (1, 0, 1), np.pi / 2
@@ -69,18 +48,6 @@ def test_a_target_frame_changes_only_coordinates_and_normals():
     assert np.array_equal(kept.record_bytes[:, 24:], cloud.record_bytes[:4, 24:])
 
 
-def test_a_de_skewed_frame_lies_on_the_worlds_surfaces():
-    route = simulator.driving(15)
-    frame = simulator.spinning_frame(route, 1, 16, 480, is_rolling=True)
-    poses = [simulator.odometry(route, step / 50) for step in range(45, 60)]
-    at_stamp = Transform.from_poses(route(1)[None])
-    shares = [
-        np.mean(scene.distance_to_surfaces(at_stamp.apply(found.reduced.cloud.xyz)) > 0.1)
-        for found in (through(frame, poses=poses, deskew=way) for way in ("on", "auto"))
-    ]
-    assert shares[0] < 0.005 < 0.05 < shares[1]
-
-
 @pytest.mark.parametrize("reach", [(8, 8, 2), (40, 40, 3)])
 def test_dust_goes_while_a_pole_and_a_far_pedestrian_stay(kitti, reach):
     rng = np.random.default_rng(0)
@@ -94,6 +61,30 @@ def test_dust_goes_while_a_pole_and_a_far_pedestrian_stay(kitti, reach):
     assert np.mean((rows >= 18) & (rows < 1268)) < 0.01
     assert prepared.passes[:18].all()
     assert prepared.passes[1268:].mean() > 0.98
+
+
+@pytest.mark.parametrize("crop", [{"crop_range": (0.2, 3.5)}, {"crop_box": (2, -1, -1, 3.5, 1, 1)}])
+def test_dust_goes_from_a_crop_that_holds_nothing_else(crop):
+    dust = [(2.1, 0.5, 0), (2.5, -0.7, 0.3), (3.1, 0.2, -0.4), (2.2, -0.1, 0.9)]
+    directions = np.random.default_rng(0).normal(size=(20_000, 3))
+    dome = 5 * directions / np.linalg.norm(directions, axis=1, keepdims=True)
+    cloud = read(messages.cloud(np.vstack([dome, dust])))
+    assert len(through(cloud, **crop).whole) == 4
+    assert len(through(cloud, remove_outliers=True, **crop).whole) == 0
+
+
+def test_a_frame_moved_into_utm_keeps_its_millimetres_and_its_other_fields():
+    cloud, offset = read(messages.cloud(room(500), 22, "ring@16:u2 time@18:f4")), (5e5, 5.4e6, 0)
+    kept = through(cloud, tf=[("utm", "lidar", 0, offset)], target_frame="utm").reduced.cloud
+    sent = read(message_values(kept))
+    assert np.abs(sent.xyz - offset - cloud.xyz).max() < 1e-6
+    assert np.array_equal(sent.record_bytes[:, 12:22], cloud.record_bytes[:, 12:])
+
+
+@pytest.mark.parametrize(("given", "meant"), [(True, "on"), (False, "off")])
+def test_a_bare_on_or_off_from_yaml_is_taken_as_typed(given, meant):
+    settings = Settings(deskew=given, refine_poses=given)
+    assert settings.deskew == settings.refine_poses == meant
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -116,39 +107,6 @@ def test_max_gap_is_a_guarantee_with_few_points(seed):
 @pytest.mark.parametrize("cap", [1, 2, 500])
 def test_a_cap_is_met_exactly_however_small_the_gap(gap, cap):
     assert len(np.unique(simplify(street(), max_gap=gap, points=cap).indices)) == cap
-
-
-def test_a_filtered_scan_marks_dropped_beams_as_unknown_and_keeps_the_rest():
-    ranges = [2, 2, 2, 3.1, 4.2, 5, 5, 5, np.inf, 0, np.nan, 0.3, 0.3]
-    found = through(read(messages.scan(ranges)), crop_range=(0.5, 20), veiling_angle=10)
-    scan = scan_values(found.parts, found.whole.header, Settings())
-    nan = np.nan
-    expected = [2, 2, 2, nan, nan, nan, 5, 5, np.inf, 0, nan, nan, nan]
-    assert np.array_equal(scan["ranges"], np.array(expected, "f4"), equal_nan=True)
-
-
-def test_a_clouds_scan_has_the_nearest_return_in_the_band_and_frees_only_what_was_seen():
-    xyz = [(4, 0, 0), (2, 0, 0.1), (1, 0, -1), (0, 3, -1), (-0.2, 0, 0), (-5, 0, -1)]
-    settings = {"self_box": (-0.5, -0.5, -0.5, 0.5, 0.5, 0.5), "scan_step": 30}
-    found = through(read(messages.cloud(xyz)), **settings)
-    ranges = scan_values(found.parts, found.whole.header, Settings(**settings))["ranges"]
-    assert (ranges[6], ranges[9]) == (2, np.inf)
-    assert np.isnan(np.delete(ranges, [6, 9])).all()
-
-
-def test_a_sensor_that_stops_delays_the_other_by_at_most_a_period_and_not_for_long():
-    merger, delays, sizes = Merger(["a", "b"]), [], []
-    for tick in range(200):
-        now, groups = tick / 100, []
-        for topic, phase, last in ("a", 0, 200), ("b", 3, 100):
-            if tick % 10 == phase and tick < last:
-                groups += merger.add((topic, ""), now, tick * 10**7, now)
-        for group in [*groups, *merger.advance(now)]:
-            delays.append(now - min(group))
-            sizes.append(len(group))
-    assert sizes == [2] * 10 + [1] * 10
-    assert max(delays) <= 0.1 + 1e-9
-    assert delays[-7:] == [0] * 7
 
 
 def test_the_root_of_a_parked_sensors_tree_stays_put_among_passers_by():

@@ -33,6 +33,13 @@ def test_traffic_goes_and_the_street_stays(route):
     check_that_only_the_traffic_has_gone(drive(route, 5, simulator.traffic_at))
 
 
+@pytest.mark.parametrize(
+    "crop", [{"crop_box": (-1.3, 1)}, {"crop_range": (0, 12)}, {"max_range": 12}], ids=str
+)
+def test_traffic_goes_although_what_lies_behind_it_is_cropped(crop):
+    check_that_only_the_traffic_has_gone(drive(drives.ROUTE, 5, simulator.traffic_at, Rig(**crop)))
+
+
 def test_a_hurried_map_takes_a_third_of_the_views_and_still_loses_most_traffic(monkeypatch):
     views, range_image = [], kernels.RangeImage
     monkeypatch.setattr(kernels, "RangeImage", lambda *a: views.append(a) or range_image(*a))

@@ -113,3 +113,17 @@ def test_each_sensor_has_its_own_output_and_all_feed_the_map_and_its_grid(graph,
         return cells[int((y - corner.y) / 0.05), int((x + offset - corner.x) / 0.05)]
 
     assert (at(1, 1), at(-2, 0.1), at(3.01, 0.01)) == (0, -1, 100)
+
+
+def test_a_listed_sensor_that_is_missing_or_stays_skewed_is_warned_of(graph):
+    graph.start(points_topics=["a", "b"], deskew=True)
+    send = graph.sender("a")
+
+    def has_both_warnings(status):
+        send(messages.cloud(room(50)))
+        return (
+            f"no publisher on {graph.namespace}/b:" in status["message"]
+            and "a is not de-skewed" in status["message"]
+        )
+
+    graph.diagnosis(has_both_warnings)

@@ -1,0 +1,114 @@
+"""Occupancy grids of a room with two crates, whose true plan is known."""
+
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+from pcsimp_ros.io.occupancy import FREE, OCCUPIED
+from pcsimp_ros.mapping.grid import occupancy_grid
+from pcsimp_ros.mapping.mapper import Mapper
+from pcsimp_ros.settings import Settings
+from support import messages
+from support.frames import read
+
+ROOM = np.array([[-6, -4, -9], [6, 4, 2.8]])
+CRATES = np.array([[[2, 1.5, -9], [3, 2.5, 0.45]], [[-3, -2.5, -9], [-2, -1.5, 0.8]]])
+
+
+def fan(rings, lowest=0, highest=0):
+    up, around = np.meshgrid(
+        np.radians(np.linspace(lowest, highest, rings)), np.arange(720) / 114.6
+    )
+    across = np.cos(up)
+    return np.stack([across * np.cos(around), across * np.sin(around), np.sin(up)], -1).reshape(
+        -1, 3
+    )
+
+
+def ranges_to_surfaces(origin, rays, slope):
+    """The floor rises along y by `slope`, and the crates stand as high above it."""
+    with np.errstate(all="ignore"):
+        ranges = ((ROOM[:, None] - origin) / rays).max(axis=0).min(axis=1)
+        to_floor = origin[2] / (slope * rays[:, 1] - rays[:, 2])
+        ranges = np.where(to_floor > 0, np.minimum(ranges, to_floor), ranges)
+        for crate in CRATES:
+            raised = crate + np.array([0, 0, slope * crate[:, 1].mean()])
+            ends = (raised[:, None] - origin) / rays
+            near, far = ends.min(axis=0).max(axis=1), ends.max(axis=0).min(axis=1)
+            ranges = np.where((near > 0) & (near < far), np.minimum(ranges, near), ranges)
+    return ranges
+
+
+def drive(sensors, slope=0, has_base=True, **given):
+    settings = Settings(map_frame="odom", refine_poses="off", **given)
+    mapper = Mapper(settings, on_drop=pytest.fail, on_note=id)
+    rng = np.random.default_rng(0)
+    for step, x in enumerate(np.arange(-4, 4, 0.4)):
+        stamp = messages.STAMP + step * 2 * 10**8
+        for number, (rays, height, tilt) in enumerate(sensors):
+            name, turn = f"lidar{number}", Rotation.from_euler("y", tilt, degrees=True)
+            links = [
+                ("odom", "base_link", stamp, (x, 0, 0)),
+                ("base_link", name, 0, (0, 0, height)),
+            ]
+            for link in links if has_base else [("odom", name, stamp, (x, 0, height))]:
+                values = messages.transform(*link)
+                if link[1] == name:
+                    rotation = dict(zip("xyzw", turn.as_quat(), strict=True))
+                    values["transforms"][0]["transform"]["rotation"] = rotation
+                mapper.poses.add_transforms(messages.plain(values), static=link[2] == 0)
+            ranges = ranges_to_surfaces(np.array([x, 0, height]), turn.apply(rays), slope)
+            xyz = rays * (ranges + rng.normal(0, 0.01, len(rays)))[:, None]
+            mapper.add(read(messages.cloud(xyz, stamp=stamp, frame_id=name)), step, name)
+    mapper.finish()
+    return mapper
+
+
+SPINNING, DOME, PLANAR = fan(16, -15, 15), fan(32, -7, 52), fan(1)
+ABOVE_THE_FLOOR = {"box_frame": "base_link", "crop_box": (0.1, 2)}
+CASES = {
+    "the floor in view": ([(SPINNING, 1.2, 0)], {}),
+    "the floor cropped": ([(SPINNING, 1.2, 0)], ABOVE_THE_FLOOR),
+    "the floor cropped, with no base": (
+        [(SPINNING, 1.2, 0)],
+        {"crop_box": (-1.1, 0.8), "has_base": False},
+    ),
+    "a dome that hardly sees the floor": ([(DOME, 1, 0)], {}),
+    "more ceiling than floor": ([(SPINNING, 1.8, 0)], {}),
+    "a sloping floor": ([(fan(32, -30, 10), 1, 0)], {"slope": 0.12}),
+    "a tilted planar scanner": ([(PLANAR, 0.3, 1.5)], {}),
+    "a low scanner and a high 3D sensor": ([(PLANAR, 0.15, 0), (fan(8, 0, 15), 1.2, 0)], {}),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_grid_shows_the_walls_and_the_crates_and_nothing_else(name):
+    sensors, given = CASES[name]
+    mapper = drive(sensors, **given)
+    state = mapper.state()
+    cells, resolution, corner, _ = occupancy_grid(state.points, state.header, None, mapper.settings)
+
+    def within(*corners):
+        (left, bottom), (right, top) = ((np.array(corners) - corner) / resolution).astype(int)
+        return cells[bottom : top + 1, left : right + 1]
+
+    def share_blocked(region, axis):
+        return (region == OCCUPIED).any(axis=axis).mean()
+
+    for low, high in CRATES[:, :, :2]:
+        crate = within(low - 0.05, high + 0.05)
+        assert share_blocked(crate, 0) > 0.8
+        crate[:] = FREE
+    for side in -1, 1:
+        assert share_blocked(within((6 * side - 0.1, -1), (6 * side + 0.1, 1)), 1) > 0.95
+    assert np.mean(within((-5.5, -3.8), (5.5, 3.8)) == OCCUPIED) < 0.001
+    assert (within((-4, -1), (4, 1)) == FREE).all()
+
+
+def test_a_new_grid_setting_has_the_map_published_again():
+    mapper = drive([(PLANAR, 0.3, 0)])
+    version = mapper.version
+    mapper.settings = mapper.settings.changed(ratio=0.5)
+    assert mapper.version == version
+    mapper.settings = mapper.settings.changed(grid_resolution=0.1)
+    assert mapper.version > version
