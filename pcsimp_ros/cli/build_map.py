@@ -8,7 +8,7 @@ from pcsimp_ros.cli.recipe import Recipe
 from pcsimp_ros.errors import InputError, SettingError
 from pcsimp_ros.io.files.folders import frame_files
 from pcsimp_ros.mapping.from_files import feed_files
-from pcsimp_ros.mapping.mapper import FILTERED_OUT, Mapper
+from pcsimp_ros.mapping.mapper import FILTERED_OUT, OUT_OF_RANGE, Mapper
 from pcsimp_ros.mapping.saving import load_map
 from pcsimp_ros.mapping.snapshot import MapState
 from pcsimp_ros.poses.trajectory import Trajectory, read_trajectory
@@ -56,7 +56,7 @@ def _feed_bag(path: Path, topics: list[str], mapper: Mapper, trajectory: Traject
 def _check_outcome(mapper: Mapper, drops: list[str], extended: Path | None) -> None:
     reason = drops[0] if drops else "none could be read"
     if not mapper.placed:
-        advice = "" if reason == FILTERED_OUT else " (see --frame and --pose-topic)"
+        advice = "" if reason in (FILTERED_OUT, OUT_OF_RANGE) else " (see --frame and --pose-topic)"
         raise InputError(f"no frame could be placed: {reason}{advice}")
     if extended and mapper.generation:
         raise InputError(

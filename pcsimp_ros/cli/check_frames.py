@@ -52,7 +52,25 @@ def check_frames(options: argparse.Namespace, limits: Limits) -> Result:
                     result.pictures |= drawing.of_frames(printable(name), frames, limits)
             result.checks[name] = failure
             show(f"FAIL {name}: {failure}" if failure else f"ok {name}: {count:,} frames")
+        if reference and not chosen.topics and not options.reference_topic:
+            for name in _without_a_source(reference, bag, settings):
+                result.checks[name] = (
+                    "the reference has this topic, and nothing in the input gives it"
+                )
+                show(f"FAIL {name}: {result.checks[name]}")
     return result
+
+
+def _without_a_source(reference: Bag, bag: Bag, settings: Settings) -> list[str]:
+    """Returns the reference's topics of clouds that are neither the input's nor made from them."""
+    known = {topic.name for topic in bag.topics}
+    for topic in bag.lidar_topics():
+        known |= {output_name(topic, settings, is_compressed=way) for way in (False, True)}
+    return [
+        t.name
+        for t in reference.topics
+        if reference.is_lidar(t) and t.count and t.name not in known
+    ]
 
 
 class _Frames:

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcsimp_ros.arrays import Floats, Ints
 from pcsimp_ros.cloud.filters import valid_points
 from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.cloud.records import Columns
@@ -17,6 +16,7 @@ FLOAT32_STEPS = 2**20
 """Within this many steps of zero, float32 rounds by at most a sixteenth of a step."""
 FEWEST_BYTES_A_POINT = 1.5
 """With fewer, it is not worth trying whether the points themselves fit."""
+FILLED_IN = "these points were filled in from surfaces, and are not measurements"
 TABLE_GROWTH = 6
 """The header's length and the number of tiles can take this many more bytes than with no tile."""
 
@@ -39,6 +39,8 @@ def encode(cloud: PointCloud, settings: Settings) -> Encoded:
     if not len(valid) or not (settings.max_error or budget) or _might_fit(valid, settings):
         exact = _as_points(valid, columns, settings)
         if not budget or len(exact.data) <= budget:
+            if cloud.file.surfaces:
+                notes.append(f"{FILLED_IN}, although the new file will not say so")
             return Encoded(exact.data, notes + exact.notes)
     means = fields.averaged(columns)
     notes += [f"the field {n!r} was not kept: it has no mean" for n in columns if n not in means]
@@ -72,25 +74,25 @@ def _as_points(cloud: PointCloud, columns: Columns, settings: Settings) -> Encod
 def _as_surfaces(cloud: PointCloud, columns: Columns, settings: Settings) -> bytes:
     described = fields.describe(columns, settings, as_means=True)
     earlier = container.unpack(cloud.file.surfaces, MOST_POINTS) if cloud.file.surfaces else None
-    if earlier and [f[:3] for f in earlier.fields] == [f[:3] for f in described]:
+    has_same_fields = bool(
+        earlier and [f[:3] for f in earlier.fields] == [f[:3] for f in described]
+    )
+    if earlier and has_same_fields:
         described = list(earlier.fields)
     numbers = fields.to_numbers(described, columns, len(cloud))
     empty = Contents(cloud.header.frame_id, False, described, [])
     budget = (settings.map_bytes or 0) - len(container.pack(empty)) - TABLE_GROWTH
-    tiles = _fit(cloud.xyz, numbers, budget, settings, earlier)
-    return container.pack(empty._replace(is_wide=_is_wide(tiles), tiles=tiles))
-
-
-def _fit(
-    xyz: Floats, numbers: Ints, budget: int, settings: Settings, earlier: Contents | None
-) -> list[Tile]:
     if settings.max_error:
-        return within_error.fit(xyz, numbers, settings.max_error, settings)
-    if budget <= 0 or not len(xyz):
+        tiles = within_error.fit(cloud.xyz, numbers, settings.max_error, settings)
+    elif budget <= 0 or not len(cloud):
         raise SettingError("so few bytes cannot hold the names of the frame and the fields")
-    if earlier and any(tile.kind is Kind.SURFACES for tile in earlier.tiles):
-        return resuming.fit(xyz, numbers, budget, settings, earlier.tiles)
-    return within_bytes.fit(xyz, numbers, budget, settings)
+    elif earlier and any(tile.kind is Kind.SURFACES for tile in earlier.tiles):
+        tiles = resuming.fit(
+            cloud.xyz, numbers, budget, settings, earlier.tiles, has_same_fields=has_same_fields
+        )
+    else:
+        tiles = within_bytes.fit(cloud.xyz, numbers, budget, settings)
+    return container.pack(empty._replace(is_wide=_is_wide(tiles), tiles=tiles))
 
 
 def _is_wide(tiles: list[Tile]) -> bool:

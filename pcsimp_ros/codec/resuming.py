@@ -13,6 +13,7 @@ from pcsimp_ros.arrays import Floats, Ints
 from pcsimp_ros.codec import leaves, surfaces, tiling, within_bytes
 from pcsimp_ros.codec.container import Kind, Tile
 from pcsimp_ros.codec.distances import Nearest
+from pcsimp_ros.codec.leaves import Painter
 from pcsimp_ros.errors import SettingError
 from pcsimp_ros.settings import Settings
 
@@ -31,16 +32,27 @@ ROOM_TO_GROW = 0.75
 
 
 def fit(
-    xyz: Floats, numbers: Ints, budget: int, settings: Settings, earlier: Sequence[Tile]
+    xyz: Floats,
+    numbers: Ints,
+    budget: int,
+    settings: Settings,
+    earlier: Sequence[Tile],
+    *,
+    has_same_fields: bool,
 ) -> list[Tile]:
     """Returns tiles of at most `budget` bytes, with as much of the earlier ones as still holds."""
     threads = settings.thread_count
-    parts = [leaves.read(tile)[0] for tile in earlier if tile.kind is Kind.SURFACES]
+    described = [tile for tile in earlier if tile.kind is Kind.SURFACES]
+    parts = [leaves.read(tile)[0] for tile in described]
     cell = max(part.step for part in parts) * leaves.UNITS
     given = Nearest(xyz, threads)
     kept = [part.without(given.is_far(part.positions(), FAR * cell), LOST_SHARE) for part in parts]
-    paint = surfaces.painter(xyz, numbers, cell)
-    tiles = [tile for part in kept for tile in leaves.encode(part, paint)]
+    if has_same_fields and len(numbers):
+        painters: list[Painter | None] = [_own_painter(tile, len(numbers)) for tile in described]
+    else:
+        painters = [surfaces.painter(xyz, numbers, cell)] * len(kept)
+    painted = zip(kept, painters, strict=True)
+    tiles = [tile for part, paint in painted for tile in leaves.encode(part, paint)]
     room = budget - within_bytes.size_of(tiles)
     if not tiles or room > budget * ROOM_TO_GROW or within_bytes.size_of(earlier) > budget:
         return within_bytes.fit(xyz, numbers, budget, settings)
@@ -59,6 +71,13 @@ def fit(
             if _cell(added[0]) <= COARSEST * cell:
                 return tiles + added
     return within_bytes.fit(xyz, numbers, round(ROOM_TO_GROW * budget), settings)
+
+
+def _own_painter(tile: Tile, streams: int) -> Painter:
+    """Gives the tile's points the numbers that they had, since averaging anew would blur them."""
+    lattice, numbers = leaves.decode(tile, streams)
+    tree = Nearest(tile.positions(lattice), 1)
+    return lambda positions: numbers.take(tree.rows(positions), axis=1)
 
 
 def _cell(tile: Tile) -> float:

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial import cKDTree
 
 from pcsimp_ros.cloud.header import SECOND
 from pcsimp_ros.cloud.point_cloud import PointCloud
@@ -81,7 +82,18 @@ class Frame:
                 return differing_records(self.kept, self.wanted)
             if not is_valid(self.wanted.xyz).all():
                 return "the reference has invalid points"
+            if limits.tolerance is not None and self._is_another_inputs(
+                self.wanted, limits.tolerance
+            ):
+                return "the reference's points do not lie on it, so they are another input's"
         return excess(self.errors, self.bounds(limits))
+
+    def _is_another_inputs(self, wanted: PointCloud, tolerance: float) -> bool:
+        """Such a reference has huge errors, and any result would be within a share of those."""
+        tree = cKDTree(self.original.points)
+        # Compression moves the points of both a little way off the input.
+        ours, theirs = (np.sqrt(np.mean(tree.query(c.xyz)[0] ** 2)) for c in (self.kept, wanted))
+        return bool(theirs > ours + tolerance * (ours + self.errors["rms"]))
 
 
 def first_difference(frames: Iterable[Frame | str], limits: Limits) -> str | None:

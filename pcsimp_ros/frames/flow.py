@@ -50,7 +50,7 @@ class FrameFlow:
         """`on_drop` hears why a frame is left out, and its token."""
         self.settings = settings
         self.poses = PoseBuffer(settings.pose_frame)
-        self.fixed_frame = MapFrame(self.poses, settings.map_frame, needs_poses=True)
+        self.fixed_frame = MapFrame(self.poses, settings.map_frame, needs_poses=False)
         """The tf frame in which the sensor's motion is measured, for de-skewing."""
         self._deskewer = Deskewer(self.poses, self.fixed_frame)
         self._token: Any = None

@@ -9,13 +9,13 @@ from pcsimp_ros.cloud.header import SECOND
 from pcsimp_ros.mapping.waiting import MOST_SENSORS, Sensor
 
 USUAL_PERIOD = 0.1
-LONGEST_PERIOD = 1.0
+LONGEST_PERIOD = 5.0
 SILENT_PERIODS = 2.5
 """A sensor is no longer waited for once it has been silent for this many of its periods."""
 TIMED_STEPS = 5
 """A sensor's period is the median of so many steps in its stamps, so a lost frame leaves it be."""
 LATER_ROUND = 0.75
-"""A frame belongs to the next group if its stamp is this share of a period after the open one's."""
+"""A frame starts a new group if it is this share of a period newer than all in the open one."""
 
 Frame = TypeVar("Frame")
 
@@ -70,7 +70,7 @@ class Merger(Generic[Frame]):
     def _is_of_a_later_round(self, heard: _Heard) -> bool:
         """Without this, one lost frame would leave the sensors a frame apart for good."""
         members = [each for sensor, each in self._heard.items() if sensor in self._group]
-        lead = (heard.stamp - min((each.stamp for each in members), default=heard.stamp)) / SECOND
+        lead = (heard.stamp - max((each.stamp for each in members), default=heard.stamp)) / SECOND
         period = max(each.period for each in (heard, *members))
         # Stamps that lie further apart than any period are on different clocks.
         return LATER_ROUND * period <= lead <= LONGEST_PERIOD

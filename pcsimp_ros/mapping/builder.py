@@ -33,6 +33,8 @@ STORE_SIZES = 500_000, 2_000_000
 SLIGHT_BEND = 0.25
 """Metres. A trajectory that bends the route less is applied to snapshots, and not to the store."""
 PAUSE_BETWEEN_BENDS = 2 * SECOND
+MOST_ERASED = 0.02
+"""Frames contradict a saved map if they see through more than this share of its points."""
 
 
 class MapBuilder:
@@ -56,6 +58,7 @@ class MapBuilder:
         self._last_bend = 0
         self._fields: frozenset[str] = frozenset()
         self._stamp = 0
+        self._contradicts_saved_map = False
         self.is_hurried = False
         """Whether frames are piling up, so that fewer of them are to vote."""
         self.surfaces = b""
@@ -105,9 +108,8 @@ class MapBuilder:
         # Clean: this frame votes on the stored points, and earlier frames vote on its new ones.
         sweep = None
         if sensor.pattern and sensor.takes_view(frame.middle, is_hurried=self.is_hurried):
-            if len(xyz) < len(whole):  # A ray that ends outside a crop has passed through it too.
-                rays = within_range(whole, 0, None).xyz
-                xyz = (sensor_pose @ first_pose.inverse()).apply(rays)
+            if frame.passes is not None:
+                xyz = (sensor_pose @ first_pose.inverse()).apply(self._ends_of_rays(whole))
             sweep = Sweep(xyz, sensor_pose, sensor.pattern, keyframe, sensor.number)
         self._cleaner.start(sweep, added, self.settings.thread_count)
         return True
@@ -168,6 +170,7 @@ class MapBuilder:
             live_from_saved,
             position,
             self.surfaces,
+            self._contradicts_saved_map,
         )
 
     def figures(self) -> Figures:
@@ -178,9 +181,8 @@ class MapBuilder:
         given = lead.sensor_pose if lead else Transform.identity()
         correction = given.inverse() @ self._alignment.aligned(given)
         distance, angle = float(np.linalg.norm(correction.translation)), float(correction.angles[0])
-        return Figures(
-            points, hidden + self._store.deleted, distance, angle, self._cleaner.agreement
-        )
+        removed, agreement = hidden + self._store.deleted, self._cleaner.agreement
+        return Figures(points, removed, distance, angle, agreement, self._contradicts_saved_map)
 
     @property
     def _is_refined(self) -> bool:
@@ -198,6 +200,11 @@ class MapBuilder:
             origin = self._alignment.aligned(frame.sensor_pose).translation[0]
         places = knot_places(frame.cloud, len(poses))
         return pipeline.place(frame.cloud, poses, places, origin)
+
+    def _ends_of_rays(self, whole: PointCloud) -> Floats:
+        """A ray that ends outside a box has passed through it. One out of range may be false."""
+        limits = [*self.settings.crop_range[1:], *filter(None, [self.settings.max_range])]
+        return within_range(whole, self.settings.min_range, min(limits, default=None)).xyz
 
     def _refine(
         self, frame: PosedFrame, xyz: Floats, sensor: SensorState, *, is_lead: bool
@@ -300,4 +307,9 @@ class MapBuilder:
 
     def _is_expendable(self, points: StoredPoints) -> Bools:
         self._cleaner.finish()
-        return np.zeros(len(points.xyz), bool) if self.settings.keep_moving else is_gone(points)
+        if self.settings.keep_moving:
+            return np.zeros(len(points.xyz), bool)
+        has_gone = is_gone(points)
+        if resumed := int(np.searchsorted(points.keyframes, RESUMED, "right")):
+            self._contradicts_saved_map |= has_gone[:resumed].mean() > MOST_ERASED
+        return has_gone

@@ -14,9 +14,16 @@ class Figures(NamedTuple):
     """Metres between the sensor's pose in the map and the one that tf gives."""
     correction_angle: float = 0.0
     agreement: float = 1.0
+    contradicts_saved_map: bool = False
 
     def problem(self) -> str | None:
         """Returns a warning with its remedy, if recent frames do not agree with the map."""
+        if self.contradicts_saved_map:
+            return (
+                "the frames have erased part of the map that was resumed; unless the place has "
+                "changed, the poses do not start where they did then, so localise the robot "
+                "and resume from the earlier file, which is kept"
+            )
         if self.agreement >= POOR_AGREEMENT:
             return None
         return (

@@ -19,12 +19,15 @@ MOST_COLUMNS = 200_000
 UPRIGHT_SPAN = 0.1, 1.0
 """A column holds something upright if it has a point within these heights above its lowest."""
 FLOOR_STEP = 0.1
-DEEPEST_FLOOR = 5.0
 ROUGHNESS = 0.15
 """The floor's points lie within this of its height, and it lies at most this far above the base."""
 LEAST_FLOOR = 0.05
 """A floor has at least this many columns for each upright one. Fewer are stray points."""
 LOWEST_PERCENT = 1
+DEEPEST_BASE = 5.0
+"""A frame that lies this far below nearly all the points is no robot's base."""
+BASE_TOLERANCE = 0.05
+"""A planar scanner's point is floor if it is no more than this above the robot's base."""
 NEIGHBOURS = 8
 LONGEST_STRIDE = 2.0
 HIGHEST_STEP, STEEPEST_SLOPE = 0.04, 0.15
@@ -43,26 +46,42 @@ def outside_band(xyz: Floats, offsets: Floats, base: float) -> tuple[Bools, Bool
 
     `offsets` lead from the sensor to each point. `base` is the height of the robot's base above it.
     """
-    if base < -DEEPEST_FLOOR:
-        base = 0  # A frame so far down is no robot's base.
     heights = offsets[:, 2]
+    lowest = float(np.percentile(heights, LOWEST_PERCENT))
+    if base < lowest - DEEPEST_BASE:
+        base = 0
     columns = _columns(xyz)
-    floor = _floor_under_sensor(heights[columns.lowest], columns.is_upright, base)
+    flat = columns.lowest[~columns.is_upright]
+    patch_of = _patches(xyz[flat])
+    upright_bottoms = heights[columns.lowest[columns.is_upright]]
+    floor = _floor_under_sensor(heights[flat], patch_of, upright_bottoms, base)
     if floor is None:
         # A filter has removed the floor, or the sensor cannot see it. Even the lowest things count.
-        lowest = min(float(np.percentile(heights, LOWEST_PERCENT)), base)
-        return np.zeros(len(xyz), bool), heights > lowest + HEADROOM
+        return np.zeros(len(xyz), bool), heights > min(lowest, base) + HEADROOM
 
     is_at_floor = np.abs(heights - floor) < ROUGHNESS
-    flat = columns.lowest[~columns.is_upright]
     # Far from the sensor, what lies at the height of its floor may be a roof further downhill.
     ranges = np.linalg.norm(offsets[flat], axis=1)
     is_start = is_at_floor[flat] & (ranges <= np.median(ranges[is_at_floor[flat]]))
-    ground = xyz[flat[_is_reached(xyz[flat], is_start)]]
+    ground = xyz[flat[np.isin(patch_of, patch_of[is_start])]]
     _, nearest = cKDTree(ground[:, :2], balanced_tree=False).query(xyz[columns.lowest, :2])
     above_ground = xyz[:, 2] - ground[nearest, 2][columns.of_point]
+    # What is far above that ground may be on another storey, and is judged by the sensor's floor.
+    above_floor = np.where(above_ground > HEADROOM, heights - floor, above_ground)
     # Where the poses have drifted in height, a second visit lays another floor over the first.
-    return is_at_floor | (above_ground < CLEARANCE), ~is_at_floor & (above_ground > HEADROOM)
+    return is_at_floor | (above_floor < CLEARANCE), above_floor > HEADROOM
+
+
+def lies_on_route(xyz: Floats, origins: Floats, base: float) -> Bools:
+    """Returns which of a planar scanner's points lie as low as the robot's base did near them.
+
+    Those are a ramp ahead, or the floor that a tilted scanner strikes.
+    """
+    if base > -2 * BASE_TOLERANCE or not len(origins):
+        return np.zeros(len(xyz), bool)
+    _, nearest = cKDTree(origins[:, :2], balanced_tree=False).query(xyz[:, :2])
+    is_floor: Bools = xyz[:, 2] < origins[nearest, 2] + base + BASE_TOLERANCE
+    return is_floor
 
 
 def _columns(xyz: Floats) -> _Columns:
@@ -82,19 +101,24 @@ def _columns(xyz: Floats) -> _Columns:
     return _Columns(of_point, lowest, is_upright)
 
 
-def _floor_under_sensor(bottoms: Floats, is_upright: Bools, base: float) -> float | None:
-    """Returns the commonest height of the flat columns, unless that is no floor."""
-    edges = np.arange(-DEEPEST_FLOOR, min(base + ROUGHNESS, 0), FLOOR_STEP)
-    counts, _ = np.histogram(bottoms[~is_upright], edges)
-    floor = float(edges[counts.argmax()]) + FLOOR_STEP / 2
-    # The top of a table or a crate is flat too, but the walls around it reach further down.
-    reaching_below = np.count_nonzero(bottoms[is_upright] < floor - ROUGHNESS)
-    is_floor = counts.sum() > max(reaching_below, LEAST_FLOOR * np.count_nonzero(is_upright))
-    return floor if is_floor else None
+def _floor_under_sensor(
+    flat: Floats, patch_of: Ints, upright_bottoms: Floats, base: float
+) -> float | None:
+    """Returns the commonest of the flat columns' heights, unless that is no floor."""
+    is_low = flat < min(base + ROUGHNESS, -FLOOR_STEP)
+    if np.count_nonzero(is_low) <= LEAST_FLOOR * len(upright_bottoms):
+        return None
+    levels, counts = np.unique(np.floor(flat[is_low] / FLOOR_STEP), return_counts=True)
+    floor = (float(levels[counts.argmax()]) + 0.5) * FLOOR_STEP
+    # The tops of tables and crates are flat too, but small, and the walls reach further down.
+    largest_patch = np.bincount(patch_of)[patch_of[np.abs(flat - floor) < ROUGHNESS]].max()
+    return floor if largest_patch > np.count_nonzero(upright_bottoms < floor - ROUGHNESS) else None
 
 
-def _is_reached(flat: Floats, is_start: Bools) -> Bools:
-    """Returns which of these points are joined to a start by gentle steps between neighbours."""
+def _patches(flat: Floats) -> Ints:
+    """Numbers the patches in which gentle steps between neighbours join these points."""
+    if not len(flat):
+        return np.zeros(0, int)
     tree = cKDTree(flat[:, :2], balanced_tree=False)
     strides, others = tree.query(flat[:, :2], NEIGHBOURS + 1, distance_upper_bound=LONGEST_STRIDE)
     here, place = np.nonzero(np.isfinite(strides))
@@ -102,6 +126,6 @@ def _is_reached(flat: Floats, is_start: Bools) -> Bools:
     rises = np.abs(flat[there, 2] - flat[here, 2])
     is_gentle = rises <= HIGHEST_STEP + STEEPEST_SLOPE * strides[here, place]
     steps = (is_gentle[is_gentle], (here[is_gentle], there[is_gentle]))
-    _, patch_of = connected_components(coo_matrix(steps, (len(flat), len(flat))), directed=False)
-    is_reached: Bools = np.isin(patch_of, patch_of[is_start])
-    return is_reached
+    graph = coo_matrix(steps, (len(flat), len(flat)))
+    patch_of: Ints = connected_components(graph, directed=False)[1]
+    return patch_of

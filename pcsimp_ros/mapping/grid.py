@@ -3,12 +3,13 @@
 import math
 
 import numpy as np
+from scipy.ndimage import grey_closing
 
 from pcsimp_ros import kernels
 from pcsimp_ros.arrays import Bools, Floats, Ints
 from pcsimp_ros.cloud.header import Header
 from pcsimp_ros.io.occupancy import FREE, OCCUPIED, UNKNOWN, Grid
-from pcsimp_ros.mapping.floor import outside_band
+from pcsimp_ros.mapping.floor import lies_on_route, outside_band
 from pcsimp_ros.mapping.keyframes import RESUMED
 from pcsimp_ros.mapping.snapshot import Candidates
 from pcsimp_ros.poses.transform import Transform
@@ -23,6 +24,10 @@ MARGIN = 0.5
 LEVEL = 0.15
 """Whatever gave it, a map is planar if nearly all its points are this near the sensor's height."""
 PLANAR_SHARE = 0.9
+TILTED = 0.5
+"""A planar scanner takes a saved map for one of its own if the points are this near its height."""
+FLOOR_GAP = 0.35
+"""The floor goes on between points this far apart, as those of a saved map may be."""
 SHORT_BY = 1.5
 """Cells. A ray stops this far before its point, so that it does not wear down the wall."""
 LEAST_REFLECTION = 0.05
@@ -35,24 +40,30 @@ def occupancy_grid(
     """Returns the grid of the points, after moving them by `motion`. There must be some."""
     keyframes = np.repeat(np.arange(len(points.ends)), np.diff(points.ends, prepend=0))
     xyz, origins = points.xyz, points.origins.copy()
-    if len(origins) > 1:
-        origins[0] = np.median(origins[1:], axis=0)  # A saved map's own route is not known.
     if motion:
         xyz, origins = motion.apply(xyz), motion.apply(origins)
+    route = origins[RESUMED + 1 :]
+    # A saved map's own route is not known. Until there is one, the map is looked at from above.
+    origins[RESUMED] = np.median(route if len(route) else xyz, axis=0)
     offsets = xyz - origins.astype(xyz.dtype).take(keyframes, axis=0)
-    heights = offsets[:, 2]
-    is_planar = points.is_planar | (np.mean(np.abs(heights) < LEVEL) >= PLANAR_SHARE)
+    is_planar = _is_planar(points, offsets[:, 2])
+    if not len(route) and not settings.grid_band:
+        offsets[:, 2] -= offsets[:, 2].max()
     is_low, is_high = np.zeros((2, len(xyz)), bool)
     if settings.grid_band:
-        is_low, is_high = heights < settings.grid_band[0], heights > settings.grid_band[1]
-    elif not is_planar.all():
-        in_3d = np.flatnonzero(~is_planar)
-        is_low[in_3d], is_high[in_3d] = outside_band(xyz[in_3d], offsets[in_3d], points.base_height)
+        is_low, is_high = (
+            offsets[:, 2] < settings.grid_band[0],
+            offsets[:, 2] > settings.grid_band[1],
+        )
+    else:
+        is_low[is_planar] = lies_on_route(xyz[is_planar], route, points.base_height)
+        if len(rows := np.flatnonzero(~is_planar)):
+            is_low[rows], is_high[rows] = outside_band(xyz[rows], offsets[rows], points.base_height)
 
     sample = xyz[:: len(xyz) // MOST_RAYS + 1, :2]
     corner = np.percentile(sample, STRAY_PERCENT, axis=0) - MARGIN
     size = np.percentile(sample, 100 - STRAY_PERCENT, axis=0) + MARGIN - corner
-    if len(origins) > 1:
+    if len(route):
         far_corner = np.maximum(corner + size, origins[:, :2].max(axis=0) + MARGIN)
         corner = np.minimum(corner, origins[:, :2].min(axis=0) - MARGIN)
         size = far_corner - corner
@@ -84,6 +95,15 @@ def occupancy_grid(
             passes = count_rays(is_own & ~is_high)
             cells[passes > 0] = FREE
             is_occupied |= count(in_cells(xyz[is_own & ~is_low & ~is_high])) > reflection * passes
-    cells[count(in_cells(xyz[is_low])) > 0] = FREE
+    has_floor = count(in_cells(xyz[is_low])) > 0
+    cells[grey_closing(has_floor, round(FLOOR_GAP / resolution) | 1)] = FREE
     cells[is_occupied] = OCCUPIED
     return Grid(cells, resolution, (float(corner[0]), float(corner[1])), header)
+
+
+def _is_planar(points: Candidates, heights: Floats) -> Bools:
+    """Returns which points are a planar scanner's, given their heights above the sensor."""
+    is_planar: Bools = points.is_planar | (np.mean(np.abs(heights) < LEVEL) >= PLANAR_SHARE)
+    if points.resumed and np.mean(np.abs(heights[: points.resumed]) < TILTED) < PLANAR_SHARE:
+        is_planar[: points.resumed] = False
+    return is_planar

@@ -24,6 +24,7 @@ from pcsimp_ros.settings import Settings
 SETTLE = 1.0
 """Seconds that the tf tree gets to complete, since its top usually comes last."""
 FILTERED_OUT = "none of its points pass the filters"
+OUT_OF_RANGE = "it has no points between min_range and max_range"
 _VIEWING = "keep_moving", "grid_band", "grid_resolution"
 """These settings change what is published of the points that are stored already."""
 
@@ -182,7 +183,7 @@ class Mapper:
             self._placed_since_reset += 1
             self.version += 1
         else:
-            self._on_drop("it has no points between min_range and max_range")
+            self._on_drop(OUT_OF_RANGE)
 
     def _change_frame(self, change: FrameChange) -> None:
         self._release_held()

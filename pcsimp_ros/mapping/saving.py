@@ -83,6 +83,8 @@ class MapFile:
         self._generation: int | None = None
         """The generation of the map that holds all that the file holds."""
         self._version = 0
+        self._has_doubted = False
+        """Whether the file has been copied because the frames contradict it."""
 
     def resume(self, mapper: Mapper) -> list[str]:
         """Loads the map, if asked to and if there is one. Returns what to tell the user."""
@@ -106,6 +108,8 @@ class MapFile:
         """Writes the snapshot of this state to `path`, which this may change."""
         if not len(snapshot):
             raise OutputError("it is empty; /diagnostics says whether frames and poses arrive")
+        if state.contradicts_saved_map and not self._has_doubted:
+            self._generation, self._has_doubted = None, True
         if self._identity and self._generation != state.generation:
             if self._resume and identify(self._wanted) == self._identity:
                 with staged(self._free_name(), replace=False) as draft:

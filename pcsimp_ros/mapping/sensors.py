@@ -84,7 +84,7 @@ class Sensors:
     def are_level_scanners(self, numbers: Bytes, resumed: int) -> Bools:
         """Returns which points, given by their sensors' numbers, come from level planar scanners.
 
-        The first `resumed` are a saved map's. They do so if all the present sensors are such.
+        The first `resumed` are a saved map's. They may do so if all the present sensors are such.
         """
         is_scanner = np.zeros(SENSOR_NUMBERS, bool)
         used = [state.number for state in self._states.values()]

@@ -44,7 +44,10 @@ STAMP_JITTER = 0.05
 RECENT_SAMPLES = 10
 LONGEST_WILD_SPELL = SECOND // 2
 """Poses are wild if the link jumps away and comes back within this time."""
+RESTART_DISTANCE, RESTART_ANGLE = 0.05, math.radians(1)
+"""Odometry that comes back this near its origin after an outage has started again."""
 
+_ORIGIN: Pose = (0, 0, 0, 0, 0, 0, 1)
 _stamp_of = attrgetter("stamp")
 
 
@@ -176,6 +179,11 @@ class Link:
         distance, angle = difference(before.pose, after.pose)
         if distance <= JUMP_DISTANCE and angle <= JUMP_ANGLE:
             return False
+        # Any step is possible in a long pause, but one that ends on the origin is a restart.
+        from_origin, turn_from_origin = difference(_ORIGIN, after.pose)
+        is_at_origin = from_origin <= RESTART_DISTANCE and turn_from_origin <= RESTART_ANGLE
+        if is_at_origin and index > 1 and self._is_outage(index):
+            return True
         speed = turn_rate = FIRST_SPEED
         if index > 1:
             earlier = self.samples[max(index - 1 - RECENT_SAMPLES, 0)]
@@ -251,12 +259,16 @@ class Link:
             before, after = self.samples[index - 1], self.samples[index]
             if after.last_jump == after.stamp:
                 raise NoPoseError(f"{self} jumps at the time of the frame", final=True)
-            pause = after.stamp - before.stamp
-            if pause > SHORTEST_OUTAGE and pause > self._longest_pause(index):
+            if self._is_outage(index):
+                pause = after.stamp - before.stamp
                 distance, angle = difference(before.pose, after.pose)
                 if distance > STILL_DISTANCE or angle > STILL_ANGLE:
                     reason = f"{self} has an outage of {pause / SECOND:.1f} s around the frame"
                     raise NoPoseError(reason, final=True)
+
+    def _is_outage(self, index: int) -> bool:
+        pause = self.samples[index].stamp - self.samples[index - 1].stamp
+        return pause > SHORTEST_OUTAGE and pause > self._longest_pause(index)
 
     def _longest_pause(self, index: int) -> float:
         """Returns the longest pause before this sample that is no outage, given the link's rate."""

@@ -33,6 +33,23 @@ def test_a_reference_holds_its_flags_and_those_given_win(tmp_path, pcsimp, stora
     assert [cloud.width for cloud in bags.clouds(reference, "/rear")] == [77, 77]
 
 
+def test_a_sensor_that_only_the_reference_has_fails(tmp_path, pcsimp):
+    entries = sorted([*bags.frames(2), *bags.frames(2, "/rear")], key=lambda entry: entry[2])
+    pcsimp("simplify", bags.record(tmp_path / "both", entries), "-o", tmp_path / "reference")
+    front = bags.record(tmp_path / "front", bags.frames(2))
+    code, output, _ = pcsimp("check", front, "--against", tmp_path / "reference")
+    assert (code, "FAIL /rear" in output) == (1, True)
+
+
+@pytest.mark.parametrize("moved", [slice(None), slice(0, 100)], ids=["all", "a twentieth"])
+def test_a_tolerance_does_not_pass_the_reference_of_another_input(moved):
+    xyz = room(2000)
+    other = xyz.copy()
+    other[moved] += 30
+    given, kept, wanted = map(PointCloud.from_xyz, (xyz, xyz[::10], other[::10]))
+    assert "another input" in Frame(0, given, kept, wanted, True).problem(Limits(0.1, {}))
+
+
 def test_settings_that_this_release_lacks_are_named(tmp_path, pcsimp, drive):
     pcsimp("simplify", drive, "-o", tmp_path / "reference", "--seed", 3)
     metadata = tmp_path / "reference/metadata.yaml"

@@ -102,6 +102,20 @@ def test_saving_again_loses_nothing_where_nothing_is_new():
     assert two_way(xyz, decompress(data).xyz) < 1.02 * two_way(xyz, decompress(first).xyz)
 
 
+def test_saving_again_does_not_blur_the_intensity():
+    xyz = street()
+    intensity = np.where(np.abs(xyz[:, 0] - 20) < 0.6, 250, 20).astype("f4")
+    settings = Settings(map_bytes=6000)
+    first = encode(PointCloud.from_xyz(xyz, {"intensity": intensity}), settings).data
+    again = decode(encode(decode(first, 2), settings).data, 2)
+    assert np.array_equal(again.records, decode(first, 2).records)
+
+
+def test_filled_in_points_that_are_stored_as_points_get_a_note():
+    filled_in = decode(compress(street(), bytes=4000), 2)
+    assert "not measurements" in " ".join(encode(filled_in, Settings()).notes)
+
+
 def test_what_was_cleaned_away_goes_and_what_is_new_comes():
     xyz = street()
     earlier = decode(compress(xyz, bytes=4000), 2)

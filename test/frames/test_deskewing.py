@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.spatial import cKDTree
 
+from pcsimp_ros.cloud.header import Header
 from pcsimp_ros.evaluation import scene, simulator
 from pcsimp_ros.io.bags.reader import Bag
 from pcsimp_ros.poses.transform import Transform
@@ -34,6 +35,15 @@ def test_a_de_skewed_frame_lies_on_the_worlds_surfaces():
     assert on.warnings == off.warnings == []
 
 
+@pytest.mark.parametrize("last", [-2, 3], ids=["stops", "corrects"])
+def test_slam_neither_bends_a_frame_nor_holds_it_up(last):
+    cloud = sweep(1, "a")
+    stamps = [cloud.header.stamp + step * 5 * 10**7 for step in range(-9, last + 1)]
+    slam = [("map", "odom", t, (0, 0, 0), 0.05 * (t > cloud.header.stamp)) for t in stamps]
+    found = through(cloud, tf=[*MOUNTS, *slam], poses=POSES, deskew="on")
+    assert share_off_the_surfaces(found, 1) < 0.005
+
+
 @pytest.mark.parametrize("is_rolling", [True, False])
 def test_merged_frames_are_all_placed_at_the_merged_stamp(is_rolling):
     a, b = sweep(1, "a", is_rolling), sweep(1.05, "b", is_rolling)
@@ -46,6 +56,8 @@ def test_merged_frames_are_all_placed_at_the_merged_stamp(is_rolling):
     ("cloud", "tf", "cause"),
     [
         (sweep(1, "a"), MOUNTS, "no odometry"),
+        (sweep(1, "a"), [], "no odometry"),
+        (replace(sweep(1, "a"), header=Header(0, "a")), MOUNTS, "stamped 0"),
         (read(messages.cloud(room(50))), [], "no time field"),
         (read(messages.cloud(room(50), 16, "t@12:u4")), [], "the field 't' runs from"),
         (read(messages.scan([2] * 50)), [], "no time_increment"),

@@ -55,3 +55,14 @@ def test_fields_of_different_types_keep_their_meaning_or_are_left_out():
     assert whole.names == ("x", "y", "z", "rgb", "ring")
     assert whole.records["rgb"].tobytes() == a.records["rgb"].tobytes() + b.records["rgb"].tobytes()
     assert whole.records["ring"].tolist() == [*a.records["ring"], *b.records["ring"]]
+
+
+def test_sensors_whose_stamps_are_spread_over_the_period_make_one_cloud():
+    times = range(0, 150, 10)
+    arrivals = [(t + 2 * n, name, t + 2 * n) for t in times for n, name in enumerate("abcde")]
+    assert [len(group) for group in groups_of(arrivals)[-12:]] == [5] * 12
+
+
+def test_slow_sensors_are_merged():
+    arrivals = [(t + 30 * n, name, t) for t in range(0, 2000, 200) for n, name in enumerate("ab")]
+    assert [len(group) for group in groups_of(arrivals)[-8:]] == [2] * 8

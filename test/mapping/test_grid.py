@@ -5,6 +5,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from pcsimp_ros.io.occupancy import FREE, OCCUPIED
+from pcsimp_ros.mapping.floor import outside_band
 from pcsimp_ros.mapping.grid import occupancy_grid
 from pcsimp_ros.mapping.mapper import Mapper
 from pcsimp_ros.settings import Settings
@@ -39,9 +40,11 @@ def ranges_to_surfaces(origin, rays, slope):
     return ranges
 
 
-def drive(sensors, slope=0, has_base=True, **given):
+def drive(sensors, slope=0, has_base=True, saved=None, **given):
     settings = Settings(map_frame="odom", refine_poses="off", **given)
     mapper = Mapper(settings, on_drop=pytest.fail, on_note=id)
+    if saved:
+        mapper.resume(saved)
     rng = np.random.default_rng(0)
     for step, x in enumerate(np.arange(-4, 4, 0.4)):
         stamp = messages.STAMP + step * 2 * 10**8
@@ -77,6 +80,7 @@ CASES = {
     "more ceiling than floor": ([(SPINNING, 1.8, 0)], {}),
     "a sloping floor": ([(fan(32, -30, 10), 1, 0)], {"slope": 0.12}),
     "a tilted planar scanner": ([(PLANAR, 0.3, 1.5)], {}),
+    "a scanner that strikes the floor": ([(PLANAR, 0.3, 2.5)], {}),
     "a low scanner and a high 3D sensor": ([(PLANAR, 0.15, 0), (fan(8, 0, 15), 1.2, 0)], {}),
 }
 
@@ -84,7 +88,35 @@ CASES = {
 @pytest.mark.parametrize("name", CASES)
 def test_the_grid_shows_the_walls_and_the_crates_and_nothing_else(name):
     sensors, given = CASES[name]
-    mapper = drive(sensors, **given)
+    check_grid(drive(sensors, **given))
+
+
+@pytest.mark.parametrize("saved_by", [(SPINNING, 1.2, 0), (PLANAR, 0.3, 1.5)], ids=["3D", "planar"])
+@pytest.mark.parametrize("sensor", [(SPINNING, 1.2, 0), (PLANAR, 0.3, 0)], ids=["3D", "planar"])
+def test_so_does_a_resumed_map(saved_by, sensor):
+    first = drive([saved_by])
+    check_grid(drive([sensor], saved=first.state().snapshot(first.settings)), least_free=0.95)
+
+
+def test_so_does_a_resumed_map_before_any_frame_has_come():
+    first = drive([(fan(64, -60, 15), 1.2, 0)])
+    check_grid(drive([], saved=first.state().snapshot(first.settings)), least_free=0.95)
+
+
+def test_the_floor_is_found_from_a_high_mast_and_on_an_upper_storey():
+    plan = np.mgrid[0:10:0.1, 0:10:0.1, 0:1].reshape(3, -1).T
+    post = np.linspace((5, 5, 0.4), (5, 5, 1.5), 12)
+    storey = np.vstack([plan, post])
+    is_post = np.arange(len(storey)) >= len(plan)
+    for xyz, offsets in [
+        (storey, storey - (2, 2, 6)),
+        (np.vstack([storey, storey + np.array([0, 0, 3])]), np.vstack([storey - (2, 2, 1)] * 2)),
+    ]:
+        is_low, is_high = outside_band(xyz, offsets, 0)
+        assert np.array_equal(~is_low & ~is_high, np.resize(is_post, len(xyz)))
+
+
+def check_grid(mapper, least_free=1):
     state = mapper.state()
     cells, resolution, corner, _ = occupancy_grid(state.points, state.header, None, mapper.settings)
 
@@ -102,7 +134,7 @@ def test_the_grid_shows_the_walls_and_the_crates_and_nothing_else(name):
     for side in -1, 1:
         assert share_blocked(within((6 * side - 0.1, -1), (6 * side + 0.1, 1)), 1) > 0.95
     assert np.mean(within((-5.5, -3.8), (5.5, 3.8)) == OCCUPIED) < 0.001
-    assert (within((-4, -1), (4, 1)) == FREE).all()
+    assert np.mean(within((-4, -1), (4, 1)) == FREE) >= least_free
 
 
 def test_a_new_grid_setting_has_the_map_published_again():

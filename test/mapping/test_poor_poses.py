@@ -1,5 +1,6 @@
 """Refining odometry, and following SLAM."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -10,6 +11,7 @@ from pcsimp_ros.cloud.header import Header
 from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.evaluation import scene, simulator
 from pcsimp_ros.mapping import builder
+from pcsimp_ros.mapping.saving import MapFile
 from pcsimp_ros.poses.transform import Transform
 from support import drives, robots
 from support.drives import DRIFTING, ROUTE
@@ -103,6 +105,41 @@ def test_a_reset_of_the_odometry_leaves_the_map_whole():
 
     links = robots.links("odom", simulator.FRAME, odometry, robots.ticks(0, SECONDS + 0.2, 50))
     assert error(Rig().play(links, frames()).map.xyz) < 0.03
+
+
+@pytest.mark.parametrize("pause", [0.5, 1.5])
+def test_so_does_a_restart_of_the_odometry_after_a_pause(pause):
+    def driven(t):
+        return t if t < 1 else max(t - 2, 1)
+
+    def odometry(t):
+        return matrix(ROUTE(driven(t))) if t < 2 else step(1, driven(t))
+
+    ticks = [t for t in robots.ticks(0, SECONDS + 0.2, 50) if abs(t - 2) > pause / 2]
+    clouds = [
+        replace(drives.sweep(driven(t)), header=Header(robots.stamp(t), simulator.FRAME))
+        for t in robots.ticks(0, SECONDS)
+    ]
+    links = robots.links("odom", simulator.FRAME, odometry, ticks)
+    assert error(Rig().play(links, drives.frames(clouds)).map.xyz) < 0.03
+
+
+@pytest.mark.parametrize("start", [0, 1], ids=["same place", "elsewhere"])
+def test_a_resumed_map_that_the_frames_contradict_is_kept_and_warned_of(tmp_path, start):
+    def run(route):
+        rig = Rig(map_file=str(tmp_path / "map.pcd"), resume=True)
+        file = MapFile(rig.mapper.settings)
+        file.resume(rig.mapper)
+        rig.play(drives.odometry(route, SECONDS), frames())
+        for _ in range(2):
+            file.save(rig.mapper.state(), rig.map, rig.mapper.settings)
+        return rig.figures.problem()
+
+    run(ROUTE)
+    saved = (tmp_path / "map.pcd").read_bytes()
+    problem = run(lambda t: ROUTE(t) + start * np.array([5, 3, 0, 0, 0, 0, 0]))
+    assert [path.read_bytes() for path in tmp_path.glob("map-*.pcd")] == [saved] * start
+    assert ("resumed" in (problem or "")) == start
 
 
 @pytest.mark.parametrize("most_keyframes", [30, 1000])

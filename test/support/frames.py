@@ -19,7 +19,7 @@ def answers(clouds, *, tf=(), poses=(), **given):
     topics = [cloud.header.frame_id for cloud in clouds]
     flow = FrameFlow(settings, topics, lambda reason, _: pytest.fail(reason))
     for entry in tf:
-        flow.poses.add_transforms(messages.plain(messages.transform(*entry)), static=True)
+        flow.poses.add_transforms(messages.plain(messages.transform(*entry)), static=not entry[2])
     for pose in poses:
         flow.poses.add_pose(messages.plain(pose))
     for topic, cloud in zip(topics, clouds, strict=True):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pcsimp_ros.arrays import Floats
 from pcsimp_ros.cloud.point_cloud import PointCloud
+from pcsimp_ros.codec.encoder import FILLED_IN
 from pcsimp_ros.errors import InputError, OutputError, PcsimpError, brief
 from pcsimp_ros.io.atomic import staged
 from pcsimp_ros.io.files import formats, pcsimp
@@ -84,5 +85,5 @@ def write_in_place(path: Path, cloud: PointCloud, settings: Settings) -> list[st
     if cloud.file.viewpoint and path.suffix.lower() != ".pcd":
         notes.append("the viewpoint was not kept: only PCD holds one")
     if cloud.file.surfaces and path.suffix.lower() != COMPRESSED_SUFFIX:
-        notes.append("these points were filled in from surfaces, and are not measurements")
+        notes.append(FILLED_IN)
     return [*cloud.file.notes, *notes]
