@@ -21,6 +21,7 @@ PAUSE_BETWEEN_EXPLANATIONS = 5 * SECOND
 """A jump between slight and large waits for this, since moving a full map takes a while."""
 LONGEST_PREDICTION = 3.0
 """The last motion is continued for at most this many times its own duration."""
+GUESSES = 32
 
 
 class Alignment:
@@ -67,6 +68,21 @@ class Alignment:
             if is_refined or pose.distance_to(undo @ pose, TYPICAL_RANGE)[0] > SLIGHT_JUMP:
                 self.offset = self.aligned(undo).straightened()
                 self._has_jumped = True
+
+    def guesses(self, stamp: int) -> Transform | None:
+        """After a long pause, returns motions from the predicted pose to others on the same way.
+
+        The first supposes that the robot stopped at once, and the last that it never did.
+        """
+        if len(self._history) < 2:
+            return None
+        (earlier_stamp, earlier), (last_stamp, last) = self._history
+        duration = last_stamp - earlier_stamp
+        if not 0 < LONGEST_PREDICTION * duration < stamp - last_stamp:
+            return None
+        shares = np.linspace(0, (stamp - last_stamp) / duration, GUESSES)
+        poses = last @ scaled(earlier.inverse() @ last, shares)
+        return poses @ self._predicted(np.array([stamp])).inverse()
 
     def needs_explaining(self, frame: PosedFrame) -> bool:
         """Returns whether a jump has taken tf so far from the map that one of them must yield."""

@@ -9,7 +9,7 @@ from pcsimp_ros.arrays import Bools, Floats
 from pcsimp_ros.cloud.filters import within_range
 from pcsimp_ros.cloud.header import SECOND, Header
 from pcsimp_ros.cloud.point_cloud import PointCloud
-from pcsimp_ros.mapping.alignment import TYPICAL_RANGE, Alignment
+from pcsimp_ros.mapping.alignment import LARGE_JUMP, TYPICAL_RANGE, Alignment
 from pcsimp_ros.mapping.cleaning import Cleaner, Sweep, is_gone
 from pcsimp_ros.mapping.corrections import Cause, RouteSamples, explain_jump, motions_along
 from pcsimp_ros.mapping.figures import Figures
@@ -85,8 +85,13 @@ class MapBuilder:
             local = frame.local_points()
             self._voxel = voxel_for(local if frame.passes is None else local[frame.passes])
 
-        # Refine: move the frame onto the map, if the poses have proved to be poor.
+        # Bridge: if the odometry was down and has started again, find how far the robot went.
         sensor_pose = first_pose = self._alignment.aligned(frame.sensor_pose)
+        if is_lead and frame.has_jumped and (motion := self._best_guess(frame, xyz)):
+            xyz, sensor_pose = motion.apply(xyz), motion @ sensor_pose
+            self._alignment.adjust(motion)
+
+        # Refine: move the frame onto the map, if the poses have proved to be poor.
         if motion := self._refine(frame, xyz, sensor, is_lead=is_lead):
             xyz, sensor_pose = motion.apply(xyz), motion @ sensor_pose
             if is_lead:
@@ -206,6 +211,15 @@ class MapBuilder:
         limits = [*self.settings.crop_range[1:], *filter(None, [self.settings.max_range])]
         return within_range(whole, self.settings.min_range, min(limits, default=None)).xyz
 
+    def _best_guess(self, frame: PosedFrame, xyz: Floats) -> Transform | None:
+        is_bridged = self._alignment.gap(frame) > LARGE_JUMP and self._voxel
+        guesses = self._alignment.guesses(frame.middle) if is_bridged else None
+        if guesses is None:
+            return None
+        unmoved = Transform.identity(len(self.keyframes))
+        motions = (guesses[number] for number in range(len(guesses)))
+        return min(motions, key=lambda m: self._samples.blur(unmoved, self._voxel, m.apply(xyz)))
+
     def _refine(
         self, frame: PosedFrame, xyz: Floats, sensor: SensorState, *, is_lead: bool
     ) -> Transform | None:
@@ -226,7 +240,8 @@ class MapBuilder:
         was_refined = self._is_refined
         self._refiner.is_engaged |= mode == "on"
         pose = self._alignment.aligned(frame.sensor_pose)
-        motion = self._refiner.refine(xyz, pose, has_odometry=frame.kind is not PoseKind.NONE)
+        has_odometry = frame.kind is not PoseKind.NONE
+        motion = self._refiner.refine(xyz, pose, frame.middle, has_odometry=has_odometry)
         if self._is_refined and not was_refined:
             self._on_note("frames are registered to the map, since their poses alone would blur it")
         return motion

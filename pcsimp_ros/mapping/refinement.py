@@ -1,11 +1,16 @@
 """Registers frames to the map, once they show that their poses are not good enough."""
 
+import math
+
 import numpy as np
 
 from pcsimp_ros.arrays import Bools, Floats
+from pcsimp_ros.cloud.header import SECOND
 from pcsimp_ros.kernels import CellSet
+from pcsimp_ros.mapping.alignment import TYPICAL_RANGE
 from pcsimp_ros.mapping.keyframes import RESUMED
 from pcsimp_ros.mapping.point_store import PointStore, StoredPoints
+from pcsimp_ros.poses.link import STILL_DISTANCE
 from pcsimp_ros.poses.registration import FEWEST_POINTS, Fit, Surface, is_level, one_in_each_voxel
 from pcsimp_ros.poses.transform import Transform
 
@@ -31,10 +36,14 @@ LEVER = 15
 """Poses are poor if a fit moves a point, so many voxels from the sensor, by more metres."""
 CLEAR_GAIN = 0.8
 """The fit must also cut the misfit to this share."""
-DISAGREEMENTS = 2
-"""Refinement starts once this many checks in a row have found the poses poor."""
+DOUBT_PERIOD = 15 * SECOND
+"""A poor pose is corrected. A second one within this time starts the refinement of every frame."""
 CHECK_SPACING = 2
 """In voxels. Until then, a frame is checked whenever the sensor has moved this far."""
+CHECK_PERIOD = SECOND
+"""A frame is also checked after this long, unless the sensor has stood quite still."""
+DRIFT_PERIOD = 5 * SECOND
+"""Checks use one surface for this long. Against a fresh one, a slow drift would never show."""
 
 
 class Refiner:
@@ -50,15 +59,18 @@ class Refiner:
         self._surface_size = 0
         self._surface_centre = self._position = np.zeros(3)
         self._added = 0
-        self._disagreements = 0
+        self._was_poor = False
+        self._last_poor: int | None = None
+        """The stamp of the last frame whose pose was poor."""
         self._last_checked: Transform | None = None
+        self._stamp = self._check_stamp = self._surface_stamp = 0
         self._has_tilted = False
 
     def refine(
-        self, xyz: Floats, sensor_pose: Transform, *, has_odometry: bool
+        self, xyz: Floats, sensor_pose: Transform, stamp: int, *, has_odometry: bool
     ) -> Transform | None:
         """Returns the motion that brings a placed frame onto the map, or None to leave it."""
-        self._position = sensor_pose.translation[0]
+        self._position, self._stamp = sensor_pose.translation[0], stamp
         self._has_tilted |= self.is_planar and not is_level(sensor_pose)
         if self._has_tilted or (has_odometry and not self._is_due(sensor_pose)):
             return None
@@ -69,10 +81,13 @@ class Refiner:
         fit = surface.register(self._sample(xyz), self._position, uncertainty)
         if self.is_engaged:
             return fit.motion if fit.misfit_after <= fit.misfit_before else None
-        self._disagreements = self._disagreements + 1 if self._is_poor(sensor_pose, fit) else 0
+        self._was_poor = self._is_poor(sensor_pose, fit)
+        if not self._was_poor:
+            return None
+        is_again = self._last_poor is not None and abs(stamp - self._last_poor) <= DOUBT_PERIOD
         # With no odometry, a frame that has moved must not enter the map where it was.
-        self.is_engaged = self._disagreements >= (DISAGREEMENTS if has_odometry else 1)
-        return fit.motion if self._disagreements else None
+        self.is_engaged, self._last_poor = is_again or not has_odometry, stamp
+        return fit.motion
 
     def fit_other(self, xyz: Floats) -> Transform | None:
         """Returns the motion for a further sensor's frame, if that clearly sees the same things."""
@@ -88,17 +103,19 @@ class Refiner:
         return thinned[:: len(thinned) // MOST_MATCHED + 1]
 
     def _is_due(self, sensor_pose: Transform) -> bool:
-        if self.is_engaged or self._disagreements:
+        if self.is_engaged or self._was_poor:
             return True
-        lever = LEVER * self.voxel
         last = self._last_checked
-        if last and last.distance_to(sensor_pose, lever)[0] < CHECK_SPACING * self.voxel:
+        moved = last.distance_to(sensor_pose, LEVER * self.voxel)[0] if last else math.inf
+        is_late = abs(self._stamp - self._check_stamp) >= CHECK_PERIOD
+        if moved < (STILL_DISTANCE if is_late else CHECK_SPACING * self.voxel):
             return False
-        self._last_checked = sensor_pose
+        self._last_checked, self._check_stamp = sensor_pose, self._stamp
         return True
 
     def _is_poor(self, sensor_pose: Transform, fit: Fit) -> bool:
-        error = sensor_pose.distance_to(fit.motion @ sensor_pose, LEVER * self.voxel)[0]
+        lever = max(LEVER * self.voxel, TYPICAL_RANGE)
+        error = sensor_pose.distance_to(fit.motion @ sensor_pose, lever)[0]
         return bool(error > SLIGHTEST_ERROR and fit.misfit_after < CLEAR_GAIN * fit.misfit_before)
 
     def add(self, xyz: Floats, keyframe: int) -> None:
@@ -140,6 +157,8 @@ class Refiner:
         is_stale = (
             self._added > growth * self._surface_size or travel > STALE_TRAVEL * REACH * self.voxel
         )
+        if not self.is_engaged and 0 < abs(self._stamp - self._surface_stamp) < DRIFT_PERIOD:
+            is_stale = travel > REACH * self.voxel / 2
         if self._surface is None or is_stale:
             points = self.reference.points
             is_near = ~self._is_far(points)
@@ -148,5 +167,5 @@ class Refiner:
                 return None
             self._surface = Surface(near, self.voxel, is_planar=self.is_planar)
             self._surface_size, self._surface_centre = len(near), self._position
-            self._added = 0
+            self._added, self._surface_stamp = 0, self._stamp
         return self._surface

@@ -44,7 +44,7 @@ STAMP_JITTER = 0.05
 RECENT_SAMPLES = 10
 LONGEST_WILD_SPELL = SECOND // 2
 """Poses are wild if the link jumps away and comes back within this time."""
-RESTART_DISTANCE, RESTART_ANGLE = 0.05, math.radians(1)
+RESTART_DISTANCE, RESTART_ANGLE = 0.25, math.radians(3)
 """Odometry that comes back this near its origin after an outage has started again."""
 
 _ORIGIN: Pose = (0, 0, 0, 0, 0, 0, 1)

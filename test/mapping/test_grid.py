@@ -91,7 +91,9 @@ def test_the_grid_shows_the_walls_and_the_crates_and_nothing_else(name):
     check_grid(drive(sensors, **given))
 
 
-@pytest.mark.parametrize("saved_by", [(SPINNING, 1.2, 0), (PLANAR, 0.3, 1.5)], ids=["3D", "planar"])
+@pytest.mark.parametrize(
+    "saved_by", [(fan(32, -45, 15), 1.2, 0), (PLANAR, 0.3, 1.5)], ids=["3D", "planar"]
+)
 @pytest.mark.parametrize("sensor", [(SPINNING, 1.2, 0), (PLANAR, 0.3, 0)], ids=["3D", "planar"])
 def test_so_does_a_resumed_map(saved_by, sensor):
     first = drive([saved_by])

@@ -42,6 +42,20 @@ def test_drift_is_refined_away_and_the_live_map_lines_up_with_the_robot():
     assert drives.held(live, drives.seen(drives.sweep(SECONDS), DRIFTING(SECONDS))) > 0.99
 
 
+@pytest.mark.parametrize("speed", [0, 0.5], ids=["standing", "creeping"])
+def test_a_slow_drift_of_the_heading_is_found(speed):
+    route, seconds = simulator.driving(speed), 15
+
+    def odometry(t):
+        return matrix(route(t)) @ robots.matrix(0, 0, 0, np.radians(0.25) * t)
+
+    links = robots.links("odom", simulator.FRAME, odometry, robots.ticks(0, seconds + 0.2, 20))
+    clouds = drives.frames(drives.sweep(t, route) for t in robots.ticks(0, seconds, 4))
+    rig = Rig().play(links, clouds)
+    assert np.degrees(rig.figures.correction_angle) == pytest.approx(0.25 * seconds, abs=0.5)
+    assert any("frames are registered" in note for note in rig.told)
+
+
 def test_good_poses_are_not_touched():
     entries = drives.odometry(ROUTE, SECONDS), frames()
     rig = Rig().play(*entries)
@@ -107,15 +121,15 @@ def test_a_reset_of_the_odometry_leaves_the_map_whole():
     assert error(Rig().play(links, frames()).map.xyz) < 0.03
 
 
-@pytest.mark.parametrize("pause", [0.5, 1.5])
-def test_so_does_a_restart_of_the_odometry_after_a_pause(pause):
+@pytest.mark.parametrize(("pause", "stop"), [(0.5, 1), (1.5, 1), (1.5, 1.8), (1.5, 3)])
+def test_so_does_a_restart_of_the_odometry_after_a_pause(pause, stop):
     def driven(t):
-        return t if t < 1 else max(t - 2, 1)
+        return min(t, stop) + max(t - 3, 0)
 
     def odometry(t):
-        return matrix(ROUTE(driven(t))) if t < 2 else step(1, driven(t))
+        return matrix(ROUTE(driven(t))) if t < 2 else step(driven(2 + pause / 2), driven(t))
 
-    ticks = [t for t in robots.ticks(0, SECONDS + 0.2, 50) if abs(t - 2) > pause / 2]
+    ticks = [t for t in robots.ticks(0, SECONDS + 0.2, 50) if abs(t - 2) > pause / 2 - 0.001]
     clouds = [
         replace(drives.sweep(driven(t)), header=Header(robots.stamp(t), simulator.FRAME))
         for t in robots.ticks(0, SECONDS)
