@@ -21,7 +21,7 @@ PAUSE_BETWEEN_EXPLANATIONS = 5 * SECOND
 """A jump between slight and large waits for this, since moving a full map takes a while."""
 LONGEST_PREDICTION = 3.0
 """The last motion is continued for at most this many times its own duration."""
-GUESSES = 32
+GUESSES = 16
 
 
 class Alignment:

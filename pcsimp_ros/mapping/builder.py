@@ -212,13 +212,11 @@ class MapBuilder:
         return within_range(whole, self.settings.min_range, min(limits, default=None)).xyz
 
     def _best_guess(self, frame: PosedFrame, xyz: Floats) -> Transform | None:
-        is_bridged = self._alignment.gap(frame) > LARGE_JUMP and self._voxel
+        is_bridged = self._alignment.gap(frame) > LARGE_JUMP
         guesses = self._alignment.guesses(frame.middle) if is_bridged else None
-        if guesses is None:
+        if guesses is None or self._refiner is None:
             return None
-        unmoved = Transform.identity(len(self.keyframes))
-        motions = (guesses[number] for number in range(len(guesses)))
-        return min(motions, key=lambda m: self._samples.blur(unmoved, self._voxel, m.apply(xyz)))
+        return self._refiner.fit_best(xyz, self._alignment.aligned(frame.sensor_pose), guesses)
 
     def _refine(
         self, frame: PosedFrame, xyz: Floats, sensor: SensorState, *, is_lead: bool

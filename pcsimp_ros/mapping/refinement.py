@@ -89,6 +89,20 @@ class Refiner:
         self.is_engaged, self._last_poor = is_again or not has_odometry, stamp
         return fit.motion
 
+    def fit_best(self, xyz: Floats, sensor_pose: Transform, guesses: Transform) -> Transform | None:
+        """Fits a frame from each of several motions, and returns the one that ends best."""
+        self._surface = None
+        surface, sample = self._current_surface(), self._sample(xyz)
+        if surface is None or self._has_tilted:
+            return None
+        starts = [guesses[number] for number in range(len(guesses))]
+        fits = [
+            surface.register(start.apply(sample), (start @ sensor_pose).translation[0], UNCERTAINTY)
+            for start in starts
+        ]
+        best = int(np.argmin([fit.misfit_after for fit in fits]))
+        return fits[best].motion @ starts[best]
+
     def fit_other(self, xyz: Floats) -> Transform | None:
         """Returns the motion for a further sensor's frame, if that clearly sees the same things."""
         is_alike = not self.is_planar or np.ptp(xyz[:, 2]) < self.voxel
