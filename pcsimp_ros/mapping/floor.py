@@ -32,6 +32,10 @@ NEIGHBOURS = 8
 LONGEST_STRIDE = 2.0
 HIGHEST_STEP, STEEPEST_SLOPE = 0.04, 0.15
 """The floor goes on to a neighbouring flat column that is no more than this step and slope away."""
+LARGEST_TABLE = 1000
+"""A flat patch of more columns than this is a floor, whatever lies below it."""
+USUAL_SLOPE = 0.05
+"""Where the floor was not seen, it may have fallen by this much."""
 
 
 class _Columns(NamedTuple):
@@ -51,24 +55,17 @@ def outside_band(xyz: Floats, offsets: Floats, base: float) -> tuple[Bools, Bool
     if base < lowest - DEEPEST_BASE:
         base = 0
     columns = _columns(xyz)
-    flat = columns.lowest[~columns.is_upright]
-    patch_of = _patches(xyz[flat])
-    upright_bottoms = heights[columns.lowest[columns.is_upright]]
-    floor = _floor_under_sensor(heights[flat], patch_of, upright_bottoms, base)
-    if floor is None:
+    floor = _floor_under_sensor(heights[columns.lowest], columns.is_upright, base)
+    ground = None if floor is None else _ground(xyz, offsets, columns, floor)
+    if floor is None or ground is None:
         # A filter has removed the floor, or the sensor cannot see it. Even the lowest things count.
         return np.zeros(len(xyz), bool), heights > min(lowest, base) + HEADROOM
 
-    is_at_floor = np.abs(heights - floor) < ROUGHNESS
-    # Far from the sensor, what lies at the height of its floor may be a roof further downhill.
-    ranges = np.linalg.norm(offsets[flat], axis=1)
-    is_start = is_at_floor[flat] & (ranges <= np.median(ranges[is_at_floor[flat]]))
-    ground = xyz[flat[np.isin(patch_of, patch_of[is_start])]]
-    _, nearest = cKDTree(ground[:, :2], balanced_tree=False).query(xyz[columns.lowest, :2])
-    above_ground = xyz[:, 2] - ground[nearest, 2][columns.of_point]
+    above_ground = xyz[:, 2] - ground[columns.of_point]
     # What is far above that ground may be on another storey, and is judged by the sensor's floor.
     above_floor = np.where(above_ground > HEADROOM, heights - floor, above_ground)
     # Where the poses have drifted in height, a second visit lays another floor over the first.
+    is_at_floor = np.abs(heights - floor) < ROUGHNESS
     return is_at_floor | (above_floor < CLEARANCE), above_floor > HEADROOM
 
 
@@ -101,24 +98,36 @@ def _columns(xyz: Floats) -> _Columns:
     return _Columns(of_point, lowest, is_upright)
 
 
-def _floor_under_sensor(
-    flat: Floats, patch_of: Ints, upright_bottoms: Floats, base: float
-) -> float | None:
-    """Returns the commonest of the flat columns' heights, unless that is no floor."""
-    is_low = flat < min(base + ROUGHNESS, -FLOOR_STEP)
-    if np.count_nonzero(is_low) <= LEAST_FLOOR * len(upright_bottoms):
+def _floor_under_sensor(bottoms: Floats, is_upright: Bools, base: float) -> float | None:
+    """Returns the commonest height of the low, flat columns, if there are enough of them."""
+    flat = bottoms[~is_upright & (bottoms < min(base + ROUGHNESS, -FLOOR_STEP))]
+    if len(flat) <= LEAST_FLOOR * np.count_nonzero(is_upright):
         return None
-    levels, counts = np.unique(np.floor(flat[is_low] / FLOOR_STEP), return_counts=True)
-    floor = (float(levels[counts.argmax()]) + 0.5) * FLOOR_STEP
+    levels, counts = np.unique(np.floor(flat / FLOOR_STEP), return_counts=True)
+    return (float(levels[counts.argmax()]) + 0.5) * FLOOR_STEP
+
+
+def _ground(xyz: Floats, offsets: Floats, columns: _Columns, floor: float) -> Floats | None:
+    """Follows the floor out from the sensor, and returns its z at or nearest to each column."""
+    flat = columns.lowest[~columns.is_upright]
+    is_at_floor = np.abs(offsets[flat, 2] - floor) < ROUGHNESS
+    # Far from the sensor, what lies at the height of its floor may be a roof further downhill.
+    ranges = np.linalg.norm(offsets[flat], axis=1)
+    is_start = is_at_floor & (ranges <= np.median(ranges[is_at_floor]))
+    patch_of = _patches(xyz[flat])
+    is_reached = np.isin(patch_of, patch_of[is_start])
+    reached, bottoms = xyz[flat[is_reached]], xyz[columns.lowest]
+    distances, nearest = cKDTree(reached[:, :2], balanced_tree=False).query(bottoms[:, :2])
+    ground: Floats = reached[nearest, 2]
+
     # The tops of tables and crates are flat too, but small, and the walls reach further down.
-    largest_patch = np.bincount(patch_of)[patch_of[np.abs(flat - floor) < ROUGHNESS]].max()
-    return floor if largest_patch > np.count_nonzero(upright_bottoms < floor - ROUGHNESS) else None
+    is_deeper = columns.is_upright & (bottoms[:, 2] < ground - ROUGHNESS - USUAL_SLOPE * distances)
+    largest_patch = np.bincount(patch_of[is_reached]).max()
+    return ground if largest_patch > min(np.count_nonzero(is_deeper), LARGEST_TABLE) else None
 
 
 def _patches(flat: Floats) -> Ints:
     """Numbers the patches in which gentle steps between neighbours join these points."""
-    if not len(flat):
-        return np.zeros(0, int)
     tree = cKDTree(flat[:, :2], balanced_tree=False)
     strides, others = tree.query(flat[:, :2], NEIGHBOURS + 1, distance_upper_bound=LONGEST_STRIDE)
     here, place = np.nonzero(np.isfinite(strides))

@@ -118,6 +118,21 @@ def test_the_floor_is_found_from_a_high_mast_and_on_an_upper_storey():
         assert np.array_equal(~is_low & ~is_high, np.resize(is_post, len(xyz)))
 
 
+def test_tables_are_no_floor_but_a_wooded_hillside_is():
+    def stems(feet):
+        return (feet[:, None] + np.linspace((0, 0, 0), (0, 0, 1.5), 8)).reshape(-1, 3)
+
+    plan = np.mgrid[0:30:0.25, 0:30:0.25, 0:1].reshape(3, -1).T + np.array([0.1, 0.1, 0])
+    tables = plan[(plan[:, :2] % 3 > 1.5).all(axis=1)] + (0, 0, 0.75)
+    walls = stems(plan[plan[:, :2].min(axis=1) < 0.2] + (0, 0, 0.1))
+    room = np.vstack([tables, walls])
+    assert not outside_band(room, room - (15, 15, 1.5), 0)[0].any()
+
+    hill = plan + np.outer(plan[:, 0], (0, 0, 0.08))
+    wood = np.vstack([hill, stems(hill[hill[:, 0] < 18])])
+    assert outside_band(wood, wood - (25, 15, 3.5), 0)[0][: len(hill)][hill[:, 0] > 18].all()
+
+
 def check_grid(mapper, least_free=1):
     state = mapper.state()
     cells, resolution, corner, _ = occupancy_grid(state.points, state.header, None, mapper.settings)
