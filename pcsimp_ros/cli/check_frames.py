@@ -66,11 +66,8 @@ def _without_a_source(reference: Bag, bag: Bag, settings: Settings) -> list[str]
     known = {topic.name for topic in bag.topics}
     for topic in bag.lidar_topics():
         known |= {output_name(topic, settings, is_compressed=way) for way in (False, True)}
-    return [
-        t.name
-        for t in reference.topics
-        if reference.is_lidar(t) and t.count and t.name not in known
-    ]
+    clouds = [t for t in reference.topics if t.type in CLOUD_TYPES and reference.is_lidar(t)]
+    return [topic.name for topic in clouds if topic.count and topic.name not in known]
 
 
 class _Frames:
