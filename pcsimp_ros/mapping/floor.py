@@ -28,6 +28,8 @@ DEEPEST_BASE = 5.0
 """A frame that lies this far below nearly all the points is no robot's base."""
 BASE_TOLERANCE = 0.05
 """A planar scanner's point is floor if it is no more than this above the robot's base."""
+HALF_LANE = 0.6
+"""The floor this near to the route is taken to be as high as it was under the robot."""
 NEIGHBOURS = 8
 LONGEST_STRIDE = 2.0
 HIGHEST_STEP, STEEPEST_SLOPE = 0.04, 0.15
@@ -69,15 +71,16 @@ def outside_band(xyz: Floats, offsets: Floats, base: float) -> tuple[Bools, Bool
     return is_at_floor | (above_floor < CLEARANCE), above_floor > HEADROOM
 
 
-def lies_on_route(xyz: Floats, origins: Floats, base: float) -> Bools:
-    """Returns which of a planar scanner's points lie as low as the robot's base did near them.
+def is_struck_floor(xyz: Floats, heights: Floats, route: Floats, base: float) -> Bools:
+    """Returns which of a planar scanner's points are the floor, by how low the robot's base was.
 
-    Those are a ramp ahead, or the floor that a tilted scanner strikes.
+    A tilted scanner strikes the floor that it stands on, and a level one a ramp that it will climb.
     """
-    if base > -2 * BASE_TOLERANCE or not len(origins):
+    if base > -2 * BASE_TOLERANCE or not len(route):
         return np.zeros(len(xyz), bool)
-    _, nearest = cKDTree(origins[:, :2], balanced_tree=False).query(xyz[:, :2])
-    is_floor: Bools = xyz[:, 2] < origins[nearest, 2] + base + BASE_TOLERANCE
+    distances, nearest = cKDTree(route[:, :2], balanced_tree=False).query(xyz[:, :2])
+    heights_when_passed = np.where(distances < HALF_LANE, xyz[:, 2] - route[nearest, 2], np.inf)
+    is_floor: Bools = np.minimum(heights, heights_when_passed) < base + BASE_TOLERANCE
     return is_floor
 
 

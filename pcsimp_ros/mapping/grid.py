@@ -9,7 +9,7 @@ from pcsimp_ros import kernels
 from pcsimp_ros.arrays import Bools, Floats, Ints
 from pcsimp_ros.cloud.header import Header
 from pcsimp_ros.io.occupancy import FREE, OCCUPIED, UNKNOWN, Grid
-from pcsimp_ros.mapping.floor import lies_on_route, outside_band
+from pcsimp_ros.mapping.floor import is_struck_floor, outside_band
 from pcsimp_ros.mapping.keyframes import RESUMED
 from pcsimp_ros.mapping.snapshot import Candidates
 from pcsimp_ros.poses.transform import Transform
@@ -56,7 +56,8 @@ def occupancy_grid(
             offsets[:, 2] > settings.grid_band[1],
         )
     else:
-        is_low[is_planar] = lies_on_route(xyz[is_planar], route, points.base_height)
+        rows = np.flatnonzero(is_planar)
+        is_low[rows] = is_struck_floor(xyz[rows], offsets[rows, 2], route, points.base_height)
         if len(rows := np.flatnonzero(~is_planar)):
             is_low[rows], is_high[rows] = outside_band(xyz[rows], offsets[rows], points.base_height)
 
