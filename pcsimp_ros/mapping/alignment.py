@@ -57,7 +57,7 @@ class Alignment:
         if frame.has_jumped and self._history:
             expected = self._predicted(np.array([frame.middle]))
             if expected.distance_to(self.aligned(pose), TYPICAL_RANGE)[0] > LARGE_JUMP:
-                self.offset = expected @ pose.inverse()
+                self._offset_before_jump, self.offset = self.offset, expected @ pose.inverse()
                 self._has_jumped = True
         elif (
             previous
@@ -83,6 +83,11 @@ class Alignment:
         shares = np.linspace(0, (stamp - last_stamp) / duration, GUESSES)
         poses = last @ scaled(earlier.inverse() @ last, shares)
         return poses @ self._predicted(np.array([stamp])).inverse()
+
+    def unbridged(self) -> Transform:
+        """Returns the motion that takes the last bridged jump back."""
+        before = self._offset_before_jump or Transform.identity()
+        return before @ self.aligned(Transform.identity()).inverse()
 
     def needs_explaining(self, frame: PosedFrame) -> bool:
         """Returns whether a jump has taken tf so far from the map that one of them must yield."""

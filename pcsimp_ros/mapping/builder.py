@@ -16,7 +16,7 @@ from pcsimp_ros.mapping.figures import Figures
 from pcsimp_ros.mapping.keyframes import MOST_KEYFRAMES, RESUMED, Keyframes
 from pcsimp_ros.mapping.point_store import ATTRIBUTES, PointStore, StoredPoints
 from pcsimp_ros.mapping.posed_frame import PosedFrame, PoseKind
-from pcsimp_ros.mapping.refinement import Refiner
+from pcsimp_ros.mapping.refinement import CLEAR_GAIN, Refiner
 from pcsimp_ros.mapping.sensors import Sensors, SensorState
 from pcsimp_ros.mapping.snapshot import Candidates, MapState
 from pcsimp_ros.mapping.sweeps import knot_places
@@ -33,8 +33,6 @@ STORE_SIZES = 500_000, 2_000_000
 SLIGHT_BEND = 0.25
 """Metres. A trajectory that bends the route less is applied to snapshots, and not to the store."""
 PAUSE_BETWEEN_BENDS = 2 * SECOND
-MOST_ERASED = 0.02
-"""Frames contradict a saved map if they see through more than this share of its points."""
 
 
 class MapBuilder:
@@ -58,7 +56,7 @@ class MapBuilder:
         self._last_bend = 0
         self._fields: frozenset[str] = frozenset()
         self._stamp = 0
-        self._contradicts_saved_map = False
+        self._erased_of_saved_map = 0.0
         self.is_hurried = False
         """Whether frames are piling up, so that fewer of them are to vote."""
         self.surfaces = b""
@@ -175,7 +173,7 @@ class MapBuilder:
             live_from_saved,
             position,
             self.surfaces,
-            self._contradicts_saved_map,
+            self._erased_of_saved_map,
         )
 
     def figures(self) -> Figures:
@@ -187,7 +185,7 @@ class MapBuilder:
         correction = given.inverse() @ self._alignment.aligned(given)
         distance, angle = float(np.linalg.norm(correction.translation)), float(correction.angles[0])
         removed, agreement = hidden + self._store.deleted, self._cleaner.agreement
-        return Figures(points, removed, distance, angle, agreement, self._contradicts_saved_map)
+        return Figures(points, removed, distance, angle, agreement, self._erased_of_saved_map)
 
     @property
     def _is_refined(self) -> bool:
@@ -216,7 +214,13 @@ class MapBuilder:
         guesses = self._alignment.guesses(frame.middle) if is_bridged else None
         if guesses is None or self._refiner is None:
             return None
-        return self._refiner.fit_best(xyz, self._alignment.aligned(frame.sensor_pose), guesses)
+        pose = self._alignment.aligned(frame.sensor_pose)
+        guessed = self._refiner.fit_best(xyz, pose, guesses)
+        # The robot may truly have gone back to its dock while nothing was recorded.
+        unbridged = self._alignment.unbridged()
+        as_given = self._refiner.fit_best(xyz, pose, unbridged)
+        is_better = guessed.misfit_after < CLEAR_GAIN * as_given.misfit_before
+        return guessed.motion if is_better or as_given.misfit_before == 1 else unbridged
 
     def _refine(
         self, frame: PosedFrame, xyz: Floats, sensor: SensorState, *, is_lead: bool
@@ -324,5 +328,6 @@ class MapBuilder:
             return np.zeros(len(points.xyz), bool)
         has_gone = is_gone(points)
         if resumed := int(np.searchsorted(points.keyframes, RESUMED, "right")):
-            self._contradicts_saved_map |= has_gone[:resumed].mean() > MOST_ERASED
+            erased = float(has_gone[:resumed].mean())
+            self._erased_of_saved_map = max(self._erased_of_saved_map, erased)
         return has_gone

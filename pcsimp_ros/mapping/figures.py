@@ -3,6 +3,8 @@
 from typing import NamedTuple
 
 POOR_AGREEMENT = 0.8
+MUCH_ERASED = 0.06
+"""Everyday changes of a place erase a smaller share of a resumed map than this."""
 
 
 class Figures(NamedTuple):
@@ -14,20 +16,21 @@ class Figures(NamedTuple):
     """Metres between the sensor's pose in the map and the one that tf gives."""
     correction_angle: float = 0.0
     agreement: float = 1.0
-    contradicts_saved_map: bool = False
+    erased_of_saved_map: float = 0.0
 
     def problem(self) -> str | None:
         """Returns a warning with its remedy, if recent frames do not agree with the map."""
-        if self.contradicts_saved_map:
-            return (
-                "the frames have erased part of the map that was resumed; unless the place has "
-                "changed, the poses do not start where they did then, so localise the robot "
-                "and resume from the earlier file, which is kept"
+        problems = []
+        if self.erased_of_saved_map > MUCH_ERASED:
+            problems.append(
+                f"the frames have erased {self.erased_of_saved_map:.0%} of the map that was "
+                "resumed; unless the place has changed, the poses do not start where they did "
+                "then, so localise the robot and resume from the earlier file, which is kept"
             )
-        if self.agreement >= POOR_AGREEMENT:
-            return None
-        return (
-            f"frames agree with only {self.agreement:.0%} of the map around them; check the "
-            "sensor's mount and stamps in tf, and then set refine_poses to on, or give SLAM's "
-            "trajectory_topic"
-        )
+        if self.agreement < POOR_AGREEMENT:
+            problems.append(
+                f"frames agree with only {self.agreement:.0%} of the map around them; check the "
+                "sensor's mount and stamps in tf, and then set refine_poses to on, or give SLAM's "
+                "trajectory_topic"
+            )
+        return ". ".join(problems) or None

@@ -36,6 +36,9 @@ LEVER = 15
 """Poses are poor if a fit moves a point, so many voxels from the sensor, by more metres."""
 CLEAR_GAIN = 0.8
 """The fit must also cut the misfit to this share."""
+LEAST_GAIN = 0.04
+"""A fit that moves the frame by less than a voxel must also cut the misfit by this much.
+On open ground, a few trunks seen from another side give such a move, with a smaller gain."""
 DOUBT_PERIOD = 15 * SECOND
 """A poor pose is corrected. A second one within this time starts the refinement of every frame."""
 CHECK_SPACING = 2
@@ -81,7 +84,7 @@ class Refiner:
         fit = surface.register(self._sample(xyz), self._position, uncertainty)
         if self.is_engaged:
             return fit.motion if fit.misfit_after <= fit.misfit_before else None
-        self._was_poor = self._is_poor(sensor_pose, fit)
+        self._was_poor = self._is_poor(sensor_pose, fit, has_odometry=has_odometry)
         if not self._was_poor:
             return None
         is_again = self._last_poor is not None and abs(stamp - self._last_poor) <= DOUBT_PERIOD
@@ -89,19 +92,19 @@ class Refiner:
         self.is_engaged, self._last_poor = is_again or not has_odometry, stamp
         return fit.motion
 
-    def fit_best(self, xyz: Floats, sensor_pose: Transform, guesses: Transform) -> Transform | None:
-        """Fits a frame from each of several motions, and returns the one that ends best."""
-        self._surface = None
+    def fit_best(self, xyz: Floats, sensor_pose: Transform, guesses: Transform) -> Fit:
+        """Fits a frame from each of these motions. The best fit's motion includes its guess."""
+        positions = (guesses @ sensor_pose).translation
+        self._surface, self._position = None, positions[0]
         surface, sample = self._current_surface(), self._sample(xyz)
         if surface is None or self._has_tilted:
-            return None
-        starts = [guesses[number] for number in range(len(guesses))]
-        fits = [
-            surface.register(start.apply(sample), (start @ sensor_pose).translation[0], UNCERTAINTY)
-            for start in starts
-        ]
-        best = int(np.argmin([fit.misfit_after for fit in fits]))
-        return fits[best].motion @ starts[best]
+            return Fit(Transform.identity(), 1.0, 1.0)
+        fits = []
+        for number, position in enumerate(positions):
+            fit = surface.register(guesses[number].apply(sample), position, UNCERTAINTY)
+            fits.append(fit._replace(motion=fit.motion @ guesses[number]))
+        self._surface = None
+        return min(fits, key=lambda fit: fit.misfit_after)
 
     def fit_other(self, xyz: Floats) -> Transform | None:
         """Returns the motion for a further sensor's frame, if that clearly sees the same things."""
@@ -127,9 +130,12 @@ class Refiner:
         self._last_checked, self._check_stamp = sensor_pose, self._stamp
         return True
 
-    def _is_poor(self, sensor_pose: Transform, fit: Fit) -> bool:
+    def _is_poor(self, sensor_pose: Transform, fit: Fit, *, has_odometry: bool) -> bool:
         lever = max(LEVER * self.voxel, TYPICAL_RANGE)
         error = sensor_pose.distance_to(fit.motion @ sensor_pose, lever)[0]
+        gain = fit.misfit_before - fit.misfit_after
+        if has_odometry and error < self.voxel and gain < LEAST_GAIN:
+            return False
         return bool(error > SLIGHTEST_ERROR and fit.misfit_after < CLEAR_GAIN * fit.misfit_before)
 
     def add(self, xyz: Floats, keyframe: int) -> None:
@@ -168,12 +174,9 @@ class Refiner:
     def _current_surface(self) -> Surface | None:
         growth = STALE_GROWTH[self._surface_size > SMALL_SURFACE]
         travel = np.linalg.norm(self._position - self._surface_centre)
-        is_stale = (
-            self._added > growth * self._surface_size or travel > STALE_TRAVEL * REACH * self.voxel
-        )
-        if not self.is_engaged and 0 < abs(self._stamp - self._surface_stamp) < DRIFT_PERIOD:
-            is_stale = travel > REACH * self.voxel / 2
-        if self._surface is None or is_stale:
+        is_held = not self.is_engaged and 0 < abs(self._stamp - self._surface_stamp) < DRIFT_PERIOD
+        has_grown = self._added > growth * self._surface_size and not is_held
+        if self._surface is None or has_grown or travel > STALE_TRAVEL * REACH * self.voxel:
             points = self.reference.points
             is_near = ~self._is_far(points)
             near = self._agreed(points.xyz[is_near], points.hits[is_near])

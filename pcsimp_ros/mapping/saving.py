@@ -22,6 +22,8 @@ from pcsimp_ros.settings import Settings
 
 SAVE_ATTEMPTS = 5
 """Another run may take a free name while the map is being written."""
+MOST_ERASED = 0.02
+"""A resumed file is copied if frames erase more of it than this, as after a wrong start."""
 
 
 def load_map(path: Path, mapper: Mapper) -> list[str]:
@@ -108,7 +110,7 @@ class MapFile:
         """Writes the snapshot of this state to `path`, which this may change."""
         if not len(snapshot):
             raise OutputError("it is empty; /diagnostics says whether frames and poses arrive")
-        if state.contradicts_saved_map and not self._has_doubted:
+        if state.erased_of_saved_map > MOST_ERASED and not self._has_doubted:
             self._generation, self._has_doubted = None, True
         if self._identity and self._generation != state.generation:
             if self._resume and identify(self._wanted) == self._identity:

@@ -109,8 +109,8 @@ class MapState:
     """Where the sensor is in the saved map."""
     surfaces: bytes
     """The file that the map was resumed from, if it held surfaces. Saving keeps what it can."""
-    contradicts_saved_map: bool
-    """Whether frames have erased much of the map that was resumed, perhaps by a wrong start."""
+    erased_of_saved_map: float
+    """The largest share of the resumed map's points that frames have seen through."""
 
     def snapshot(self, settings: Settings) -> PointCloud:
         """Returns the map to be saved, of at most map_points. A full one takes about a second."""

@@ -63,6 +63,27 @@ def test_good_poses_are_not_touched():
     assert (rig.figures.correction, rig.figures.problem()) == (pytest.approx(0), None)
 
 
+def test_good_poses_are_not_touched_on_open_ground_with_a_few_trunks():
+    def route(seconds):
+        return np.array([3 * seconds, 0, 1.8, 0, 0, 0, 1.0])
+
+    rng, clouds = np.random.default_rng(0), []
+    trunks = np.stack([np.arange(5, 100, 10), rng.uniform(4, 9, 10) * (-1) ** np.arange(10)], 1)
+    slopes, angles = np.meshgrid(np.linspace(-0.27, 0.27, 16), np.radians(np.arange(0, 360, 0.2)))
+    rays = np.stack([np.cos(angles), np.sin(angles), slopes], axis=-1).reshape(-1, 3)
+    for t in robots.ticks(0, 20, 5):
+        centres = trunks - route(t)[:2]
+        along = rays[:, :2] @ centres.T
+        inside = 0.2**2 - (np.square(centres).sum(axis=1) - np.square(along))
+        to_trunks = np.where((along > 0) & (inside > 0), along - np.sqrt(np.abs(inside)), np.inf)
+        ranges = np.minimum(to_trunks.min(axis=1), np.where(rays[:, 2] < 0, -1.8 / rays[:, 2], 99))
+        xyz = (rays * (ranges + rng.normal(0, 0.01, len(rays)))[:, None])[ranges < 30]
+        clouds.append(
+            PointCloud.from_xyz(xyz.astype("f4"), header=Header(robots.stamp(t), simulator.FRAME))
+        )
+    assert Rig().play(drives.odometry(route, 20), drives.frames(clouds)).figures.correction < 1e-9
+
+
 @pytest.mark.parametrize("has_walls", [True, False], ids=["corridor", "open field"])
 def test_the_odometry_holds_in_directions_that_the_scene_cannot_fix(has_walls):
     def route(seconds):
@@ -136,6 +157,21 @@ def test_so_does_a_restart_of_the_odometry_after_a_pause(pause, stop):
     ]
     links = robots.links("odom", simulator.FRAME, odometry, ticks)
     assert error(Rig().play(links, drives.frames(clouds)).map.xyz) < 0.03
+
+
+def test_a_robot_that_is_truly_back_at_the_origin_after_a_pause_is_left_there():
+    def driven(t):
+        return t if t < 1.5 else t - 3
+
+    times = [t for t in robots.ticks(0, SECONDS + 0.2, 50) if not 1.4 < t < 3]
+    links = robots.links("odom", simulator.FRAME, lambda t: step(0, driven(t)), times)
+    clouds = [
+        replace(drives.sweep(driven(t)), header=Header(robots.stamp(t), simulator.FRAME))
+        for t in times[:-10:5]
+    ]
+    rig = Rig().play(links, drives.frames(clouds))
+    assert error(Transform.from_poses(ROUTE(0)[None]).apply(rig.map.xyz)) < 0.02
+    assert not any("jumped" in note for note in rig.told)
 
 
 @pytest.mark.parametrize("start", [0, 1], ids=["same place", "elsewhere"])
