@@ -5,7 +5,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from pcsimp_ros.io.occupancy import FREE, OCCUPIED
-from pcsimp_ros.mapping.floor import outside_band
+from pcsimp_ros.mapping.floor import is_struck_floor, outside_band
 from pcsimp_ros.mapping.grid import occupancy_grid
 from pcsimp_ros.mapping.mapper import Mapper
 from pcsimp_ros.settings import Settings
@@ -131,6 +131,14 @@ def test_tables_are_no_floor_but_a_wooded_hillside_is():
     hill = plan + np.outer(plan[:, 0], (0, 0, 0.08))
     wood = np.vstack([hill, stems(hill[hill[:, 0] < 18])])
     assert outside_band(wood, wood - (25, 15, 3.5), 0)[0][: len(hill)][hill[:, 0] > 18].all()
+
+
+def test_a_ramp_is_floor_to_a_planar_scanner_but_a_wall_beside_its_top_is_not():
+    scanner_height = 0.3
+    route = np.linspace((0, 0, scanner_height), (10, 0, scanner_height + 1), 50)
+    seen_from_the_foot = np.array([[3, 0.2, scanner_height], [9, 1.5, scanner_height]])
+    is_floor = is_struck_floor(seen_from_the_foot, np.zeros(2), route, -scanner_height)
+    assert is_floor.tolist() == [True, False]
 
 
 def check_grid(mapper, least_free=1):
