@@ -55,9 +55,10 @@ class Alignment:
         previous, self._correction = self._correction, frame.correction or self._correction
         pose = frame.sensor_pose
         if frame.has_jumped and self._history:
+            self._offset_before_jump = self.offset
             expected = self._predicted(np.array([frame.middle]))
             if expected.distance_to(self.aligned(pose), TYPICAL_RANGE)[0] > LARGE_JUMP:
-                self._offset_before_jump, self.offset = self.offset, expected @ pose.inverse()
+                self.offset = expected @ pose.inverse()
                 self._has_jumped = True
         elif (
             previous
@@ -85,7 +86,7 @@ class Alignment:
         return poses @ self._predicted(np.array([stamp])).inverse()
 
     def unbridged(self) -> Transform:
-        """Returns the motion that takes the last bridged jump back."""
+        """Returns the motion that takes back the bridging of the latest jump, if it had any."""
         before = self._offset_before_jump or Transform.identity()
         return before @ self.aligned(Transform.identity()).inverse()
 

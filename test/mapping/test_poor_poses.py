@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cache
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from pcsimp_ros.cloud.header import Header
 from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.evaluation import scene, simulator
 from pcsimp_ros.mapping import builder
+from pcsimp_ros.mapping.alignment import Alignment
 from pcsimp_ros.mapping.saving import MapFile
 from pcsimp_ros.poses.transform import Transform
 from support import drives, robots
@@ -172,6 +174,16 @@ def test_a_robot_that_is_truly_back_at_the_origin_after_a_pause_is_left_there():
     rig = Rig().play(links, drives.frames(clouds))
     assert error(Transform.from_poses(ROUTE(0)[None]).apply(rig.map.xyz)) < 0.02
     assert not any("jumped" in note for note in rig.told)
+
+
+def test_taking_back_a_jump_too_small_to_bridge_keeps_the_earlier_corrections():
+    alignment, origin = Alignment(), Transform.identity()
+    alignment.adjust(Transform.from_poses(np.array([[5, 0, 0, 0, 0, 0, 1.0]])))
+    for stamp in 0, 1:
+        alignment.note(stamp, alignment.aligned(origin))
+    frame = SimpleNamespace(has_jumped=True, correction=None, sensor_pose=origin, middle=2)
+    alignment.bridge_jumps(frame, is_refined=True)
+    assert np.allclose(alignment.unbridged().matrices, origin.matrices)
 
 
 @pytest.mark.parametrize("start", [0, 1], ids=["same place", "elsewhere"])
