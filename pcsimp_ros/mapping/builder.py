@@ -20,7 +20,7 @@ from pcsimp_ros.mapping.refinement import CLEAR_GAIN, Refiner
 from pcsimp_ros.mapping.sensors import Sensors, SensorState
 from pcsimp_ros.mapping.snapshot import Candidates, MapState
 from pcsimp_ros.mapping.sweeps import knot_places
-from pcsimp_ros.poses.registration import voxel_for
+from pcsimp_ros.poses.registration import WORST_MISFIT, voxel_for
 from pcsimp_ros.poses.trajectory import Trajectory
 from pcsimp_ros.poses.transform import Transform
 from pcsimp_ros.settings import Settings
@@ -220,7 +220,8 @@ class MapBuilder:
         unbridged = self._alignment.unbridged()
         as_given = self._refiner.fit_best(xyz, pose, unbridged)
         is_better = guessed.misfit_after < CLEAR_GAIN * as_given.misfit_before
-        return guessed.motion if is_better or as_given.misfit_before == 1 else unbridged
+        is_off_the_map = as_given.misfit_before == WORST_MISFIT
+        return guessed.motion if is_better or is_off_the_map else unbridged
 
     def _refine(
         self, frame: PosedFrame, xyz: Floats, sensor: SensorState, *, is_lead: bool

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 POOR_AGREEMENT = 0.8
 MUCH_ERASED = 0.06
-"""Everyday changes of a place erase a smaller share of a resumed map than this."""
+"""Everyday changes of a place seldom erase a larger share of a resumed map than this."""
 
 
 class Figures(NamedTuple):

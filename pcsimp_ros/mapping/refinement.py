@@ -98,7 +98,7 @@ class Refiner:
         self._surface, self._position = None, positions[0]
         surface, sample = self._current_surface(), self._sample(xyz)
         if surface is None or self._has_tilted:
-            return Fit(Transform.identity(), 1.0, 1.0)
+            return Fit.failed()
         fits = []
         for number, position in enumerate(positions):
             fit = surface.register(guesses[number].apply(sample), position, UNCERTAINTY)

@@ -29,6 +29,8 @@ SHORTEST_SEARCH = 1.5
 """A match lies within the longer of this, and of so many times the present scale."""
 MISFIT_REACH = 3.0
 """A point farther than this from the surface does not count in the misfit."""
+WORST_MISFIT = 1.0
+"""Points have this misfit if too few of them are near the surface."""
 SETTLED_STEP = 0.1
 """Once a step is below this share of the scale, the scale is halved, or ICP ends."""
 FINAL_STEP = 0.02
@@ -67,6 +69,11 @@ class Fit(NamedTuple):
     motion: Transform
     misfit_before: float
     misfit_after: float
+
+    @classmethod
+    def failed(cls) -> "Fit":
+        """Returns the fit of points that have too little of the surface near them."""
+        return cls(Transform.identity(), WORST_MISFIT, WORST_MISFIT)
 
 
 class _Matches(NamedTuple):
@@ -117,7 +124,7 @@ class Surface:
     def _misfit(self, xyz: Floats, found: tuple[Floats, Ints]) -> float:
         matches = self._match(xyz, found, MISFIT_REACH * self._voxel)
         if len(matches.points) < FEWEST_POINTS:
-            return 1.0
+            return WORST_MISFIT
         closeness = _closeness(matches.residuals, FINAL_SCALE * self._voxel)
         return float(1 - np.average(closeness, weights=matches.trust))
 
@@ -138,7 +145,7 @@ class Surface:
                 travel = 0.0
             matches = self._match(moved, found, reach)
             if len(matches.points) < FEWEST_POINTS:
-                return Fit(Transform.identity(), 1.0, 1.0)
+                return Fit.failed()
             step, size = self._step(matches, centre, scale * self._voxel)
             motion = step @ motion
             travel += size
