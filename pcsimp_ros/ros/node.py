@@ -20,7 +20,6 @@ from pcsimp_ros.ros.lidar_inputs import LidarInputs
 from pcsimp_ros.ros.link import Link
 from pcsimp_ros.ros.parameters import Parameters
 from pcsimp_ros.ros.transit import Losses
-from pcsimp_ros.ros.workarounds.discovery_race import avoiding_discovery_race
 from pcsimp_ros.ros.workarounds.reader import Reader
 from pcsimp_ros.ros.workarounds.sampled_clock import SampledClockNode
 
@@ -39,8 +38,7 @@ class PcsimpNode(SampledClockNode):
     """Its callbacks only read and queue a message. The threads of its two outputs do the work."""
 
     def __init__(self, **options: Any) -> None:
-        with avoiding_discovery_race():
-            super().__init__("pcsimp", **options)
+        super().__init__("pcsimp", **options)
         self.parameters = Parameters(self)
         self._undo_configure = ExitStack()
         self._undo_activate = ExitStack()

@@ -22,7 +22,6 @@ from pcsimp_ros.poses.trajectory import PATH
 from pcsimp_ros.ros import qos
 from pcsimp_ros.ros.messages import message_class
 from pcsimp_ros.ros.workarounds.blocking_publish import RETRY_PERIOD, Sender, lossless_profile
-from pcsimp_ros.ros.workarounds.discovery_race import avoiding_discovery_race
 
 CLOCK = "rosgraph_msgs/msg/Clock"
 DEPTH = 100
@@ -43,8 +42,7 @@ def ros_node(name: str, arguments: Sequence[str] = ()) -> Iterator[Any]:
         )
     except RuntimeError as error:
         raise SettingError(f"ROS did not start: {error}") from error
-    with avoiding_discovery_race():
-        node = rclpy.create_node(name, context=context)
+    node = rclpy.create_node(name, context=context)
     try:
         yield node
     finally:

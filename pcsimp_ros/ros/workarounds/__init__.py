@@ -1,6 +1,5 @@
 """Code that exists only because of a fault upstream. Each module can go when its fault is mended.
 
-- `discovery_race`: Fast DDS discards the answers to a new participant's first announcement.
 - `sampled_clock`: rclpy wakes Python for every tick of /clock (ros2/rclpy issue 1378).
 - `reader`: rclpy's executor spends about a millisecond on each message.
 - `blocking_publish`: rclpy holds the interpreter lock while a full publisher blocks.
