@@ -10,6 +10,7 @@ from pcsimp_ros.io.messages import CLOUD, SCAN
 from pcsimp_ros.ros.launcher import wait_for
 from support import bags
 from support.clouds import room
+from support.limits import run_limited
 from support.messages import cloud, scan
 
 COMMAND = [sys.executable, "-m", "pcsimp_ros.cli.main"]
@@ -163,8 +164,7 @@ def test_a_missing_package_is_named_with_its_remedy(bag, points, tmp_path, packa
 def test_a_full_disk_leaves_nothing(bag, points, tmp_path, output):
     arguments = [points] if "." in output else [bag, "--storage", output]
     command = [*COMMAND, "simplify", *arguments, "-o", tmp_path / output, "--ratio", "1"]
-    limited = ["sh", "-c", 'ulimit -f 8; exec "$@"', "sh", *command]
-    done = subprocess.run(limited, capture_output=True, text=True, check=False)
+    done = run_limited("-f 8", command)
     assert (done.returncode, done.stderr.count("\n")) == (2, 1), done.stderr
     assert "cannot write" in done.stderr
     assert sorted(path.name for path in tmp_path.iterdir()) == ["in", "in.npy"]

@@ -7,6 +7,8 @@ import sys
 
 import pytest
 
+from support.limits import run_limited
+
 from support import bags  # isort: skip
 import zstandard
 from mcap.writer import CompressionType
@@ -133,9 +135,7 @@ def test_decompression_has_a_limit(tmp_path, monkeypatch, place):
 
 
 def info(path, limit):
-    command = [sys.executable, "-m", "pcsimp_ros.cli.main", "info", path]
-    limited = ["sh", "-c", f'ulimit {limit}; exec "$@"', "sh", *command]
-    return subprocess.run(limited, capture_output=True, text=True, check=False)
+    return run_limited(limit, [sys.executable, "-m", "pcsimp_ros.cli.main", "info", path])
 
 
 def test_more_parts_than_files_may_be_open(tmp_path):

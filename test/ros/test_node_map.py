@@ -105,7 +105,7 @@ def test_save_reset_and_autosave(graph):
     assert len(files.read(graph.folder / "map-2.pcd").records) == 50
 
 
-def test_a_resumed_map_is_published_and_a_failed_save_leaves_it_whole(graph):
+def test_a_resumed_map_is_published_and_a_failed_save_leaves_it_whole(graph, monkeypatch):
     import resource
 
     from pcsimp_ros.cloud.point_cloud import PointCloud
@@ -113,6 +113,7 @@ def test_a_resumed_map_is_published_and_a_failed_save_leaves_it_whole(graph):
     path = graph.folder / "map.pcd"
     files.write(path, PointCloud.from_xyz(room(100), header=Header(0, "lidar")))
     saved = path.read_bytes()
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")  # The limit below would cut .pyc files too.
     graph.start(mode="map", resume=True, map_period=0.1)
     send, maps = graph.sender(), graph.listen("pcsimp/map", latched=True)
     graph.until(lambda: maps)
