@@ -20,7 +20,7 @@ LAYERS = [
     {"io", "poses", "__init__"},
     {"pipeline"},
     {"mapping"},
-    {"frames"},
+    {"frames", "grid"},
     {"replay", "evaluation", "streaming"},
     {"ros"},
     {"cli"},

@@ -16,12 +16,12 @@ from pcsimp_ros.cli.recipe import Recipe
 from pcsimp_ros.cli.results import Result
 from pcsimp_ros.errors import SettingError
 from pcsimp_ros.extras import need
+from pcsimp_ros.grid.occupancy import occupancy_grid
 from pcsimp_ros.io import files, occupancy
 from pcsimp_ros.io.atomic import staged
 from pcsimp_ros.io.files.folders import cloud_files
 from pcsimp_ros.io.files.formats import WRITABLE
 from pcsimp_ros.io.sizes import size_of
-from pcsimp_ros.mapping.grid import occupancy_grid
 from pcsimp_ros.mapping.mapper import Mapper
 from pcsimp_ros.mapping.saving import for_saving
 

@@ -12,9 +12,9 @@ from visualization_msgs.msg import MarkerArray
 
 from pcsimp_ros import pipeline
 from pcsimp_ros.cloud.point_cloud import PointCloud
+from pcsimp_ros.grid.occupancy import occupancy_grid
 from pcsimp_ros.io.messages import message_values
 from pcsimp_ros.io.occupancy import UNKNOWN, Grid, grid_values
-from pcsimp_ros.mapping.grid import occupancy_grid
 from pcsimp_ros.mapping.snapshot import MapState
 from pcsimp_ros.ros import qos
 from pcsimp_ros.ros.markers import TreeMarkers

@@ -8,8 +8,8 @@ from scipy.ndimage import grey_closing
 from pcsimp_ros import kernels
 from pcsimp_ros.arrays import Bools, Floats, Ints
 from pcsimp_ros.cloud.header import Header
+from pcsimp_ros.grid.floor import is_struck_floor, outside_band
 from pcsimp_ros.io.occupancy import FREE, OCCUPIED, UNKNOWN, Grid
-from pcsimp_ros.mapping.floor import is_struck_floor, outside_band
 from pcsimp_ros.mapping.keyframes import RESUMED
 from pcsimp_ros.mapping.snapshot import Candidates
 from pcsimp_ros.poses.transform import Transform

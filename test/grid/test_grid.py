@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
+from pcsimp_ros.grid.floor import is_struck_floor, outside_band
+from pcsimp_ros.grid.occupancy import occupancy_grid
 from pcsimp_ros.io.occupancy import FREE, OCCUPIED
-from pcsimp_ros.mapping.floor import is_struck_floor, outside_band
-from pcsimp_ros.mapping.grid import occupancy_grid
 from pcsimp_ros.mapping.mapper import Mapper
 from pcsimp_ros.settings import Settings
 from support import messages

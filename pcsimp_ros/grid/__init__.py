@@ -1,0 +1,1 @@
+"""Turns a map into an occupancy grid for 2D navigation."""
