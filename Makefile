@@ -9,7 +9,7 @@ PINS ?= requirements/pins.txt
 unexport _ROS_WHEELS_BOOTSTRAP_COMPLETE
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet
-KERNELS := $(wildcard pcsimp_ros/kernels/*.?pp)
+KERNELS := $(wildcard pcsimp_ros/kernels/*.cpp pcsimp_ros/kernels/*/*.?pp)
 
 .PHONY: setup demo test lint bench papers soak sanitize
 setup: $(VENV)/.built

@@ -25,8 +25,9 @@ def kernels(name: str, *flags: str) -> Extension:
     """Returns one build of the C++ loops, with these further compiler flags."""
     return Extension(
         name,
-        sorted(glob(f"{NAME}/kernels/*.cpp")),
-        depends=glob(f"{NAME}/kernels/*.hpp"),
+        sorted(glob(f"{NAME}/kernels/**/*.cpp", recursive=True)),
+        include_dirs=[f"{NAME}/kernels"],
+        depends=glob(f"{NAME}/kernels/*/*.hpp"),
         define_macros=[("PCSIMP_NAME", name)],
         extra_compile_args=[*FLAGS, *flags, *EXTRA_FLAGS],
         extra_link_args=["-pthread", *EXTRA_FLAGS],

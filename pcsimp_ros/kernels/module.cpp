@@ -1,9 +1,9 @@
 // The Python module, with the bindings of the simplifier's loops.
-#include "bindings.hpp"
-#include "clusters.hpp"
-#include "features.hpp"
-#include "gain_tree.hpp"
-#include "groups.hpp"
+#include "common/bindings.hpp"
+#include "simplify/clusters.hpp"
+#include "simplify/features.hpp"
+#include "simplify/gain_tree.hpp"
+#include "simplify/groups.hpp"
 
 using namespace pybind11::literals;
 using namespace pcsimp;
