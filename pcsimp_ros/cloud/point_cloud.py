@@ -38,10 +38,19 @@ class FileDetails:
     """A LAS file's header and raw points, so that LAS to LAS changes nothing."""
     surfaces: bytes = b""
     """The .pcsimp file that the points were filled in from, if they are not measurements."""
+    is_filled_in: bool = False
+    """Whether a file of another format says that its points are not measurements."""
+    precision: float | None = None
+    """The step that the file's coordinates were rounded to, or None if it states none."""
     recipe: str = ""
     """The settings with which `pcsimp map` made it. Only PCD and PLY files hold them."""
     notes: tuple[str, ...] = ()
     """A sentence for each thing that reading had to leave behind."""
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether the points are measurements, and none was filled in from surfaces."""
+        return not (self.surfaces or self.is_filled_in)
 
     @property
     def has_coordinate_system(self) -> bool:

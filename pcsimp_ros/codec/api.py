@@ -64,7 +64,7 @@ def decompress(
         raise InputError(f"cannot decompress the data: {error}") from error
     columns = cloud.others()
     xyz = np.ascontiguousarray(cloud.xyz)
-    return Decompressed(xyz, columns, cloud.header.frame_id, not cloud.file.surfaces)
+    return Decompressed(xyz, columns, cloud.header.frame_id, cloud.file.is_measured)
 
 
 def as_region(corners: Any) -> Floats:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pcsimp_ros.arrays import Floats, Records
+from pcsimp_ros.arrays import Floats, Ints, Records
 from pcsimp_ros.cloud.filters import within_box
 from pcsimp_ros.cloud.header import Header
 from pcsimp_ros.cloud.point_cloud import FileDetails, PointCloud
@@ -29,8 +29,18 @@ def decode(
     # As plain bytes, records are joined several times as fast.
     joined = np.concatenate([np.zeros(0, np.uint8), *(part.view(np.uint8) for part in parts)])
     is_measured = all(tile.kind in (Kind.POINTS, Kind.SEQUENCE) for tile in contents.tiles)
-    details = FileDetails(surfaces=b"" if is_measured else data)
+    precision = min((tile.step for tile in contents.tiles), default=None)
+    details = FileDetails(surfaces=b"" if is_measured else data, precision=precision)
     return PointCloud(joined.view(layout), Header(0, contents.frame), file=details)
+
+
+def decode_tile(tile: Tile, streams: int) -> tuple[Ints, Ints]:
+    """Returns the points of a tile of any kind, and a row of numbers for each stream."""
+    decode_kind = leaves.decode if tile.kind is Kind.SURFACES else points.decode
+    try:
+        return decode_kind(tile, streams)
+    except ValueError as error:
+        raise InputError(wire.DAMAGED) from error
 
 
 def _coordinate_type(contents: Contents) -> str:
@@ -42,11 +52,7 @@ def _overlap(box: Floats, other: Floats) -> bool:
 
 
 def _records(tile: Tile, contents: Contents, region: Floats | None) -> Records:
-    decode_tile = leaves.decode if tile.kind is Kind.SURFACES else points.decode
-    try:
-        lattice, numbers = decode_tile(tile, sum(field.streams for field in contents.fields))
-    except ValueError as error:
-        raise InputError(wire.DAMAGED) from error
+    lattice, numbers = decode_tile(tile, sum(field.streams for field in contents.fields))
     xyz = tile.positions(lattice)
     with np.errstate(over="ignore"):
         axes = dict(zip(AXES, xyz.astype(_coordinate_type(contents)).T, strict=True))

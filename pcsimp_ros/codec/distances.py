@@ -20,7 +20,7 @@ class Nearest:
         """Returns the row of the nearest point to each of these."""
         return self._query(xyz, math.inf)[1]
 
-    def distances(self, xyz: Floats, limit: float) -> Floats:
+    def distances(self, xyz: Floats, limit: float = math.inf) -> Floats:
         """Returns the distance to it, or infinity if that is over the limit."""
         return self._query(xyz, limit)[0]
 

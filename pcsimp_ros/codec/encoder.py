@@ -14,8 +14,6 @@ from pcsimp_ros.settings import MOST_POINTS, Settings
 
 FLOAT32_STEPS = 2**20
 """Within this many steps of zero, float32 rounds by at most a sixteenth of a step."""
-FEWEST_BYTES_A_POINT = 1.5
-"""With fewer, it is not worth trying whether the points themselves fit."""
 FILLED_IN = "these points were filled in from surfaces, and are not measurements"
 TABLE_GROWTH = 6
 """The header's length and the number of tiles can take this many more bytes than with no tile."""
@@ -35,13 +33,9 @@ def encode(cloud: PointCloud, settings: Settings) -> Encoded:
     if len(valid) < len(cloud):
         notes.append(f"{len(cloud) - len(valid):,} invalid points were left out")
 
-    budget = settings.map_bytes
-    if not len(valid) or not (settings.max_error or budget) or _might_fit(valid, settings):
-        exact = _as_points(valid, columns, settings)
-        if not budget or len(exact.data) <= budget:
-            if cloud.file.surfaces:
-                notes.append(f"{FILLED_IN}, although the new file will not say so")
-            return Encoded(exact.data, notes + exact.notes)
+    if exact := _points_if_they_fit(valid, columns, settings):
+        notes += exact.notes if cloud.file.is_measured else [FILLED_IN, *exact.notes]
+        return Encoded(exact.data, notes)
     means = fields.averaged(columns)
     notes += [f"the field {n!r} was not kept: it has no mean" for n in columns if n not in means]
     notes.append("the file describes the surfaces, so its points are not measurements")
@@ -57,15 +51,24 @@ def encode_cells(cloud: PointCloud, side: float, settings: Settings) -> bytes:
     return container.pack(Contents(cloud.header.frame_id, _is_wide(tiles), described, tiles))
 
 
-def _might_fit(cloud: PointCloud, settings: Settings) -> bool:
-    return (settings.map_bytes or 0) >= FEWEST_BYTES_A_POINT * len(cloud)
+def _points_if_they_fit(cloud: PointCloud, columns: Columns, settings: Settings) -> Encoded | None:
+    """Returns the points themselves, unless max_error is set or they are over map_bytes."""
+    if not settings.map_bytes:
+        return None if settings.max_error and len(cloud) else _as_points(cloud, columns, settings)
+    try:
+        exact = _as_points(cloud, columns, settings)
+    except SettingError:  # The cloud is too wide for the step, which surfaces do not use.
+        return None
+    return exact if len(exact.data) <= settings.map_bytes else None
 
 
 def _as_points(cloud: PointCloud, columns: Columns, settings: Settings) -> Encoded:
     described = fields.describe(columns, settings, as_means=False)
     numbers = fields.to_numbers(described, columns, len(cloud))
-    step = settings.precision or points.default_step(cloud.xyz)
-    tiles = points.point_tiles(cloud.xyz, numbers, step, settings.thread_count)
+    step = settings.precision or points.default_step(cloud.xyz, cloud.file.precision)
+    # Cells of one step hold the same points, and say that they are not measurements.
+    kind = Kind.POINTS if cloud.file.is_measured else Kind.CELLS
+    tiles = points.point_tiles(cloud.xyz, numbers, step, settings.thread_count, kind)
     data = container.pack(Contents(cloud.header.frame_id, _is_wide(tiles), described, tiles))
     rounded = f"coordinates were rounded to steps of {step:.2g}"
     return Encoded(data, [rounded, *fields.precision_notes(described, columns, numbers)])
@@ -73,23 +76,24 @@ def _as_points(cloud: PointCloud, columns: Columns, settings: Settings) -> Encod
 
 def _as_surfaces(cloud: PointCloud, columns: Columns, settings: Settings) -> bytes:
     described = fields.describe(columns, settings, as_means=True)
-    earlier = container.unpack(cloud.file.surfaces, MOST_POINTS) if cloud.file.surfaces else None
-    has_same_fields = bool(
-        earlier and [f[:3] for f in earlier.fields] == [f[:3] for f in described]
-    )
-    if earlier and has_same_fields:
-        described = list(earlier.fields)
+    earlier = None
+    if cloud.file.surfaces:
+        file = container.unpack(cloud.file.surfaces, MOST_POINTS)
+        has_same_fields = [f[:3] for f in file.fields] == [f[:3] for f in described]
+        streams = sum(field.streams for field in file.fields)
+        earlier = resuming.Earlier(file.tiles, streams, has_same_fields)
+        described = list(file.fields) if has_same_fields else described
     numbers = fields.to_numbers(described, columns, len(cloud))
     empty = Contents(cloud.header.frame_id, False, described, [])
     budget = (settings.map_bytes or 0) - len(container.pack(empty)) - TABLE_GROWTH
-    if settings.max_error:
+    if settings.max_error and earlier:
+        tiles = resuming.fit_error(cloud.xyz, numbers, settings.max_error, settings, earlier)
+    elif settings.max_error:
         tiles = within_error.fit(cloud.xyz, numbers, settings.max_error, settings)
     elif budget <= 0 or not len(cloud):
         raise SettingError("so few bytes cannot hold the names of the frame and the fields")
-    elif earlier and any(tile.kind is Kind.SURFACES for tile in earlier.tiles):
-        tiles = resuming.fit(
-            cloud.xyz, numbers, budget, settings, earlier.tiles, has_same_fields=has_same_fields
-        )
+    elif earlier:
+        tiles = resuming.fit_bytes(cloud.xyz, numbers, budget, settings, earlier)
     else:
         tiles = within_bytes.fit(cloud.xyz, numbers, budget, settings)
     return container.pack(empty._replace(is_wide=_is_wide(tiles), tiles=tiles))

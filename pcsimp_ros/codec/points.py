@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from pcsimp_ros import kernels
 from pcsimp_ros.arrays import Floats, Ints
+from pcsimp_ros.cloud.lattice import exact_step
 from pcsimp_ros.codec import tiling, wire
 from pcsimp_ros.codec.container import WIDEST_TILE, Kind, Tile
 
@@ -17,37 +19,45 @@ SMALL_CLOUD, LARGEST_SHARE = 10_000, 0.6
 DEFAULT_STEP = 0.001
 STEPS_ACROSS = 2000
 """The default step is finer for an object that would be fewer steps across than this."""
-COARSER_STEPS = (0.1, 0.01)
-"""Files often hold coordinates that were rounded to one of these already."""
-ROUNDING_ERROR = 1e-3
 CELL_SCALE = 64
 """Cells are placed to this share of their side, so that a flat map stays at its height."""
-_SAMPLE = 100
 _STEPS_SAMPLED = 500
 _HOPE = 0.85
 
 
-def default_step(xyz: Floats) -> float:
-    """Returns a millimetre, or less for a small object, or more if that loses nothing."""
+class _Lattice(NamedTuple):
+    """The kind of a tile, and where its point p lies: at (shift + scale * p) * step."""
+
+    kind: Kind
+    step: float
+    scale: int
+    shift: Ints
+
+
+def default_step(xyz: Floats, stated: float | None = None) -> float:
+    """Returns a millimetre, or less for a small object, or more if that loses nothing.
+
+    `stated` is the step of the file that the points came from.
+    """
     if not len(xyz):
         return DEFAULT_STEP
     extent = max(float(np.ptp(along)) for along in xyz.T) or 1.0
     fine = min(DEFAULT_STEP, 10.0 ** math.floor(math.log10(extent / STEPS_ACROSS)))
-
-    def is_on_lattice(points: Floats, step: float) -> bool:
-        scaled = np.divide(points, step, dtype=np.float64)
-        return bool(np.abs(scaled - np.rint(scaled)).max() * step < ROUNDING_ERROR * fine)
-
-    for step in COARSER_STEPS:
-        if is_on_lattice(xyz[:_SAMPLE], step) and is_on_lattice(xyz, step):
-            return step
-    return fine
+    return exact_step(xyz, stated, finest=fine) or fine
 
 
-def point_tiles(xyz: Floats, numbers: Ints, step: float, threads: int) -> list[Tile]:
+def point_tiles(
+    xyz: Floats, numbers: Ints, step: float, threads: int, kind: Kind = Kind.POINTS
+) -> list[Tile]:
     """Returns tiles with every point, each moved to the nearest multiple of the step."""
     axes = np.rint(tiling.in_steps(xyz.T, step)).astype(np.int64)
-    return _tiles(axes, numbers, Kind.POINTS, step, np.zeros(3, np.int64), threads)
+    return _tiles(axes, numbers, _Lattice(kind, step, 1, np.zeros(3, np.int64)), threads)
+
+
+def with_points(tile: Tile, points: Ints, numbers: Ints) -> list[Tile]:
+    """Returns tiles that hold these points of the tile in just the places where they were."""
+    lattice = _Lattice(tile.kind, tile.step, tile.scale, np.array(tile.corner))
+    return _tiles(points.T.astype(np.int64, order="C"), numbers, lattice, 1)
 
 
 def cell_tiles(xyz: Floats, numbers: Ints, side: float, threads: int) -> list[Tile]:
@@ -60,7 +70,7 @@ def cell_tiles(xyz: Floats, numbers: Ints, side: float, threads: int) -> list[Ti
     groups, firsts, sizes = tiling.group(scaled)
     axes = np.floor(scaled.take(firsts, axis=0).T + 0.5).astype(np.int64, order="C")
     means = np.rint(tiling.means(numbers, groups, sizes)).astype(np.int64)
-    return _tiles(axes, means, Kind.CELLS, side, shift, threads)
+    return _tiles(axes, means, _Lattice(Kind.CELLS, side / CELL_SCALE, CELL_SCALE, shift), threads)
 
 
 def decode(tile: Tile, streams: int) -> tuple[Ints, Ints]:
@@ -77,10 +87,8 @@ def widths(extent: Sequence[int]) -> list[int]:
     return [int(largest).bit_length() for largest in extent]
 
 
-def _tiles(
-    axes: Ints, numbers: Ints, kind: Kind, side: float, shift: Ints, threads: int
-) -> list[Tile]:
-    scale = CELL_SCALE if kind is Kind.CELLS else 1
+def _tiles(axes: Ints, numbers: Ints, lattice: _Lattice, threads: int) -> list[Tile]:
+    kind, step, scale, shift = lattice
 
     def encode(places: Ints) -> Tile:
         own = axes.take(places, axis=1)
@@ -95,7 +103,7 @@ def _tiles(
             codings[Kind.SEQUENCE] = kernels.encode_sequence(streams)
         best = min(codings, key=lambda coding: len(codings[coding]))
         box[0] = box[0] * scale + shift
-        return Tile.of(best, side / scale, scale, box, len(places), codings[best])
+        return Tile.of(best, step, scale, box, len(places), codings[best])
 
     most = min(max(round(LARGEST_SHARE * axes.shape[1]), SMALL_CLOUD), TILE_POINTS)
     parts = list(tiling.divide(axes, most, WIDEST_TILE, parts_ties=True))

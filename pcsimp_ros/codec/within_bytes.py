@@ -65,7 +65,7 @@ def fit(
         lambda side: points.cell_tiles(xyz, numbers, side, settings.thread_count),
         _guess_cell(xyz, budget * PLAIN_CELLS_A_BYTE, settings),
         budget,
-        finest=settings.precision or points.default_step(xyz),
+        finest=max(settings.precision or points.default_step(xyz), finest / 2),
     )
 
 

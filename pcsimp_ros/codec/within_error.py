@@ -6,7 +6,7 @@ import numpy as np
 
 from pcsimp_ros.arrays import Floats, Ints
 from pcsimp_ros.codec import leaves, points, surfaces, tiling
-from pcsimp_ros.codec.container import Tile
+from pcsimp_ros.codec.container import Kind, Tile
 from pcsimp_ros.codec.distances import Nearest
 from pcsimp_ros.codec.samples import sample
 from pcsimp_ros.codec.within_bytes import is_flat, size_of
@@ -23,7 +23,7 @@ FEWEST_IN_A_CELL = 2
 def fit(xyz: Floats, numbers: Ints, error: float, settings: Settings) -> list[Tile]:
     """Returns the smaller of plain cells, and of surfaces that are checked and then mended."""
     threads, limit = settings.thread_count, MARGIN * error
-    side = 2 * limit / math.sqrt(3)
+    side = _plain_side(error)
     plain = points.cell_tiles(xyz, numbers, side, threads)
     if is_flat(xyz, CELL * error) or sum(t.points for t in plain) * FEWEST_IN_A_CELL > len(xyz):
         return plain
@@ -45,3 +45,15 @@ def fit(xyz: Floats, numbers: Ints, error: float, settings: Settings) -> list[Ti
     is_missed = decoded.is_far(xyz, limit)
     tiles += points.cell_tiles(xyz[is_missed], numbers[:, is_missed], side, threads)
     return min(plain, tiles, key=size_of)
+
+
+def is_finer(tile: Tile, error: float) -> bool:
+    """Returns whether the tile has smaller cells than `fit` would give it for this error."""
+    if tile.kind is Kind.SURFACES:
+        return tile.step * leaves.UNITS < CELL * error
+    return tile.step * tile.scale < _plain_side(error)
+
+
+def _plain_side(error: float) -> float:
+    """Returns the side of a cube whose corners are just within the error of its centre."""
+    return 2 * (MARGIN * error) / math.sqrt(3)

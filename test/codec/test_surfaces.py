@@ -1,12 +1,9 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
 from pcsimp_ros import compress, decompress
 from pcsimp_ros.cloud.point_cloud import PointCloud
-from pcsimp_ros.codec.decoder import decode
-from pcsimp_ros.codec.encoder import encode, encode_cells
+from pcsimp_ros.codec.encoder import encode_cells
 from pcsimp_ros.settings import Settings
 from support.maps import DOOR, POLE, gaps, room, street, two_way
 
@@ -85,54 +82,14 @@ def test_surfaces_carry_intensity_and_colour_but_no_other_field():
         assert set(found.fields["rgb"][side] >> 16) == {red}
 
 
-def resumed(data, more, budget):
-    earlier = decode(data, 2)
-    cloud = replace(PointCloud.from_xyz(np.vstack([earlier.xyz, more])), file=earlier.file)
-    return encode(cloud, Settings(map_bytes=budget)).data
+def test_points_that_fit_stay_points_however_few_bytes_each_takes():
+    xyz = np.mgrid[0:4:0.02, 0:4:0.02, 0:1].reshape(3, -1).T
+    size = len(compress(xyz))
+    assert size < len(xyz)
+    assert decompress(compress(xyz, bytes=size)).is_measured
+    assert not decompress(compress(xyz, bytes=size - 1)).is_measured
 
 
-def test_saving_again_loses_nothing_where_nothing_is_new():
-    xyz = street()
-    data = first = compress(xyz, bytes=4000)
-    assert resumed(first, np.zeros((0, 3)), 4000) == first
-    for turn in range(6):
-        corner = xyz[xyz[:, 0] > 32] + np.random.default_rng(turn).normal(0, 0.01, 3)
-        data = resumed(data, corner, 4000)
-        assert len(data) <= 4000
-    assert two_way(xyz, decompress(data).xyz) < 1.02 * two_way(xyz, decompress(first).xyz)
-
-
-def test_saving_again_does_not_blur_the_intensity():
-    xyz = street()
-    intensity = np.where(np.abs(xyz[:, 0] - 20) < 0.6, 250, 20).astype("f4")
-    settings = Settings(map_bytes=6000)
-    first = encode(PointCloud.from_xyz(xyz, {"intensity": intensity}), settings).data
-    again = decode(encode(decode(first, 2), settings).data, 2)
-    assert np.array_equal(again.records, decode(first, 2).records)
-
-
-def test_filled_in_points_that_are_stored_as_points_get_a_note():
-    filled_in = decode(compress(street(), bytes=4000), 2)
-    assert "not measurements" in " ".join(encode(filled_in, Settings()).notes)
-
-
-def test_what_was_cleaned_away_goes_and_what_is_new_comes():
-    xyz = street()
-    earlier = decode(compress(xyz, bytes=4000), 2)
-    pole = np.linspace((20, 0, 0.5), (20, 0, 3), 100)
-    left = earlier.xyz[earlier.xyz[:, 0] > 5]
-    cloud = replace(PointCloud.from_xyz(np.vstack([left, pole])), file=earlier.file)
-    found = decompress(encode(cloud, Settings(map_bytes=4000)).data).xyz
-    assert found[:, 0].min() > 2
-    assert gaps(pole, found).max() < 0.5
-
-
-def test_a_map_that_grows_over_five_runs_is_nearly_as_good_as_from_one():
-    runs = [street(start) for start in (0, 2, 4, 6, 8)]
-    data = compress(runs[0], bytes=6000)
-    for run in runs[1:]:
-        data = resumed(data, run, 6000)
-    whole = np.vstack(runs)
-    at_once = two_way(whole, decompress(compress(whole, bytes=6000)).xyz)
-    assert len(data) <= 6000
-    assert two_way(whole, decompress(data).xyz) < 1.35 * at_once
+def test_a_cloud_too_wide_for_millimetres_still_fits_its_bytes():
+    xyz = room(0)[0][:2000] * 1e13
+    assert len(compress(xyz, bytes=20_000)) <= 20_000

@@ -10,12 +10,15 @@ from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.codec.encoder import FILLED_IN
 from pcsimp_ros.errors import InputError, OutputError, PcsimpError, brief
 from pcsimp_ros.io.atomic import staged
+from pcsimp_ros.io.failed_import import import_failure
 from pcsimp_ros.io.files import formats, pcsimp
 from pcsimp_ros.io.files.formats import FORMATS, WRITABLE
 from pcsimp_ros.setting_rules import Group
 from pcsimp_ros.settings import DEFAULT_SETTINGS, Settings, names_in
 
 COMPRESSED_SUFFIX = ".pcsimp"
+COPC_SUFFIX = ".copc"
+"""Before .laz, this promises the spatial index of a cloud-optimised file."""
 _PROMISES = ("map_bytes", "max_error")
 """In the node, the other settings of compression may be meant for the topics alone."""
 
@@ -39,6 +42,8 @@ def read(path: Path, columns: tuple[str, ...] = (), region: Floats | None = None
         raise InputError(f"cannot read {path}: {error}") from error
     except (PcsimpError, MemoryError):
         raise
+    except ImportError as error:
+        raise import_failure(error) from error
     except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
         raise InputError(f"cannot read {path}: {error.strerror}; check the path") from error
     except Exception as error:  # Each library has its own errors for damaged bytes.
@@ -52,6 +57,11 @@ def check_writable(path: Path, settings: Settings = DEFAULT_SETTINGS) -> None:
     """Raises now, before any work is done, what `write` would raise about the format."""
     if path.suffix.lower() not in WRITABLE:
         raise OutputError(f"cannot write {path}: its name must end in one of {' '.join(WRITABLE)}")
+    if path.name.lower().endswith((f"{COPC_SUFFIX}.laz", f"{COPC_SUFFIX}.las")):
+        raise OutputError(
+            f"cannot write {path}: COPC is read but not written; leave {COPC_SUFFIX} out of the "
+            "name, and index that file with PDAL or untwine"
+        )
     if path.suffix.lower() != COMPRESSED_SUFFIX:
         for name in sorted(names_in(Group.FILES) - {"precision"}):
             if getattr(settings, name) and (name in _PROMISES or settings.mode == "frame"):
@@ -75,6 +85,8 @@ def write_in_place(path: Path, cloud: PointCloud, settings: Settings) -> list[st
         notes = formats.writer(path).write(path, cloud, settings)
     except (PcsimpError, OSError, MemoryError):
         raise
+    except ImportError as error:
+        raise import_failure(error) from error
     except Exception as error:  # Each library has its own errors for what it cannot encode.
         raise OutputError(
             f"cannot write {path.name}: its format does not take this cloud ({brief(error)}); "
@@ -84,6 +96,6 @@ def write_in_place(path: Path, cloud: PointCloud, settings: Settings) -> list[st
         notes.append("the coordinate system was not kept: only LAS and LAZ hold one")
     if cloud.file.viewpoint and path.suffix.lower() != ".pcd":
         notes.append("the viewpoint was not kept: only PCD holds one")
-    if cloud.file.surfaces and path.suffix.lower() != COMPRESSED_SUFFIX:
+    if not cloud.file.is_measured and path.suffix.lower() != COMPRESSED_SUFFIX:
         notes.append(FILLED_IN)
     return [*cloud.file.notes, *notes]

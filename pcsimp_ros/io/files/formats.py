@@ -1,11 +1,12 @@
 """What a file format's module must offer, and which module serves each extension."""
 
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, cast
 
 from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.errors import InputError
-from pcsimp_ros.extras import need
+from pcsimp_ros.io.failed_import import import_failure
 from pcsimp_ros.settings import Settings
 
 
@@ -83,6 +84,9 @@ def writer(path: Path) -> Writer:
 
 def _module(path: Path) -> Any:
     entry = FORMATS[path.suffix.lower()]
-    for package in entry.needs:
-        need(package)
-    return need(f"{__package__}.{entry.module}")
+    try:
+        for package in entry.needs:
+            import_module(package)
+        return import_module(f"{__package__}.{entry.module}")
+    except Exception as error:  # A library that was built for another NumPy may raise anything.
+        raise import_failure(error) from error

@@ -3,12 +3,14 @@
 from typing import BinaryIO
 from urllib.parse import quote, unquote
 
-from pcsimp_ros.cloud.point_cloud import PointCloud
+from pcsimp_ros.cloud.point_cloud import FileDetails, PointCloud
 from pcsimp_ros.errors import InputError
 from pcsimp_ros.settings import MOST_POINTS
 
 FRAME_KEY, RECIPE_KEY = "frame_id", "pcsimp_recipe"
 """The first words of the comments that record the tf frame and the settings."""
+FILLED_IN_MARK = "pcsimp_filled_in"
+"""A comment, record or attribute of this name says that the points are not measurements."""
 _PLAIN = '/{}[]:,"'
 """JSON stays readable if these are not escaped."""
 _LOOK_AHEAD = 1 << 20
@@ -46,9 +48,16 @@ def more_than_claimed(count: int) -> InputError:
 
 
 def comments_for(cloud: PointCloud) -> list[str]:
-    """Returns a comment for the cloud's tf frame and one for its recipe, if it has them."""
+    """Returns comments for the cloud's tf frame and recipe, and for points that are filled in."""
     values = {FRAME_KEY: quote(cloud.header.frame_id), RECIPE_KEY: quote(cloud.file.recipe, _PLAIN)}
-    return [f"{key} {value}" for key, value in values.items() if value]
+    comments = [f"{key} {value}" for key, value in values.items() if value]
+    return comments if cloud.file.is_measured else [*comments, FILLED_IN_MARK]
+
+
+def details_from(comments: list[str]) -> FileDetails:
+    """Returns what our comments say of the file."""
+    recipe = from_comments(comments, RECIPE_KEY)
+    return FileDetails(is_filled_in=FILLED_IN_MARK in comments, recipe=recipe)
 
 
 def from_comments(comments: list[str], key: str) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 import laspy
 import numpy as np
 
-from pcsimp_ros.arrays import Column, Floats
+from pcsimp_ros.arrays import Column
 from pcsimp_ros.cloud.attributes import LAS_COLOUR_FACTORS, colour_bytes
 from pcsimp_ros.cloud.point_cloud import FileDetails, PointCloud
 from pcsimp_ros.cloud.records import AXES, CHANNELS, holds, join
@@ -20,10 +20,13 @@ from pcsimp_ros.io.files.columns import (
     scalar_columns,
     without_coordinates,
 )
+from pcsimp_ros.io.files.rounding import step_for
 from pcsimp_ros.settings import Settings
 
 _EXACT = "_exact"
 """Ends the name of an extra dimension with the values that a standard one cannot hold."""
+_OUR_RECORDS = "pcsimp"
+"""The user id of our variable-length record, which says that the points are not measurements."""
 _CHUNK = 1_000_000
 _EMPTY_LAZ_BYTES = 256
 """More than the chunk table of a LAZ file with no points takes."""
@@ -56,7 +59,10 @@ def read(path: Path) -> PointCloud:
     records = np.empty(len(raw), join(samples).dtype)
     for name, source in sources.items():
         records[name] = las[source]
-    return PointCloud(records, file=FileDetails(las=las))
+    is_filled_in = any(record.user_id == _OUR_RECORDS for record in header.vlrs)
+    precision = float(min(header.scales))
+    details = FileDetails(las=las, is_filled_in=is_filled_in, precision=precision)
+    return PointCloud(records, file=details)
 
 
 def _source_dimensions(point_format: Any) -> dict[str, str]:
@@ -90,7 +96,7 @@ def write(path: Path, cloud: PointCloud, settings: Settings) -> list[str]:
     las = cloud.file.las
     if las is None:
         columns = scalar_columns(cloud)
-        las = _new_file(cloud.xyz.astype(np.float64), precision, coloured="red" in columns)
+        las = _new_file(cloud, precision, coloured="red" in columns)
         notes.append(f"coordinates were rounded to steps of {las.header.scales[0]:g}")
         colour = colour_bytes(columns)
         if colour is not None:
@@ -122,15 +128,18 @@ def _make_header_writable(header: Any) -> None:
         header.global_encoding.wkt = True
 
 
-def _new_file(xyz: Floats, precision: float | None, *, coloured: bool) -> Any:
+def _new_file(cloud: PointCloud, precision: float | None, *, coloured: bool) -> Any:
+    xyz = cloud.xyz.astype(np.float64)
     point_format = _COLOURED_FORMAT if coloured else _PLAIN_FORMAT
     header = laspy.LasHeader(version="1.4", point_format=point_format)
+    if not cloud.file.is_measured:
+        header.vlrs.append(laspy.VLR(_OUR_RECORDS, 1, headers.FILLED_IN_MARK))
     middle = (xyz.min(axis=0) + xyz.max(axis=0)) / 2 if len(xyz) else np.zeros(3)
     reach = float(np.abs(xyz - middle).max(initial=0)) or 1.0
     finest = 10.0 ** math.ceil(math.log10(reach / _MOST_STEPS))
     if precision and precision < finest:
         raise OutputError(f"LAS cannot span this cloud at that precision; use {finest:g} or more")
-    scale = precision or finest
+    scale = step_for(cloud, precision, finest)
     header.scales = np.full(3, scale)
     header.offsets = np.round(middle / scale / _OFFSET_STEPS) * scale * _OFFSET_STEPS
     las = laspy.LasData(header, laspy.ScaleAwarePointRecord.zeros(len(xyz), header=header))

@@ -2,6 +2,7 @@
 
 import math
 import struct
+from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
@@ -10,7 +11,7 @@ import numpy as np
 from pcsimp_ros.arrays import Column, Records
 from pcsimp_ros.cloud import attributes
 from pcsimp_ros.cloud.header import Header
-from pcsimp_ros.cloud.point_cloud import FileDetails, PointCloud
+from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.cloud.records import AXES, CHANNELS, Columns, field_names, holds, join
 from pcsimp_ros.errors import InputError
 from pcsimp_ros.extras import need
@@ -41,10 +42,8 @@ def read(path: Path) -> PointCloud:
     if "_" in entries["FIELDS"]:  # PCL gives padding this name.
         records = records[[name for name in records.dtype.names or () if name.strip("_")]]
     viewpoint = " ".join(f"{float(value):.9g}" for value in entries.get("VIEWPOINT", ()))
-    details = FileDetails(
-        viewpoint="" if viewpoint == _IDENTITY else viewpoint,
-        recipe=headers.from_comments(comments, headers.RECIPE_KEY),
-    )
+    viewpoint = "" if viewpoint == _IDENTITY else viewpoint
+    details = replace(headers.details_from(comments), viewpoint=viewpoint)
     frame_id = headers.from_comments(comments, headers.FRAME_KEY)
     return PointCloud(records, Header(0, frame_id), file=details)
 

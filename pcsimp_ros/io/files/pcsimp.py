@@ -19,7 +19,7 @@ def read(path: Path, region: Floats | None = None) -> PointCloud:
 def write(path: Path, cloud: PointCloud, settings: Settings) -> list[str]:
     """Writes the points, or with map_bytes or max_error a description of their surfaces."""
     if any(values.ndim > 1 for values in cloud.columns().values()):
-        cloud = PointCloud(join(scalar_columns(cloud)), cloud.header)
+        cloud = PointCloud(join(scalar_columns(cloud)), cloud.header, file=cloud.file)
     encoded = encode(cloud, settings)
     path.write_bytes(encoded.data)
     return encoded.notes

@@ -1,6 +1,7 @@
 """The vertices of a PLY file."""
 
 import re
+from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ from plyfile import PlyData, PlyElement
 
 from pcsimp_ros.cloud.attributes import colour_bytes
 from pcsimp_ros.cloud.header import Header
-from pcsimp_ros.cloud.point_cloud import FileDetails, PointCloud
+from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.cloud.records import CHANNELS, field_names, join
 from pcsimp_ros.io.files import headers
 from pcsimp_ros.io.files.columns import fit_to_format, scalar_columns
@@ -37,8 +38,8 @@ def read(path: Path) -> PointCloud:
     records = records.view(records.dtype.newbyteorder("|"))  # This copies the dtype, to rename it.
     records.dtype.names = field_names(kept)
     frame_id = headers.from_comments(ply.comments, headers.FRAME_KEY)
-    recipe = headers.from_comments(ply.comments, headers.RECIPE_KEY)
-    return PointCloud(records, Header(0, frame_id), file=FileDetails(recipe=recipe, notes=notes))
+    details = replace(headers.details_from(ply.comments), notes=notes)
+    return PointCloud(records, Header(0, frame_id), file=details)
 
 
 def _read_text(path: Path) -> Any:

@@ -1,0 +1,88 @@
+"""What a file says of its points goes with them from one format to the next."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from pcsimp_ros import compress
+from pcsimp_ros.cloud.point_cloud import PointCloud
+from pcsimp_ros.errors import OutputError
+from pcsimp_ros.io import files
+from pcsimp_ros.settings import Settings
+from support import require
+from support.maps import gaps, room
+
+require("plyfile", "laspy", "DracoPy")
+XYZ = room(0)[0][::10]
+
+
+def converted(path, suffix):
+    target = path.with_name(path.name + suffix)
+    files.write(target, files.read(path))
+    return target
+
+
+@pytest.mark.parametrize("suffix", [".pcsimp", ".pcd", ".ply", ".las", ".laz", ".drc"])
+@pytest.mark.parametrize("settings", [{}, {"bytes": 500}], ids=["points", "surfaces"])
+def test_a_file_says_whether_it_holds_measurements(tmp_path, suffix, settings):
+    source = tmp_path / "map.pcsimp"
+    source.write_bytes(compress(XYZ, **settings))
+    between = converted(source, suffix)
+    for path in between, converted(between, ".pcsimp"):
+        cloud = files.read(path)
+        assert cloud.file.is_measured == (not settings)
+        assert "pcsimp" not in " ".join(cloud.names)
+        assert gaps(files.read(source).xyz, cloud.xyz).max() < 0.001
+
+
+@pytest.mark.parametrize("suffix", [".laz", ".drc", ".pcsimp"])
+@pytest.mark.parametrize(("step", "way"), [(0.02, ".pcd"), (0.02, ".csv"), (0.03, ".pcsimp")])
+@pytest.mark.parametrize("offset", [0, 4e6])
+def test_rounded_coordinates_are_stored_no_finer_than_they_are(tmp_path, suffix, step, way, offset):
+    source = tmp_path / "map.pcsimp"
+    source.write_bytes(compress(XYZ + offset, precision=step))
+    found = files.read(converted(converted(source, way), suffix))
+    assert found.file.precision == step
+    assert gaps(files.read(source).xyz, found.xyz).max() < 1e-5
+
+
+def test_a_stated_step_that_the_points_have_left_is_not_used(tmp_path):
+    (tmp_path / "map.pcsimp").write_bytes(compress(XYZ, precision=0.03))
+    moved = PointCloud.from_xyz(XYZ, file=files.read(tmp_path / "map.pcsimp").file)
+    files.write(tmp_path / "moved.laz", moved)
+    assert gaps(XYZ, files.read(tmp_path / "moved.laz").xyz).max() < 1e-6
+
+
+@pytest.mark.parametrize("suffix", [".laz", ".drc", ".pcsimp", ".pcd"])
+@pytest.mark.parametrize(("step", "offset"), [(0.05, 0), (0.001, 0), (0.001, 12e3), (0.01, 4e6)])
+def test_rounding_again_as_a_map_grows_moves_no_old_point(tmp_path, suffix, step, offset):
+    xyz, first = XYZ + offset, None
+    for run in range(6):
+        path = tmp_path / f"{run}{suffix}"
+        files.write(path, PointCloud.from_xyz(xyz), Settings(precision=step))
+        found = files.read(path).xyz
+        first = found if first is None else first
+        assert gaps(first, found).max() < step / 4
+        xyz = np.vstack([found, XYZ[:100] + offset - 37.7071 * (run + 1)])
+
+
+@pytest.mark.parametrize("name", ["a.copc.laz", "a.COPC.LAZ"])
+def test_a_name_that_promises_copc_is_refused(tmp_path, name):
+    with pytest.raises(OutputError, match="COPC is read but not written"):
+        files.write(tmp_path / name, PointCloud.from_xyz(XYZ))
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("error", ["ImportError", "ValueError"])
+def test_a_library_that_does_not_load_is_not_called_a_damaged_file(tmp_path, error):
+    files.write(tmp_path / "a.ply", PointCloud.from_xyz(XYZ))
+    (tmp_path / "plyfile.py").write_text(f"raise {error}('built for another NumPy')")
+    code = f"import sys; sys.path.insert(0, {str(tmp_path)!r}); "
+    code += "from pcsimp_ros.cli.main import main; sys.exit(main())"
+    command = [sys.executable, "-c", code, "info", tmp_path / "a.ply"]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert done.returncode == 2
+    assert "does not load (built for another NumPy)" in done.stderr
+    assert "damaged" not in done.stderr
