@@ -5,6 +5,7 @@ from pcsimp_ros.io import files
 from support import require
 
 POINTS = [[1.5, -2.25, 1234.5], [4.0, 5.0, 0.625]]
+ONE_ROW = ["1 2 3", "1,2,3\n", "x;y;z;note\n1;2;3;kerb\n", "# x y z\n\n1\t2\t3\n\n"]
 SAME = {
     "bare": "1.5 -2.25 1234.5\n4 5 0.625\n",
     "header": "x,y,z\n1.5,-2.25,1234.5\n4,5,0.625",
@@ -106,3 +107,9 @@ def test_labels_stay_text_in_the_output(tmp_path):
     files.write(tmp_path / "b.csv", table)
     lines = (tmp_path / "b.csv").read_text().splitlines()
     assert lines == ["x,y,z,'=note,code", "1.0,2.0,3.0,'=1+1,007", '4.0,5.0,6.0,"a, b",010']
+
+
+@pytest.mark.parametrize("text", ONE_ROW)
+def test_a_single_row_is_read(tmp_path, text):
+    (tmp_path / "a.txt").write_text(text)
+    assert files.read(tmp_path / "a.txt").xyz.tolist() == [[1, 2, 3]]

@@ -48,9 +48,14 @@ class PointLines(io.TextIOBase):
         starts += [r"\d+ *\n"] if layout.has_counts else []
         self._odd_start = re.compile(rf"\n *(?:{'|'.join(starts)})") if starts else None
         """Finds a line that starts with an empty cell, or is a count."""
+        self.first_line = ""
+        """A line to give before those of the file."""
 
     def read(self, size: int | None = -1) -> str:
         """Returns whole lines. Most blocks hold only points, and are not looked at line by line."""
+        if first_line := self.first_line:
+            self.first_line = ""
+            return first_line
         block = self._file.read(-1 if size is None else size) + self._file.readline()
         # The search for a single character is many times faster, and usually settles it.
         has_sign = any(sign[0] in block and sign in block for sign in self._signs)
@@ -103,9 +108,12 @@ def read_records(path: Path, layout: Layout) -> tuple[Records, list[int]]:
 def _parse(lines: PointLines, layout: Layout) -> Iterator[Any]:
     width = max(len(layout.names), *map(len, layout.sample), 0) + SPARE_COLUMNS
     texts = [place for place in range(len(layout.names)) if _may_be_text(layout, place)]
+    # Without a header of the full width, pandas 1.5 refuses a single row that is narrower.
+    lines.first_line = (layout.delimiter or " ").join(map(str, range(width))) + "\n"
     tables: Iterator[Any] = pd.read_csv(
         lines,
         sep=layout.delimiter or r"\s+",
+        header=0,
         names=range(width),
         index_col=False,
         skipinitialspace=True,
