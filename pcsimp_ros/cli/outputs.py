@@ -1,16 +1,14 @@
 """Refuses, before any work is done, an output that would cost the user a file."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from pathlib import Path
 
 from pcsimp_ros.cli.console import say
 from pcsimp_ros.errors import OutputError
 from pcsimp_ros.io.bags import BAG_SUFFIXES, METADATA
 from pcsimp_ros.io.files.formats import FORMATS
+from pcsimp_ros.io.links import link_chain
 from pcsimp_ros.settings import Settings
-
-MOST_LINKS = 40
-"""Linux follows no more symbolic links than this."""
 
 
 def check_output(output: Path, inputs: Collection[Path], *, force: bool) -> None:
@@ -55,17 +53,7 @@ def _would_replace(target: Path, source: Path) -> bool:
     if target.samefile(source) or source.resolve() in target.parents:
         return True
     files = [source, *(source.iterdir() if source.is_dir() else [Path(f"{source}-wal")])]
-    return any(target in (place, *place.parents) for file in files for place in _link_chain(file))
-
-
-def _link_chain(path: Path) -> Iterator[Path]:
-    """Yields where the path is, and then each place that its symbolic links lead to."""
-    for _ in range(MOST_LINKS):
-        path = path.parent.resolve() / path.name if path.name != ".." else path.resolve()
-        yield path
-        if not path.is_symlink():
-            return
-        path = path.parent / path.readlink()
+    return any(target in (place, *place.parents) for file in files for place in link_chain(file))
 
 
 def warn_of_gap(gap: float, settings: Settings) -> None:

@@ -6,8 +6,9 @@ import os
 import shutil
 import tempfile
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +16,9 @@ from pcsimp_ros.errors import OutputError
 
 _LONGEST_STEM = 100
 """Temporary names take this much of the target's, so that they stay within the system's limit."""
+
+Guard = Callable[[Path], None]
+_guard: ContextVar[Guard | None] = ContextVar("guard", default=None)
 
 
 class FileIdentity(NamedTuple):
@@ -47,16 +51,17 @@ def staged(target: Path, *, replace: bool | FileIdentity) -> Iterator[Path]:
     target = target.resolve()
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        remove_drafts(target, only_abandoned=True)
-        prefix = _draft_prefix(target)
-        with tempfile.TemporaryDirectory(f".{os.getpid()}", prefix, target.parent) as folder:
-            draft = Path(folder, target.name)
+        remove_abandoned_drafts(target)
+        with _draft_folder(target) as folder:
+            draft = folder / target.name
             yield draft
             for path in [*(draft.iterdir() if draft.is_dir() else []), draft]:
                 _sync(path)
             with _locked(target.parent):
                 if replace is not True and identify(target) not in (None, replace):
                     raise TargetTakenError(f"{target} exists already; it was left as it is")
+                if guard := _guard.get():
+                    guard(draft)
                 _move_into_place(draft, target)
         _sync(target.parent)
     except BrokenPipeError:  # This comes from printing, and is no fault of the target's.
@@ -66,6 +71,33 @@ def staged(target: Path, *, replace: bool | FileIdentity) -> Iterator[Path]:
         raise OutputError(
             f"cannot write {target}: {cause}; check the free space and permissions there"
         ) from error
+
+
+@contextmanager
+def guarded(guard: Guard | None) -> Iterator[None]:
+    """Has `staged` on this thread show each finished draft to the guard, which may raise."""
+    token = _guard.set(guard)
+    try:
+        yield
+    finally:
+        _guard.reset(token)
+
+
+@contextmanager
+def _draft_folder(target: Path) -> Iterator[Path]:
+    """Yields a new folder, with a lock that the system releases however this process ends."""
+    with ExitStack() as undo:
+        with _locked(target.parent):  # No one may find the folder before its lock is held.
+            folder = Path(tempfile.mkdtemp(f".{os.getpid()}", _draft_prefix(target), target.parent))
+            undo.callback(shutil.rmtree, folder, ignore_errors=True)
+            lock = undo.enter_context(_lock_file(folder, target).open("a"))
+            with suppress(OSError):  # Where files cannot be locked, no draft counts as abandoned.
+                fcntl.flock(lock, fcntl.LOCK_EX)
+        yield folder
+
+
+def _lock_file(folder: Path, target: Path) -> Path:
+    return folder / f"{target.name[:_LONGEST_STEM]}.lock"
 
 
 def _move_into_place(draft: Path, target: Path) -> None:
@@ -105,9 +137,14 @@ def _draft_prefix(target: Path) -> str:
     return f".{target.name[:_LONGEST_STEM]}.partial-{checksum:08x}-"
 
 
-def remove_drafts(target: Path, *, only_abandoned: bool = False) -> None:
-    """Removes this target's drafts, or only those whose processes no longer run on this machine."""
+def remove_abandoned_drafts(target: Path) -> None:
+    """Removes the drafts of this target that no process is writing, on any machine."""
+    target = target.resolve()
     for folder in target.parent.glob(f"{glob.escape(_draft_prefix(target))}*.[0-9]*"):
-        is_in_use = only_abandoned and Path("/proc", folder.suffix[1:]).exists()
-        if not is_in_use and not any(folder.glob("*.replaced")):
+        try:
+            with _locked(target.parent), _lock_file(folder, target).open("a") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError:
+            continue
+        if not any(folder.glob("*.replaced")):
             shutil.rmtree(folder, ignore_errors=True)

@@ -1,16 +1,21 @@
 """A real Dask scheduler with two workers, all on loopback."""
 
 import json
+import os
 import shutil
 import signal
 import socket
 import subprocess
 import sys
 import time
+from argparse import Namespace
 from contextlib import ExitStack, contextmanager
 
 import pytest
 
+from pcsimp_ros.cli.batch.cluster import DIED, run_on_cluster
+from pcsimp_ros.cli.batch.jobs import Job
+from pcsimp_ros.cli.results import Result
 from support import bags, require
 
 require("distributed")
@@ -57,13 +62,35 @@ def fleet(tmp_path, pcsimp):
     return tmp_path / "fleet"
 
 
-def test_a_worker_that_is_killed_midway_changes_no_output(fleet, tmp_path):
-    contact, out = tmp_path / "scheduler.json", tmp_path / "out"
+def start_scheduler(stack, folder):
+    contact = folder / "scheduler.json"
+    flags = [*LOOPBACK, "--scheduler-file", contact]
+    stack.enter_context(running("dask", "scheduler", "--port", 0, *flags))
+    wait_until(lambda: contact.exists() and contact.read_text().endswith("}"))
+    return json.loads(contact.read_text())["address"]
+
+
+def test_a_job_that_kills_its_worker_fails_alone(tmp_path, monkeypatch):
+    def work(options):
+        time.sleep(0.2)  # By then the next job is queued on this worker.
+        if options.dies:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return Result()
+
+    monkeypatch.setenv("DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES", "0")
+    jobs = [Job(str(n), work, Namespace(dies=n == 0), [], []) for n in range(4)]
     with ExitStack() as stack:
-        flags = [*LOOPBACK, "--scheduler-file", contact]
-        stack.enter_context(running("dask", "scheduler", "--port", 0, *flags))
-        wait_until(lambda: contact.exists() and contact.read_text().endswith("}"))
-        address = json.loads(contact.read_text())["address"]
+        address = start_scheduler(stack, tmp_path)
+        flags = [*LOOPBACK, "--nthreads", 1, "--local-directory", tmp_path]
+        stack.enter_context(running("dask", "worker", address, *flags))
+        errors = {outcome.name: outcome.error for outcome in run_on_cluster(jobs, address)}
+    assert errors == {"0": DIED, "1": "", "2": "", "3": ""}
+
+
+def test_a_worker_that_is_killed_midway_changes_no_output(fleet, tmp_path):
+    out = tmp_path / "out"
+    with ExitStack() as stack:
+        address = start_scheduler(stack, tmp_path)
         flags = [*LOOPBACK, "--no-nanny", "--nthreads", 1, "--local-directory", tmp_path]
         victim = stack.enter_context(running("dask", "worker", address, *flags))
         command = "simplify", fleet, "-o", out, "--scheduler", address

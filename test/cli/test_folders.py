@@ -140,6 +140,30 @@ def test_no_two_recordings_share_an_output_and_links_make_no_loop(tmp_path):
     assert [bag.stem for bag in bags_in(tmp_path)] == ["a_bag_", "a_mcap", "a_bag", "a/b"]
 
 
+def test_a_link_does_not_take_a_recordings_name(fleet, tmp_path):
+    bags.record(tmp_path / "elsewhere", bags.frames(1))
+    (fleet / "remote").symlink_to(tmp_path / "elsewhere")
+    expected = bags_in(fleet)
+    links = {
+        "latest": "monday/run_2",
+        "last_day": "monday",
+        "last_remote": "remote",
+        "latest.mcap": "tuesday.mcap",
+        "part.mcap": next((fleet / NAMES[0]).glob("*.mcap")),
+    }
+    for name, target in links.items():
+        (fleet / name).symlink_to(target)
+    assert sorted(bags_in(fleet)) == sorted(expected)
+    assert len(expected) == 4
+
+
+def test_a_folder_of_copc_files_gives_plain_laz(tmp_path, pcsimp):
+    files.write(tmp_path / "in/a.laz", PointCloud.from_xyz(room(500, 0)))
+    (tmp_path / "in/a.laz").rename(tmp_path / "in/a.copc.laz")
+    assert pcsimp("simplify", tmp_path / "in", "-o", tmp_path / "out")[0] == 0
+    assert sorted(bags.files_in(tmp_path / "out")) == ["a.laz"]
+
+
 def die_if_asked(options):
     if options.dies:
         os.kill(os.getpid(), signal.SIGKILL)

@@ -1,9 +1,10 @@
 import errno
+import shutil
 
 import pytest
 
 from pcsimp_ros.errors import OutputError
-from pcsimp_ros.io.atomic import staged
+from pcsimp_ros.io.atomic import remove_abandoned_drafts, staged
 
 
 def write_half(target, error):
@@ -29,3 +30,13 @@ def test_a_folder_replaces_a_folder(tmp_path):
             draft.mkdir()
             (draft / name).touch()
     assert sorted(path.name for path in tmp_path.rglob("*")) == ["a", "new"]
+
+
+def test_only_a_draft_that_no_one_is_writing_is_removed(tmp_path):
+    with staged(tmp_path / "a", replace=True) as draft:
+        draft.write_text("first")
+        # The number in a draft's name means nothing on another machine, or in another container.
+        shutil.copytree(draft.parent, draft.parent.with_suffix(".1"))
+        remove_abandoned_drafts(tmp_path / "a")
+        assert list(tmp_path.iterdir()) == [draft.parent]
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["first"]

@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pcsimp_ros.cli.batch.claims import Claim
 from pcsimp_ros.cli.batch.recordings import Recording
 from pcsimp_ros.cli.console import transcribing
 from pcsimp_ros.cli.results import Outcome, Result
 from pcsimp_ros.errors import describe
-from pcsimp_ros.extras import MissingPackageError
+from pcsimp_ros.io.atomic import guarded
+from pcsimp_ros.io.failed_import import import_failure
 
 Work = Callable[[argparse.Namespace], Result]
 
@@ -25,6 +27,7 @@ class Job:
     options: argparse.Namespace
     inputs: list[Path]
     outputs: list[Path]
+    claim: Claim | None = None
 
     @classmethod
     def of(
@@ -49,9 +52,10 @@ def run_job(job: Job) -> Outcome:
     with transcribing() as transcript:
         outcome = Outcome(job.name, transcript=transcript)
         try:
-            outcome.result = job.work(job.options)
-        except ModuleNotFoundError as error:
-            outcome.error = str(MissingPackageError(error))
+            with guarded(job.claim.before_moving if job.claim else None):
+                outcome.result = job.work(job.options)
+        except ImportError as error:
+            outcome.error = str(import_failure(error))
         except Exception as error:
             outcome.error = describe(error)
     outcome.seconds = time.perf_counter() - started

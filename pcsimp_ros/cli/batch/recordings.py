@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 from pcsimp_ros.errors import SettingError
 from pcsimp_ros.io.bags import BAG_SUFFIXES
-from pcsimp_ros.io.files.folders import OFTEN_NO_CLOUDS, cloud_files
+from pcsimp_ros.io.files import COPC_SUFFIX
+from pcsimp_ros.io.files.folders import OFTEN_NO_CLOUDS, cloud_files, files_below
 from pcsimp_ros.io.files.formats import FORMATS
+from pcsimp_ros.io.links import own_names
 
 
 class Recording(NamedTuple):
@@ -29,7 +31,12 @@ def bags_in(folder: Path) -> list[Recording]:
     from pcsimp_ros.io.bags.search import find_bags  # This needs the bag libraries.
 
     paths = find_bags(folder)
-    return [] if paths == [folder] else _named(paths, folder)
+    if paths == [folder]:
+        return []
+    paths = own_names(paths, folder)
+    # A link may lead to a file of a bag that is listed already.
+    found = set(paths)
+    return _named([path for path in paths if path.parent not in found], folder)
 
 
 def _may_hold_bags(folder: Path) -> bool:
@@ -46,10 +53,10 @@ def bags_or_files_in(folder: Path) -> list[Recording]:
         return []
     if bags := bags_in(folder):
         return bags
-    paths = [path for path in sorted(folder.rglob("*")) if not _is_hidden(path, folder)]
+    paths = files_below(folder)
     if any(path.suffix.lower() in BAG_SUFFIXES for path in paths):
         return []
-    clouds = [path for path in paths if path.suffix.lower() in FORMATS and path.is_file()]
+    clouds = [path for path in paths if path.suffix.lower() in FORMATS]
     certain = [path for path in clouds if path.suffix.lower() not in OFTEN_NO_CLOUDS]
     return _named(certain or clouds, folder)
 
@@ -62,10 +69,6 @@ def bags_to_map(options: argparse.Namespace) -> list[Recording]:
     if options.trajectory:
         raise SettingError(f"--trajectory is for one recording, but {options.input} holds many")
     return bags
-
-
-def _is_hidden(path: Path, folder: Path) -> bool:
-    return any(part.startswith(".") for part in path.relative_to(folder).parts)
 
 
 def _named(paths: list[Path], folder: Path) -> list[Recording]:
@@ -84,6 +87,6 @@ def _named(paths: list[Path], folder: Path) -> list[Recording]:
 
 
 def _without_extensions(name: Path) -> Path:
-    while name.suffix.lower() in (*BAG_SUFFIXES, *FORMATS):
+    while name.suffix.lower() in (*BAG_SUFFIXES, *FORMATS, COPC_SUFFIX):
         name = name.with_suffix("")
     return name

@@ -15,7 +15,7 @@ from pcsimp_ros.cli.options import count
 from pcsimp_ros.cli.outputs import check_output_folder
 from pcsimp_ros.cli.results import Outcome
 from pcsimp_ros.errors import OutputError, PcsimpError, SettingError
-from pcsimp_ros.io.atomic import remove_drafts
+from pcsimp_ros.io.atomic import remove_abandoned_drafts
 from pcsimp_ros.io.sizes import size_of
 from pcsimp_ros.settings import cores
 
@@ -110,7 +110,6 @@ def _skip_or_claim(entry: Entry) -> Outcome | None:
         entry.claim()
     except OutputError as error:
         return Outcome(entry.job.name, error=str(error))
-    entry.job.options.force = True  # A second try must replace what a killed first one wrote.
     return None
 
 
@@ -136,5 +135,6 @@ def _size(job: Job) -> int:
 
 def _end(entry: Entry, outcome: Outcome | None) -> None:
     for path in entry.job.outputs:
-        remove_drafts(path)  # A worker that was killed could not remove its own.
-    entry.settle(outcome)
+        remove_abandoned_drafts(path)  # A worker that was killed could not remove its own.
+    if outcome:
+        entry.settle(outcome)
