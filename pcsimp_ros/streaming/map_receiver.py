@@ -1,6 +1,6 @@
 """Puts the map together from the sender's messages, in whatever order and number they come."""
 
-from collections import deque
+from collections import Counter, deque
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from pcsimp_ros.streaming.protocol import Heartbeat, Key, Piece, Report, pack, u
 MOST_POINTS = 20_000_000
 """No map is larger than this."""
 REMEMBERED_SESSIONS = 16
+BEATS_TO_RETURN = 4
+"""An earlier session is taken up again after so many heartbeats while the present one is silent."""
 
 
 class MapReceiver:
@@ -23,7 +25,9 @@ class MapReceiver:
         self.version = 0
         """Rises whenever the map changes."""
         self._session: int | None = None
-        self._ended: deque[int | None] = deque(maxlen=REMEMBERED_SESSIONS)
+        self._earlier: deque[int | None] = deque(maxlen=REMEMBERED_SESSIONS)
+        self._earlier_beats: Counter[int] = Counter()
+        """Each earlier session's heartbeats since the present one was last heard."""
         self._updates: dict[Key, dict[int, Piece]] = {}
         """The pieces of each tile's newest update in this session, by their numbers."""
         self._tiles: dict[Key, PointCloud] = {}
@@ -33,11 +37,17 @@ class MapReceiver:
     def receive(self, data: bytes, header: Header) -> bytes | None:
         """Takes a message, and returns a report if the sender needs one."""
         message = unpack(data)
-        if isinstance(message, Report) or message.session in self._ended:
+        if isinstance(message, Report):
             return None
         if message.session != self._session:
-            self._ended.append(self._session)
+            # An earlier session's message is a straggler, or comes from a second node.
+            self._earlier_beats[message.session] += isinstance(message, Heartbeat)
+            is_back = self._earlier_beats[message.session] >= BEATS_TO_RETURN
+            if message.session in self._earlier and not is_back:
+                return None
+            self._earlier.append(self._session)
             self._session, self._updates = message.session, {}
+        self._earlier_beats.clear()
         self.version += header.frame_id != self._header.frame_id
         self._header = header
         if isinstance(message, Piece):

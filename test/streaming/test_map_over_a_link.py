@@ -122,3 +122,20 @@ def test_a_place_that_comes_into_view_does_not_wait_behind_the_backlog():
     wire = Wire().show(ground[~is_hidden], position=(60, 8, 0)).run(1)
     wire.show(ground, position=(140, 8, 0)).run(1)
     assert gaps(ground[is_hidden], wire.receiver.cloud().xyz).max() < 0.4
+
+
+def test_the_receiver_returns_to_its_node_once_a_second_one_has_gone():
+    wire = Wire(0.02).show(MAP[:3000]).run(5)
+    first, wire.sender = wire.sender, MapSender(0)
+    assert wire.show(MAP[-3000:]).run(5).holds(MAP[-3000:])
+    wire.sender = first
+    assert wire.show(MAP).run(15).holds(MAP)
+
+
+def test_two_nodes_at_once_do_not_make_the_map_flicker():
+    wire, other = Wire().show(MAP[:3000]).run(5), Wire().show(MAP[-3000:])
+    other.receiver = wire.receiver
+    for second in range(15):
+        other.run(1)
+        wire.run(1)
+        assert second < 3 or wire.holds(MAP[-3000:])
