@@ -38,17 +38,35 @@ def point_times(cloud: PointCloud) -> Ints | None:
     if first == last:
         raise UnusableTimesError(f"the field {name!r} is the same for every point")
 
-    stamp = cloud.header.stamp
     # Whole numbers that count from the sweep's start are nanoseconds in every driver that we know.
     units = UNITS if given.dtype.kind == "f" else UNITS[-1:]
-    absolute = (unit for unit in UNITS if abs(first * unit - stamp) <= LONGEST_SWEEP < stamp)
-    unit = next(absolute, None)
-    zero = stamp / unit if unit else 0.0
-    unit = unit or next((unit for unit in units if (last - first) * unit <= LONGEST_SWEEP), None)
-    if unit is None or not (last - first) * unit <= LONGEST_SWEEP:
+    reading = _unit_and_zero(first, last, cloud.header.stamp, units)
+    if reading is None:
         raise UnusableTimesError(f"the field {name!r} runs from {first:g} to {last:g} in one frame")
-    if abs(first - zero) * unit > LONGEST_SWEEP:
-        # The sensor has a clock of its own, so the stamp is taken as the sweep's start.
-        zero = first
+    unit, zero = reading
     times: Ints = ((values - zero) * unit).astype(np.int64)
     return times
+
+
+def _unit_and_zero(
+    first: float, last: float, stamp: int, relative_units: tuple[int, ...]
+) -> tuple[int, float] | None:
+    """Returns the values' unit and the value that the stamp has, if they are one sweep's times."""
+    span = last - first
+    relative = next((unit for unit in relative_units if span * unit <= LONGEST_SWEEP), None)
+    near_stamp = [unit for unit in UNITS if abs(first * unit - stamp) <= LONGEST_SWEEP]
+    absolute = [(unit, stamp / unit) for unit in near_stamp if span * unit <= LONGEST_SWEEP]
+
+    def distance(zero: float) -> float:
+        return max(first - zero, zero - last, 0)
+
+    nearest = min(absolute, key=lambda reading: distance(reading[1]), default=None)
+    if relative and abs(first) * relative <= LONGEST_SWEEP:
+        # While the stamp is small, both may fit. Then the times count from the nearer zero. The
+        # first beams may have no return, so a relative time need not start at zero itself.
+        is_absolute = nearest and distance(nearest[1]) + span / 2 < distance(0)
+        return nearest if is_absolute else (relative, 0)
+    if near_stamp or relative is None:
+        return nearest
+    # The sensor has a clock of its own, so the stamp is taken as the sweep's start.
+    return relative, first
