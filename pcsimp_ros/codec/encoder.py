@@ -15,6 +15,8 @@ from pcsimp_ros.settings import MOST_POINTS, Settings
 FLOAT32_STEPS = 2**20
 """Within this many steps of zero, float32 rounds by at most a sixteenth of a step."""
 FILLED_IN = "these points were filled in from surfaces, and are not measurements"
+AS_SURFACES = "the file describes the surfaces, so its points are not measurements"
+DESCRIBED_AFRESH = "the earlier file's surfaces were not all kept as they were"
 TABLE_GROWTH = 6
 """The header's length and the number of tiles can take this many more bytes than with no tile."""
 
@@ -38,8 +40,8 @@ def encode(cloud: PointCloud, settings: Settings) -> Encoded:
         return Encoded(exact.data, notes)
     means = fields.averaged(columns)
     notes += [f"the field {n!r} was not kept: it has no mean" for n in columns if n not in means]
-    notes.append("the file describes the surfaces, so its points are not measurements")
-    return Encoded(_as_surfaces(valid, means, settings), notes)
+    surfaces = _as_surfaces(valid, means, settings)
+    return Encoded(surfaces.data, notes + surfaces.notes)
 
 
 def encode_cells(cloud: PointCloud, side: float, settings: Settings) -> bytes:
@@ -74,7 +76,7 @@ def _as_points(cloud: PointCloud, columns: Columns, settings: Settings) -> Encod
     return Encoded(data, [rounded, *fields.precision_notes(described, columns, numbers)])
 
 
-def _as_surfaces(cloud: PointCloud, columns: Columns, settings: Settings) -> bytes:
+def _as_surfaces(cloud: PointCloud, columns: Columns, settings: Settings) -> Encoded:
     described = fields.describe(columns, settings, as_means=True)
     earlier = None
     if cloud.file.surfaces:
@@ -96,7 +98,11 @@ def _as_surfaces(cloud: PointCloud, columns: Columns, settings: Settings) -> byt
         tiles = resuming.fit_bytes(cloud.xyz, numbers, budget, settings, earlier)
     else:
         tiles = within_bytes.fit(cloud.xyz, numbers, budget, settings)
-    return container.pack(empty._replace(is_wide=_is_wide(tiles), tiles=tiles))
+    notes = [AS_SURFACES]
+    # A tile that is kept, whole or in part, keeps its step.
+    if earlier and not {tile.step for tile in earlier.tiles} <= {tile.step for tile in tiles}:
+        notes.append(DESCRIBED_AFRESH)
+    return Encoded(container.pack(empty._replace(is_wide=_is_wide(tiles), tiles=tiles)), notes)
 
 
 def _is_wide(tiles: list[Tile]) -> bool:

@@ -27,6 +27,8 @@ BLOCK = 8
 FEWEST_FAR, NEW_CELLS = 8, 2
 """Something is new where a cube of that many cells has enough far points, which must be this many
 and as many as fill this many usual cells. The search for leaves would pass over fewer too."""
+REMOTE = 4
+"""In cells. A point so far from all that is explained is new, however few are around it."""
 ROOM_TO_GROW = 0.75
 """A map that is described afresh takes this share of the bytes, so that later runs can add."""
 
@@ -130,11 +132,12 @@ def _nearest(tiles: Sequence[Tile], streams: int, threads: int) -> Nearest:
 
 
 def _new_rows(xyz: Floats, explained: Nearest, cell: float) -> Ints:
-    """Returns the rows of the points that are not explained, where there are enough of them."""
-    distances = explained.distances(xyz, FAR * cell)
+    """Returns the rows of the points that are not explained, where they are many or remote."""
+    distances = explained.distances(xyz, REMOTE * cell)
     block_of = tiling.group(tiling.in_steps(xyz, BLOCK * cell))[0]
     usual = tiling.group(tiling.in_steps(xyz, cell))[2].mean()
-    has_news = np.bincount(block_of, np.isinf(distances)) >= max(FEWEST_FAR, NEW_CELLS * usual)
+    has_news = np.bincount(block_of, distances > FAR * cell) >= max(FEWEST_FAR, NEW_CELLS * usual)
+    has_news[block_of[np.isinf(distances)]] = True
     return np.flatnonzero(has_news[block_of] & (distances > NEAR * cell))
 
 

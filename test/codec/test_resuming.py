@@ -8,7 +8,7 @@ import pytest
 from pcsimp_ros import compress, decompress
 from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.codec.decoder import decode
-from pcsimp_ros.codec.encoder import encode
+from pcsimp_ros.codec.encoder import DESCRIBED_AFRESH, encode
 from pcsimp_ros.settings import Settings
 from support.maps import gaps, in_order, room, street, two_way
 
@@ -50,6 +50,23 @@ def test_new_places_are_added_and_the_old_one_stays_point_for_point(kind):
         assert gaps(place, decompress(data).xyz).mean() < allowed
     found = decompress(data).xyz
     assert np.allclose(in_order(found[found[:, 0] < 25]), in_order(decompress(first).xyz))
+
+
+@pytest.mark.parametrize("kind", ["surfaces", "cells"])
+def test_a_new_place_is_kept_however_sparse(kind):
+    xyz, settings = KINDS[kind]
+    place = 10 * xyz[::1000] + (500, 0, 0)
+    found = decompress(resumed(compress(xyz, **settings), place, **settings)).xyz
+    assert gaps(place, found).max() < 1
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "less"), [("map_bytes", 2000, 900), ("max_error", 0.3, 1)]
+)
+def test_a_note_says_when_old_places_are_described_afresh(name, value, less):
+    earlier = decode(compress(WALLS, **{name: value}), 2)
+    assert DESCRIBED_AFRESH not in encode(earlier, Settings(**{name: value})).notes
+    assert DESCRIBED_AFRESH in encode(earlier, Settings(**{name: less})).notes
 
 
 def test_a_small_new_place_does_not_cost_a_full_file_its_old_ones():

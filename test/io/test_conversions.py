@@ -86,3 +86,12 @@ def test_a_library_that_does_not_load_is_not_called_a_damaged_file(tmp_path, err
     assert done.returncode == 2
     assert "does not load (built for another NumPy)" in done.stderr
     assert "damaged" not in done.stderr
+
+
+def test_a_draco_map_of_millions_of_steps_does_not_drift(tmp_path):
+    xyz, saved = XYZ * 500, []
+    for run in range(4):
+        files.write(tmp_path / f"{run}.drc", PointCloud.from_xyz(xyz), Settings(precision=0.001))
+        saved.append(files.read(tmp_path / f"{run}.drc").xyz)
+        xyz = np.vstack([saved[-1], saved[-1].min(axis=0) - 17.7777])
+    assert gaps(saved[0], saved[-1]).max() == 0

@@ -75,6 +75,9 @@ def write(path: Path, cloud: PointCloud, settings: Settings) -> list[str]:
     if precision and precision < finest:
         raise OutputError(f"Draco cannot span this cloud at that precision; use {2 * finest:.1g}")
     step = step_for(cloud, precision, finest)
+    if extent > _EXACT_STEPS * step:
+        # Across so many steps, only a power of two keeps Draco's arithmetic exact.
+        step = max(2.0 ** math.floor(math.log2(step)), finest) if precision else finest
     if step > finest:
         # The lattice passes through zero, so a map that grows keeps its old points where they are.
         xyz = rounded(xyz, step)
