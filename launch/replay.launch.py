@@ -2,9 +2,16 @@
 
 from pathlib import Path
 
-from launch import LaunchContext, LaunchDescription
-from launch.actions import DeclareLaunchArgument, IncludeLaunchDescription, OpaqueFunction
+from launch import Action, LaunchContext, LaunchDescription
+from launch.actions import (
+    DeclareLaunchArgument,
+    IncludeLaunchDescription,
+    OpaqueFunction,
+    RegisterEventHandler,
+)
 from launch.conditions import IfCondition
+from launch.event_handlers import OnProcessExit
+from launch.events.process import ProcessExited
 from launch.launch_description_sources import PythonLaunchDescriptionSource
 from launch.substitutions import LaunchConfiguration as Value
 from launch_ros.actions import Node
@@ -19,6 +26,17 @@ def player(context: LaunchContext) -> list[Node]:
     return [Node(package="pcsimp_ros", executable="pcsimp", arguments=arguments, output="screen")]
 
 
+def is_ours(action: Action) -> bool:
+    """Returns whether this is the player or the node, neither of which is of use alone."""
+    return isinstance(action, Node) and action.node_package == "pcsimp_ros"
+
+
+def end_on_failure(event: ProcessExited, context: LaunchContext) -> None:
+    """Raises an error if the process has failed. That ends the launch with the exit code 1."""
+    if event.returncode != 0 and not context.is_shutdown:
+        raise RuntimeError(f"{event.process_name} has failed, so the replay ends")
+
+
 def generate_launch_description() -> LaunchDescription:
     """Returns what ros2 launch is to start."""
     layout = str(HERE.parent / "config" / "pcsimp.rviz")
@@ -29,6 +47,7 @@ def generate_launch_description() -> LaunchDescription:
             DeclareLaunchArgument("lossless", default_value="true", description="Drop no frame"),
             DeclareLaunchArgument("rviz", default_value="false", description="Start RViz"),
             DeclareLaunchArgument("fixed_frame", default_value="map", description="RViz's frame"),
+            RegisterEventHandler(OnProcessExit(target_action=is_ours, on_exit=end_on_failure)),
             IncludeLaunchDescription(
                 PythonLaunchDescriptionSource(str(HERE / "pcsimp.launch.py")),
                 launch_arguments=[("use_sim_time", "true")],

@@ -90,7 +90,7 @@ def _spin(node: Any, stop: threading.Event) -> Any:
     while not stop.is_set():
         try:
             executor.spin_once()
-        except Exception as error:  # rclpy raises for bad bytes, and for an invalid transition.
+        except Exception as error:  # rclpy raises for bad bytes.
             node.get_logger().error(
                 f"carrying on after {error!r}", throttle_duration_sec=ERROR_LOG_PERIOD
             )

@@ -22,6 +22,7 @@ from pcsimp_ros.ros.parameters import Parameters
 from pcsimp_ros.ros.transit import Losses
 from pcsimp_ros.ros.workarounds.reader import Reader
 from pcsimp_ros.ros.workarounds.sampled_clock import SampledClockNode
+from pcsimp_ros.ros.workarounds.transitions import answer_refused_transitions
 
 if TYPE_CHECKING:
     from pcsimp_ros.ros.map_output import MapOutput
@@ -32,6 +33,7 @@ TICKS_A_REPORT = 5
 DIAGNOSTICS_DEPTH = 10
 LONG_HOLD_UP = 0.5
 """Seconds of extra time in transit that deserve a warning."""
+AUTOSTART_ADVICE = "; the node starts itself, so under a lifecycle manager set autostart to false"
 
 
 class PcsimpNode(SampledClockNode):
@@ -40,6 +42,8 @@ class PcsimpNode(SampledClockNode):
     def __init__(self, **options: Any) -> None:
         super().__init__("pcsimp", **options)
         self.parameters = Parameters(self)
+        advice = AUTOSTART_ADVICE if self.parameters.settings.autostart else ""
+        answer_refused_transitions(self, advice)
         self._undo_configure = ExitStack()
         self._undo_activate = ExitStack()
         self._map: MapOutput | None = None

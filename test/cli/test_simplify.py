@@ -153,7 +153,8 @@ def test_a_missing_package_is_named_with_its_remedy(bag, points, tmp_path, packa
     )
     assert done.returncode == 2
     assert done.stderr.startswith(f"pcsimp: error: this needs the package {package};")
-    assert f"pip install numpy=={np.__version__} " in done.stderr
+    command = done.stderr.replace(" --user ", " ")  # That flag is there outside a venv.
+    assert f"pip install numpy=={np.__version__} " in command
     assert "plyfile" in done.stderr
     assert "rosbags" in done.stderr
 

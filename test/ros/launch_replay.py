@@ -1,5 +1,6 @@
 """A launch_testing replay test. test_launch.py runs it."""
 
+import site
 import tempfile
 import unittest
 from pathlib import Path
@@ -41,7 +42,9 @@ def generate_test_description():
         PythonLaunchDescriptionSource(str(source)), launch_arguments=arguments.items()
     )
     home = SetEnvironmentVariable("HOME", folder.name)
-    return LaunchDescription([home, replay, ReadyToTest()]), {"folder": folder}
+    # The packages that pip has put under the real home must still be found.
+    packages = SetEnvironmentVariable("PYTHONUSERBASE", site.getuserbase())
+    return LaunchDescription([home, packages, replay, ReadyToTest()]), {"folder": folder}
 
 
 class Replay(unittest.TestCase):

@@ -37,9 +37,9 @@ def prefix():
     return Path(found)
 
 
-def launch(prefix, *arguments):
+def launch(prefix, *arguments, file="pcsimp.launch.py"):
     """For a launch that ends by itself."""
-    source = prefix / "share/pcsimp_ros/launch/pcsimp.launch.py"
+    source = prefix / "share/pcsimp_ros/launch" / file
     command = [sys.executable, "-c", LAUNCH, source, *arguments]
     return subprocess.run(command, capture_output=True, text=True, timeout=60, check=False)
 
@@ -74,6 +74,18 @@ def test_replay_under_launch_testing():
     command = [sys.executable, "-m", "launch_testing.launch_test", here / "launch_replay.py"]
     done = subprocess.run(command, env={**os.environ, "PYTHONPATH": path}, timeout=120, check=False)
     assert done.returncode == 0
+
+
+@pytest.mark.parametrize("culprit", ["pcsimp-2", "pcsimp_node-1"])
+def test_a_replay_ends_when_its_player_or_its_node_fails(prefix, tmp_path, culprit):
+    require("rosbags", "mcap")
+    from support import bags
+
+    bag = bags.record(tmp_path / "bag", bags.frames(2))
+    arguments = ["bag:=missing"] if culprit == "pcsimp-2" else [f"bag:={bag}", "mode:=bad"]
+    done = launch(prefix, *arguments, file="replay.launch.py")
+    assert done.returncode == 1
+    assert f"{culprit} has failed" in done.stdout
 
 
 def test_the_receivers_launch_file_starts_it_in_a_namespace(prefix):

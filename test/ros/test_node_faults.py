@@ -13,6 +13,8 @@ from support.graph import BOTH_INPUTS, stamps  # isort: skip
 from pcsimp_ros.cloud.header import Header
 from pcsimp_ros.io.messages import SCAN
 from pcsimp_ros.poses.buffer import TF
+from pcsimp_ros.ros.workarounds import middleware
+from pcsimp_ros.ros.workarounds.blocking_publish import WINDOW, needs_window
 from support.clouds import room, street
 from support.messages import cloud, scan, transform
 
@@ -114,16 +116,17 @@ def test_a_frozen_then_killed_subscriber_holds_up_no_other(graph):
 def test_lossless_waits_for_a_subscriber_that_is_as_far_behind_as_dds_allows(graph):
     graph.start(lossless=True)
     send, inbox, values = graph.sender(), graph.listen(), cloud(SMALL[:3])
+    count = 100 + (WINDOW if needs_window() else 5000)
     with other_subscriber(graph) as slow:
         slow.send_signal(signal.SIGSTOP)
-        for n in range(5100):
+        for n in range(count):
             send(values | {"header": Header(n, "lidar").values()})
             if n % 100 == 0:
                 graph.until(lambda n=n: len(inbox) > n - 200)
-        graph.until(lambda: "has stalled" in graph.log or len(inbox) == 5100)
+        graph.until(lambda: "has stalled" in graph.log or len(inbox) == count)
         slow.send_signal(signal.SIGCONT)
-        graph.until(lambda: len(inbox) == 5100, 40)
-    assert stamps(inbox) == list(range(5100))
+        graph.until(lambda: len(inbox) == count, 40)
+    assert stamps(inbox) == list(range(count))
 
 
 def test_overload_takes_the_newest_frame_and_counts_the_rest(graph):
@@ -141,7 +144,8 @@ def test_overload_takes_the_newest_frame_and_counts_the_rest(graph):
     status = graph.diagnosis(lambda s: s["frames out"] == str(len(inbox)))
     assert stamps(inbox) == sorted(stamps(inbox))
     assert int(status["dropped: overload"]) == int(status["frames in"]) - len(inbox) > 0
-    assert int(status["frames in"]) + int(status["dropped: transport"]) == count
+    if middleware.is_fast_dds():  # Cyclone DDS gives no sequence numbers to count losses by.
+        assert int(status["frames in"]) + int(status["dropped: transport"]) == count
 
 
 def test_frames_that_were_held_up_and_come_at_once_are_all_answered(graph):

@@ -184,11 +184,19 @@ def test_multi_echo_scans_are_taken_on_the_scan_input(graph):
     assert inbox[0].width == 10
 
 
+def test_a_lossless_sender_keeps_all_on_zenoh_which_drops_any_other(monkeypatch):
+    from pcsimp_ros.ros.workarounds import blocking_publish, middleware
+
+    for name, history in ("rmw_zenoh_cpp", "KEEP_ALL"), ("rmw_cyclonedds_cpp", "KEEP_LAST"):
+        monkeypatch.setattr(middleware, "get_rmw_implementation_identifier", lambda n=name: n)
+        assert blocking_publish.lossless_profile().history.name == history
+
+
 def test_a_lossless_sender_waits_outside_rclpy_on_other_middleware(graph, monkeypatch):
     from pcsimp_ros.ros.messages import fill, message_class
     from pcsimp_ros.ros.workarounds import blocking_publish as lossless
 
-    monkeypatch.setattr(lossless, "is_fast_dds", lambda: False)
+    monkeypatch.setattr(lossless, "needs_window", lambda: True)
     graph.start()
     kind = message_class(CLOUD)
     publisher = graph.probe.create_publisher(kind, "points", lossless.lossless_profile())

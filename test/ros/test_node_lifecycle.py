@@ -32,13 +32,15 @@ def test_transitions_undo_each_other_three_times_over(graph):
     assert len(list(graph.folder.glob("map*.pcd"))) == 3
 
 
-def test_an_invalid_transition_does_not_end_the_node(graph):
+def test_a_refused_transition_is_answered_and_the_node_carries_on(graph):
     graph.start()
-    request = ChangeState.Request()
-    request.transition.id = 77
-    answer = graph.request("change_state", ChangeState, request)
-    graph.until(lambda: answer.done() or "carrying on" in graph.log)
-    assert graph.transition("deactivate")
+    assert not graph.transition("configure")
+    graph.until(lambda: "refused while active" in graph.log and "autostart to false" in graph.log)
+    for id_, label, is_allowed in (77, "", False), (4, "fly", False), (0, "deactivate", True):
+        request = ChangeState.Request()
+        request.transition.id, request.transition.label = id_, label
+        assert graph.call("change_state", ChangeState, request).success == is_allowed
+    assert graph.transition("activate")
 
 
 def test_a_bad_parameter_fails_configure_with_its_reason_until_it_is_mended(graph):

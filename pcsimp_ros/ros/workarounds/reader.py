@@ -3,6 +3,9 @@
 rclpy's executor builds a wait set of all the node's services, timers and events for each message.
 That takes about a millisecond, which a 100 Hz /tf or a 50 Hz scanner makes a tenth of a core. The
 calls here are those of `rclpy.wait_for_message`, and are the same from Humble to Kilted.
+
+Cyclone DDS hands over a message whose bytes end early, filled as far as they go. Only Fast DDS is
+known to drop it. On other middleware the bytes are taken, and decoded by a call that checks them.
 """
 
 import threading
@@ -14,9 +17,11 @@ from rclpy.callback_groups import CallbackGroup
 from rclpy.exceptions import InvalidHandle
 from rclpy.impl.implementation_singleton import rclpy_implementation
 from rclpy.node import Node
+from rclpy.serialization import deserialize_message
 
 from pcsimp_ros.cloud.header import SECOND
 from pcsimp_ros.ros.health import Health
+from pcsimp_ros.ros.workarounds import middleware
 
 LONGEST_WAIT = 0.2
 """Seconds after which the thread looks for new subscriptions, for room, and for its end."""
@@ -50,6 +55,7 @@ class Reader:
         self._sources: list[Source] = []
         """The list is replaced and never changed, so that the thread needs no lock."""
         self._stop = threading.Event()
+        self._takes_bytes = not middleware.is_fast_dds()
 
     def add(self, source: Source) -> None:
         """Starts to read a subscription. Poses go before frames, which will ask for them."""
@@ -94,7 +100,10 @@ class Reader:
     def _take(self, source: Source) -> None:
         subscription = source.subscription
         for _ in range(1 if source.has_room else BURST):
-            taken = subscription.handle.take_message(subscription.msg_type, False)
+            taken = subscription.handle.take_message(subscription.msg_type, self._takes_bytes)
             if taken is None:
                 return
-            source.receive(*taken)
+            message, metadata = taken
+            if self._takes_bytes:
+                message = deserialize_message(message, subscription.msg_type)
+            source.receive(message, metadata)
