@@ -1,4 +1,4 @@
-"""CompressedPointCloud2 messages whose data are a .pcsimp file."""
+"""CompressedPointCloud2 messages. The data of ours are a .pcsimp file."""
 
 from typing import Any
 
@@ -9,10 +9,12 @@ from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.codec.decoder import decode
 from pcsimp_ros.errors import InputError
 from pcsimp_ros.io.other_types import remedy_for
+from pcsimp_ros.io.transport import TRANSPORT_FORMATS, read_transport
 from pcsimp_ros.settings import DEFAULT_SETTINGS
 
 COMPRESSED = "point_cloud_interfaces/msg/CompressedPointCloud2"
 FORMAT = "pcsimp"
+READABLE_FORMATS = (FORMAT, *TRANSPORT_FORMATS)
 DEFINITION = """std_msgs/Header header
 uint32 height
 uint32 width
@@ -44,6 +46,8 @@ def compressed_values(
 
 def read_compressed(message: Any, limit: int) -> PointCloud:
     """Returns the message's points, of which there may be at most `limit`."""
+    if message.format in TRANSPORT_FORMATS:
+        return read_transport(message, limit)
     if message.format != FORMAT:
         raise InputError(f"it is compressed as {message.format!r}; {remedy_for(COMPRESSED)}")
     data = bytes(message.compressed_data)

@@ -7,16 +7,19 @@ from typing import Any
 
 from pcsimp_ros.cloud.message_layout import MessageLayout
 from pcsimp_ros.cloud.point_cloud import PointCloud
-from pcsimp_ros.errors import InputError
 from pcsimp_ros.io.compressed import COMPRESSED, read_compressed
 from pcsimp_ros.io.laser_scan import count_returns, read_scan
+from pcsimp_ros.io.limits import check_count
+from pcsimp_ros.io.livox import LIVOX_TYPES, read_livox
 from pcsimp_ros.io.point_cloud2 import read_cloud
 
 CLOUD = "sensor_msgs/msg/PointCloud2"
 SCAN = "sensor_msgs/msg/LaserScan"
 MULTI_ECHO_SCAN = "sensor_msgs/msg/MultiEchoLaserScan"
-CLOUD_TYPES = (CLOUD, COMPRESSED)
-LIDAR_TYPES = (CLOUD, SCAN, MULTI_ECHO_SCAN, COMPRESSED)
+CLOUD_TYPES = (CLOUD, COMPRESSED, *LIVOX_TYPES)
+LIDAR_TYPES = (*CLOUD_TYPES, SCAN, MULTI_ECHO_SCAN)
+RAW_TYPES = LIVOX_TYPES
+"""Messages of these types are given to `read_message` as their serialized bytes."""
 
 Entry = tuple[str, str, int, dict[str, Any]]
 """A message to be recorded: its topic, its type, its time in nanoseconds and its values."""
@@ -24,12 +27,13 @@ Entry = tuple[str, str, int, dict[str, Any]]
 
 def read_message(message: Any, limit: int) -> PointCloud:
     """Reads a cloud or a scan of at most `limit` points, or raises an error with the fault."""
+    if isinstance(message, bytes):
+        return read_livox(message, limit)
     if hasattr(message, "compressed_data"):
         return read_compressed(message, limit)
     is_scan = hasattr(message, "ranges")
     count = count_returns(message) if is_scan else int(message.width) * int(message.height)
-    if count > limit:
-        raise InputError(f"it has {count:,} points, over max_message_points ({limit:,})")
+    check_count(count, limit)
     return read_scan(message) if is_scan else read_cloud(message)
 
 

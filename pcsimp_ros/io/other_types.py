@@ -1,7 +1,9 @@
 """What to do about LiDAR message types that pcsimp does not read."""
 
 _REMEDIES = {
-    "CustomMsg": "set the Livox driver's xfer_format to 0, so that it sends PointCloud2",
+    "CustomMsg": (
+        "source the workspace of the Livox driver, or set its xfer_format to 0 for PointCloud2"
+    ),
     "VelodyneScan": "pass the packets through the driver's velodyne_transform_node, or Nebula",
     "PacketMsg": "pass the packets through the Ouster driver's os_cloud node",
     "UdpFrame": "pass the packets through the Hesai driver",

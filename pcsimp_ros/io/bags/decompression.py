@@ -11,11 +11,10 @@ import lz4.frame
 import zstandard
 
 from pcsimp_ros.errors import InputError
+from pcsimp_ros.io.limits import LARGEST_UNPACKED
 
-LARGEST_UNPACKED = 512 << 20
-"""Bytes in one message or chunk. That is ten million points of 48 bytes, with some to spare."""
 LARGEST_EXPANSION = 1000
-"""A whole compressed file may grow this many times, or to the size above."""
+"""A whole compressed file may grow this many times, or to LARGEST_UNPACKED."""
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _BLOCK, _BLOCK_IF_CUT = 1 << 22, 1 << 16
 """Bytes unpacked at a time. Large blocks are faster, but the block with the damage is lost."""

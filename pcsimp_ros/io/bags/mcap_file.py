@@ -21,6 +21,7 @@ from mcap.reader import SeekingReader
 from mcap.records import Channel, ChunkIndex, Schema
 from rosbags.typesys.msg import normalize_msgtype
 
+from pcsimp_ros.io.bags.cut import Window
 from pcsimp_ros.io.bags.decompression import decompress
 from pcsimp_ros.io.bags.storage import portable_qos, ros1_qos, written_size
 from pcsimp_ros.io.bags.topics import Message, Topic
@@ -85,19 +86,24 @@ class McapFile:
             attachments += opcode == Opcode.ATTACHMENT
         return schemas, channels, counts, attachments
 
-    def messages(self, ids: Collection[int]) -> Iterator[Message]:
-        """Yields the messages of these topics in the order of recording."""
+    def messages(self, ids: Collection[int], window: Window) -> Iterator[Message]:
+        """Yields the messages of these topics and times, in the order of recording."""
         with self._path.open("rb") as file:
             if self._chunks:
-                yield from self._in_time_order(file, ids)
+                found = self._in_time_order(file, ids, window)
             else:
-                yield from self._messages_among(self._all_records(file), ids)
+                found = self._messages_among(self._all_records(file), ids)
+            yield from (message for message in found if window.holds(message.time))
 
-    def _in_time_order(self, file: BinaryIO, ids: Collection[int]) -> Iterator[Message]:
-        """Merges the chunks, whose times may overlap."""
+    def _in_time_order(
+        self, file: BinaryIO, ids: Collection[int], window: Window
+    ) -> Iterator[Message]:
+        """Merges the chunks that reach into the window. Their times may overlap."""
         pending: list[tuple[int, int, Message]] = []
         order = count()
         for chunk in self._chunks:
+            if chunk.message_end_time < window.start or chunk.message_start_time >= window.end:
+                continue
             if chunk.message_index_offsets and chunk.message_index_offsets.keys().isdisjoint(ids):
                 continue
             while pending and pending[0][0] <= chunk.message_start_time:

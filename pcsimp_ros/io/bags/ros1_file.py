@@ -18,9 +18,11 @@ from rosbags.rosbag1.reader import (
 )
 from rosbags.typesys.msg import normalize_msgtype
 
-from pcsimp_ros.io.bags.decompression import LARGEST_UNPACKED, decompress
+from pcsimp_ros.io.bags.cut import Window
+from pcsimp_ros.io.bags.decompression import decompress
 from pcsimp_ros.io.bags.storage import ros1_qos, written_size
 from pcsimp_ros.io.bags.topics import Message, Topic
+from pcsimp_ros.io.limits import LARGEST_UNPACKED
 
 MAGIC = b"#ROSBAG V2.0\n"
 _BOUNDED = {unbounded: partial(decompress, name) for name, unbounded in decompressors.items()}
@@ -58,19 +60,21 @@ class Ros1File:
                     latching=fields.get("latching") == b"1",
                 )
 
-    def messages(self, ids: Collection[int]) -> Iterator[Message]:
-        """Yields the messages of these topics in the order of recording."""
+    def messages(self, ids: Collection[int], window: Window) -> Iterator[Message]:
+        """Yields the messages of these topics and times, in the order of recording."""
         if self.is_cut:
             for header, body in self._all_records():
                 id_ = header.get_uint32("conn")
                 if header.get_uint8("op") == RecordType.MSGDATA and id_ in ids:
-                    yield Message(self.topics[id_], header.get_time("time"), body)
+                    time = header.get_time("time")
+                    if window.holds(time):
+                        yield Message(self.topics[id_], time, body)
             return
         with Reader(self._path) as reader:
             for place, chunk in reader.chunks.items():
                 reader.chunks[place] = chunk._replace(decompressor=_BOUNDED[chunk.decompressor])
             wanted = [connection for connection in reader.connections if connection.id in ids]
-            for connection, time, data in reader.messages(wanted):
+            for connection, time, data in reader.messages(wanted, window.start, window.end):
                 yield Message(self.topics[connection.id], time, data)
 
     def _all_records(self) -> Iterator[tuple[Header, bytes]]:

@@ -11,6 +11,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
+from pcsimp_ros.io.bags.cut import Window
 from pcsimp_ros.io.bags.storage import portable_qos
 from pcsimp_ros.io.bags.topics import Message, Topic
 
@@ -82,16 +83,18 @@ class SqliteFile:
                 last_id = row[0]
                 yield row[1:]
 
-    def messages(self, ids: Collection[int]) -> Iterator[Message]:
-        """Yields the messages of these topics in the order of recording."""
+    def messages(self, ids: Collection[int], window: Window) -> Iterator[Message]:
+        """Yields the messages of these topics and times, in the order of recording."""
         query = (
             "SELECT topic_id, timestamp, data FROM messages "
-            f"WHERE topic_id IN ({','.join('?' * len(ids))}) ORDER BY timestamp, id"
+            f"WHERE topic_id IN ({','.join('?' * len(ids))}) AND timestamp >= ? AND timestamp < ? "
+            "ORDER BY timestamp, id"
         )
         with self._connect() as database:
-            rows = self._rows_before_cut() if self.is_cut else database.execute(query, tuple(ids))
+            values = (*ids, *window)
+            rows = self._rows_before_cut() if self.is_cut else database.execute(query, values)
             for id_, time, data in rows:
-                if id_ in ids:
+                if id_ in ids and window.holds(time):
                     yield Message(self.topics[id_], time, data)
 
 

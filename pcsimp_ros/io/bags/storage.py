@@ -7,6 +7,7 @@ from typing import Any, Protocol
 from rosbags.convert.converter import LATCH
 from rosbags.rosbag2.metadata import dump_qos_v8, parse_qos
 
+from pcsimp_ros.io.bags.cut import Window
 from pcsimp_ros.io.bags.topics import Message, Topic
 
 LATCHED = dump_qos_v8(LATCH)
@@ -26,8 +27,8 @@ class Storage(Protocol):
     def __init__(self, path: Path, scratch: Path) -> None:
         """Lists the topics. `scratch` is a folder for temporary files."""
 
-    def messages(self, ids: Collection[int]) -> Iterator[Message]:
-        """Yields the messages of these topics in the order of recording."""
+    def messages(self, ids: Collection[int], window: Window) -> Iterator[Message]:
+        """Yields the messages of these topics and times, in the order of recording."""
 
 
 def portable_qos(profiles: Any) -> str:

@@ -13,9 +13,12 @@ from rosbags.typesys.store import Typestore
 
 from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.errors import InputError
-from pcsimp_ros.io.compressed import COMPRESSED, DEFINITION
-from pcsimp_ros.io.messages import read_message
+from pcsimp_ros.io import livox
+from pcsimp_ros.io.compressed import COMPRESSED, DEFINITION, READABLE_FORMATS
+from pcsimp_ros.io.messages import LIDAR_TYPES, RAW_TYPES, read_message
 from pcsimp_ros.settings import MOST_POINTS
+
+TF = "tf2_msgs/msg/TFMessage"
 
 
 @dataclass(eq=False)
@@ -32,12 +35,36 @@ class Topic:
     type_hash: str = ""
     count: int = 0
     serialization: str = "cdr"
+    compression: str = ""
+    """The `format` of its messages, if they are CompressedPointCloud2."""
 
     @classmethod
     def standard(cls, name: str, msgtype: str, qos: str = "") -> "Topic":
         """Returns a topic of one of ROS 2's standard types, with its definition."""
         definition, _ = standard_types().generate_msgdef(msgtype, ros_version=2)
         return cls(name, msgtype, definition, "ros2msg", qos, standard_types().hash_rihs01(msgtype))
+
+    @property
+    def is_lidar(self) -> bool:
+        """Whether it has clouds or scans that can be read."""
+        if self.type == COMPRESSED:
+            return self.compression in READABLE_FORMATS
+        return self.type in LIDAR_TYPES
+
+    @property
+    def is_static_tf(self) -> bool:
+        """Whether its messages are transforms that hold at all times."""
+        return self.type == TF and self.name.endswith("tf_static")
+
+    @property
+    def plain_name(self) -> str:
+        """Its name before it was compressed: /points for /points/zstd or /points/compressed."""
+        parent, _, last = self.name.rpartition("/")
+        suffixes = ("compressed", self.compression, *READABLE_FORMATS)
+        # The pieces of a map have a format of their own, and are no frames of the map's topic.
+        holds_frames = not self.compression or self.is_lidar or last == self.compression
+        is_renamed = self.type == COMPRESSED and holds_frames and last in suffixes
+        return parent if is_renamed and parent else self.name
 
 
 class Message(NamedTuple):
@@ -59,7 +86,8 @@ class Message(NamedTuple):
 
     def read_cloud(self, limit: int = MOST_POINTS) -> PointCloud:
         """Returns the points of a cloud or scan message that has at most `limit` of them."""
-        return read_message(self.decode(), limit)
+        is_raw = self.topic.type in RAW_TYPES
+        return read_message(self.data if is_raw else self.decode(), limit)
 
 
 @cache
@@ -67,6 +95,9 @@ def standard_types() -> Typestore:
     """Returns the standard message types. Those that we use are the same in every release."""
     types = get_typestore(Stores.ROS2_HUMBLE)
     types.register(get_types_from_msg(DEFINITION, COMPRESSED))
+    for package in livox.PACKAGES:
+        for name, definition in livox.DEFINITIONS.items():
+            types.register(get_types_from_msg(definition, f"{package}/msg/{name}"))
     return types
 
 

@@ -15,12 +15,12 @@ from mcap.writer import CompressionType, Writer
 from rosbags.rosbag2.storage_sqlite3 import Sqlite3Writer
 from ruamel.yaml import YAML
 
+from pcsimp_ros.io.bags.cut import LATEST_TIME
 from pcsimp_ros.io.bags.sqlite_file import defined_type
 from pcsimp_ros.io.bags.topics import Message, Topic, encode, standard_types
 from pcsimp_ros.io.messages import Entry
 
 VERSION = 8
-LATEST_TIME = 2**63 - 1
 SUFFIXES = {"mcap": ".mcap", "sqlite3": ".db3"}
 
 
