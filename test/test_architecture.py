@@ -17,12 +17,13 @@ LAYERS = [
     {"core"},
     {"cloud"},
     {"codec"},
-    {"io", "poses", "__init__"},
+    {"io", "poses"},
     {"pipeline"},
     {"mapping"},
     {"frames", "grid"},
     {"replay", "evaluation", "streaming"},
-    {"ros"},
+    {"library"},
+    {"ros", "__init__"},
     {"cli"},
 ]
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names}
@@ -46,12 +47,12 @@ def test_imports_go_one_way_and_only_ros_imports_rclpy():
                 assert second == part or LEVEL[second] < LEVEL[part], f"{path} imports {name}"
 
 
-@pytest.mark.parametrize("module", ["pcsimp_ros.core.api", "pcsimp_ros.mapping.saving"])
-def test_the_library_loads_no_ros_or_extras_and_leaves_the_environment_alone(module):
+@pytest.mark.parametrize("code", ["from pcsimp_ros import *", "import pcsimp_ros.mapping.saving"])
+def test_the_library_loads_no_ros_or_extras_and_leaves_the_environment_alone(code):
     code = f"""
 import os, sys
 before = dict(os.environ)
-import {module}
+{code}
 assert dict(os.environ) == before
 print(*sys.modules.keys() & {{"rclpy", "rosbags", "sklearn", "laspy", "matplotlib"}})
 """

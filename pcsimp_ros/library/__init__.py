@@ -1,0 +1,1 @@
+"""Files, bags and maps for a Python program. The package exports these names."""
