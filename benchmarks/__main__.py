@@ -7,7 +7,7 @@ from pathlib import Path
 from pcsimp_ros.settings import cores
 
 NAMES = (
-    "accuracy speed grids scaling registration ablation node bags maps true_map map_load "
+    "accuracy speed grids scaling registration ablation node bags formats maps true_map map_load "
     "compression link chain odometry fleet hu zhang soak"
 )
 
