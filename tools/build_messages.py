@@ -1,4 +1,7 @@
-"""Generates the message packages that the ROS wheels lack, into the running environment."""
+"""Generates the message packages that the ROS wheels lack, into the running environment.
+
+The node needs tf2_msgs and point_cloud_interfaces. Only the tests need the Livox driver's messages.
+"""
 
 import os
 import re

@@ -81,6 +81,8 @@ def work(options: argparse.Namespace) -> Result:
     """Checks one recording or map."""
     if options.against and not options.against.exists():
         raise InputError(f"there is no reference {options.against}; make it, or check the path")
+    if not is_bag(options.input):
+        shared.refuse_flags(options, shared.CUT_FLAGS, "is for bags")
     if options.against and not is_bag(options.against):
         return check_map(options, _limits(options))
     if options.trajectory or options.extend:

@@ -32,6 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", type=Path, metavar="FILE", help="Write the figures as JSON.")
     shared.add_force(parser)
     shared.add_one_topic(parser)
+    shared.add_cut(parser)
     frames = parser.add_mutually_exclusive_group()
     text = "Take this frame of the topic, counting from 0. The default is the first."
     frames.add_argument("--index", type=int, default=0, metavar="N", help=text)
@@ -89,12 +90,13 @@ def _clouds(
     if not is_bag(options.input):
         if options.topic or options.index or options.every:
             raise SettingError("--topic, --index, --all and --every are for bags; leave them out")
+        shared.refuse_bag_flags(options)
         yield options.input.name, 0, files.read(options.input, options.columns)
         return
 
     from pcsimp_ros.cli.bags import open_bag  # This needs the bag libraries.
 
-    with open_bag(options.input) as bag:
+    with open_bag(options.input, shared.cut_from(options)) as bag:
         topic = bag.main_topic(options.topic)
         if not 0 <= options.index < topic.count:
             raise SettingError(f"--index must be from 0 to {topic.count - 1} for {topic.name}")

@@ -7,7 +7,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from pcsimp_ros.extras import need
+from pcsimp_ros.library.progress import with_progress
 
 Item = TypeVar("Item")
 
@@ -65,9 +65,4 @@ def show_table(rows: Sequence[Sequence[str]]) -> None:
 
 def progress(items: Iterable[Item], total: int, unit: str = "msg") -> Iterable[Item]:
     """Passes on the items, and shows a bar for them if stderr is a terminal."""
-    if _transcript.get():
-        return items
-    bar: Iterable[Item] = need("tqdm").tqdm(
-        items, total=total, unit=f" {unit}", disable=None, leave=False
-    )
-    return bar
+    return items if _transcript.get() else with_progress(items, total, unit, shown=None)

@@ -10,7 +10,6 @@ from pcsimp_ros.cli.bags import open_bag
 from pcsimp_ros.cli.console import say, show, show_table
 from pcsimp_ros.cli.outputs import check_output
 from pcsimp_ros.cli.round_trip import RoundTrip
-from pcsimp_ros.cloud.header import SECOND
 from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.errors import InputError
 from pcsimp_ros.evaluation import peers, pictures, simulator
@@ -41,8 +40,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     shared.add_one_topic(parser)
     text = "Simulate 64 spinning beams on a car, which is the default, or a nodding SICK LMS100."
     parser.add_argument("--sensor", choices=("spinning", "lms100"), default="spinning", help=text)
+    shared.add_start(parser)
     text = "Play this many seconds of the bag. The default is 20."
-    parser.add_argument("--seconds", type=shared.positive, default=20.0, metavar="S", help=text)
+    flags = "--duration", "--seconds"
+    parser.add_argument(*flags, type=shared.positive, default=20.0, metavar="S", help=text)
     text = "Put the results in this new folder. By default it is a numbered one in pcsimp_demo/."
     parser.add_argument("-o", "--output", type=Path, metavar="FOLDER", help=text)
     shared.add_settings(parser, shared.REDUCTION | names_in(Group.MAP))
@@ -64,7 +65,7 @@ def run(options: argparse.Namespace) -> int:
         trip = _play(options, source, folder)
         reduced = _record_answers(trip, folder / "reduced")
         _report_frames(trip, reduced, folder / "before_after.png", heading)
-        _draw_map(options, source, trip, folder / "map.pcd", heading)
+        _draw_map(options, source, folder / "map.pcd", heading)
     show(f"Picture: {output / 'before_after.png'}")
     show(f"Bag of the node's output: {output / 'reduced'}")
     if (output / "map.pcd").exists():
@@ -75,12 +76,12 @@ def run(options: argparse.Namespace) -> int:
 def _play(options: argparse.Namespace, source: Path, folder: Path) -> RoundTrip:
     parameters = NODE_PARAMETERS | shared.given_settings(options)
     parameters["map_file"] = str(folder / "map.pcd")
-    with open_bag(source) as bag:
+    with open_bag(source, shared.cut_from(options)) as bag:
         topic = bag.main_topic(options.topic)
         name = f"{topic.name} of {options.input}" if options.input else "a simulated LiDAR"
         show(f"Sending {name} through pcsimp_node")
         trip = RoundTrip(topic)
-        trip.run(bag, options.seconds, parameters, folder / "node.log")
+        trip.run(bag, parameters, folder / "node.log")
     return trip
 
 
@@ -125,19 +126,15 @@ def _report_frames(trip: RoundTrip, reduced: list[PointCloud], picture: Path, he
     pictures.side_by_side(clouds, heading).savefig(picture, dpi=pictures.DPI)
 
 
-def _draw_map(
-    options: argparse.Namespace, source: Path, trip: RoundTrip, saved: Path, heading: str
-) -> None:
+def _draw_map(options: argparse.Namespace, source: Path, saved: Path, heading: str) -> None:
     """Draws the node's map beside the one that the same frames give if they are only stacked."""
     if not saved.exists():
         say("note: there is no map, since the frames had no poses; node.log says why")
         return
     settings = Settings(map_points=MAP_POINTS).changed(**shared.given_settings(options) | STACKED)
     mapper = Mapper(settings, on_drop=lambda _: None, on_note=lambda _: None)
-    end = trip.sent[-1].recorded + SECOND // 2
-    with open_bag(source) as bag:
-        feeder = BagFeeder(bag, [bag.main_topic(options.topic)], mapper)
-        feeder.run(lambda messages, _: itertools.takewhile(lambda each: each.time <= end, messages))
+    with open_bag(source, shared.cut_from(options)) as bag:
+        BagFeeder(bag, [bag.main_topic(options.topic)], mapper).run()
     clouds = {
         "Frames stacked by their poses": mapper.state().snapshot(settings).xyz,
         "The node's map": files.read(saved).xyz,

@@ -17,6 +17,7 @@ from pcsimp_ros.cloud.records import AXES
 from pcsimp_ros.errors import InputError
 from pcsimp_ros.io import files
 from pcsimp_ros.io.bags import is_bag
+from pcsimp_ros.io.bags.cut import Cut
 from pcsimp_ros.io.sizes import size_of
 
 MOST_LISTED_PROBLEMS = 3
@@ -26,6 +27,7 @@ USAGE = "IN"
 def configure(parser: argparse.ArgumentParser) -> None:
     """Adds the command's arguments."""
     shared.add_input(parser)
+    shared.add_cut(parser)
     batch.add_arguments(parser)
 
 
@@ -38,8 +40,9 @@ def run(options: argparse.Namespace) -> int:
 def work(options: argparse.Namespace) -> Result:
     """Describes one bag or file."""
     if is_bag(options.input):
-        figures = _show_bag(options.input)
+        figures = _show_bag(options.input, shared.cut_from(options))
     else:
+        shared.refuse_bag_flags(options)
         cloud = files.read(options.input, options.columns)
         _show_file(cloud)
         figures = {"points": len(cloud)}
@@ -99,12 +102,13 @@ class _Summary:
             show(f"    malformed: {count:,}, since {problem}")
 
 
-def _show_bag(path: Path) -> dict[str, int]:
+def _show_bag(path: Path, cut: Cut) -> dict[str, int]:
     from pcsimp_ros.cli.bags import open_bag  # This needs the bag libraries.
 
     summaries: dict[object, _Summary] = defaultdict(_Summary)
-    with open_bag(path) as bag:
-        lidar = [topic for topic in bag.topics if bag.is_lidar(topic)]
+    with open_bag(path, cut) as bag:
+        lidar = [topic for topic in bag.topics if topic.is_lidar]
+        twins = bag.twins_of(bag.lidar_topics()) if any(topic.count for topic in lidar) else {}
         for message in progress(bag.messages(lidar), sum(topic.count for topic in lidar)):
             summary = summaries[message.topic]
             try:
@@ -113,6 +117,10 @@ def _show_bag(path: Path) -> dict[str, int]:
                 summary.malformed[str(error)] += 1
     for topic in sorted(bag.topics, key=lambda topic: (topic not in lidar, topic.name)):
         show(f"{topic.name}: {topic.count:,} x {topic.type}")
+        if topic.compression:
+            show(f"    compression: {topic.compression}")
+        if topic.count and topic in twins:
+            show(f"    It repeats {twins[topic].name}, which is taken in its place.")
         summaries[topic].show()
     if not lidar:
         show("There is no PointCloud2 or LaserScan topic.")

@@ -22,7 +22,7 @@ COMMANDS = {
     "simplify": "Reduce a file or a bag.",
     "map": "Build a map of bounded size from a recording.",
     "compress": "Compress a file, a folder of tiles, or the clouds of a bag.",
-    "convert": "Write every point of a file in another format.",
+    "convert": "Write a file in another format, or a bag as plain clouds or as files.",
     "compare": "Measure errors beside a voxel grid, random and farthest-point sampling.",
     "check": "Replay a bag, and hold its frames or its map to a reference or to limits.",
     "play": "Publish a bag's clouds, scans, tf, poses and clock.",

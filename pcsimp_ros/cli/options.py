@@ -9,6 +9,7 @@ from typing import Any
 
 from pcsimp_ros.cloud.records import AXES
 from pcsimp_ros.errors import SettingError
+from pcsimp_ros.io.bags.cut import Cut
 from pcsimp_ros.setting_rules import Group, Rule
 from pcsimp_ros.settings import DEFAULTS, RULES, Settings, names_in
 
@@ -19,6 +20,7 @@ PRECISIONS = names_in(Group.FILES) - {"map_bytes", "max_error"}
 MAPPING = METHOD | names_in(Group.MAP, Group.FILES) | {"pose_wait", "max_message_points"}
 MAPPING |= names_in(Group.FILTERS) - {"target_frame", "merge"}
 MAP_ALIASES = {"map_frame": "--frame", "map_bytes": "--bytes"}
+CUT_FLAGS = ("start_time", "duration")
 
 
 def add_settings(
@@ -31,6 +33,11 @@ def add_settings(
         wanted = [name for name, rule in RULES.items() if name in names and rule.group is group]
         section = parser.add_argument_group(group.value)
         for name in wanted:
+            if name == "start":  # It shares its flag with the start of a cut.
+                words = RULES[name].choices
+                parser.set_defaults(start_words=words)
+                section.description = f"--start {'|'.join(words)}: {RULES[name].help}"
+                continue
             flags = [f"--{name.replace('_', '-')}"]
             if aliases and name in aliases:
                 flags.insert(0, aliases[name])
@@ -43,6 +50,19 @@ class _Join(argparse.Action):
 
     def __call__(self, _: Any, options: argparse.Namespace, words: Any, __: Any = None) -> None:
         setattr(options, self.dest, " ".join(words))
+
+
+class _Start(argparse.Action):
+    """A number is where a cut of a bag starts, and a word is the k-means' setting `start`."""
+
+    def __call__(self, _: Any, options: argparse.Namespace, text: Any, __: Any = None) -> None:
+        if text in getattr(options, "start_words", ()):
+            options.start = text
+            return
+        try:
+            options.start_time = Cut(start=float(text)).start
+        except ValueError as error:
+            raise argparse.ArgumentError(self, f"must be 0 or more seconds, not {text}") from error
 
 
 def _flag_details(rule: Rule, default: Any) -> dict[str, Any]:
@@ -88,15 +108,34 @@ def add_bag(parser: argparse.ArgumentParser) -> None:
 
 
 def add_topics(parser: argparse.ArgumentParser) -> None:
-    """Adds the flag that chooses any number of a bag's LiDAR topics."""
+    """Adds the flags that choose any number of a bag's LiDAR topics, and a part of its time."""
     text = "Take this cloud or scan topic. The flag may be repeated. By default all are taken."
     parser.add_argument("--topic", action="append", default=[], metavar="T", help=text)
+    add_cut(parser)
 
 
 def add_one_topic(parser: argparse.ArgumentParser) -> None:
     """Adds the flag that chooses one of a bag's LiDAR topics."""
     text = "Take this topic of the bag. By default it is the one with the most data."
     parser.add_argument("--topic", metavar="T", help=text)
+
+
+def add_cut(parser: argparse.ArgumentParser) -> None:
+    """Adds the flags that choose a part of a bag's time."""
+    add_start(parser)
+    text = "Read only this many seconds of a bag. Its static transforms are kept."
+    parser.add_argument("--duration", type=positive, metavar="S", help=text)
+
+
+def add_start(parser: argparse.ArgumentParser) -> None:
+    """Adds the flag that passes over the start of a bag."""
+    text = "Start this many seconds after a bag's first message."
+    parser.add_argument("--start", dest="start_time", action=_Start, metavar="S", help=text)
+
+
+def cut_from(options: argparse.Namespace) -> Cut:
+    """Returns the part of a bag that the command line chooses."""
+    return Cut(options.start_time or 0, options.duration)
 
 
 def add_map_inputs(parser: argparse.ArgumentParser) -> None:
@@ -107,19 +146,31 @@ def add_map_inputs(parser: argparse.ArgumentParser) -> None:
     add_columns(parser)
 
 
-def add_bag_output(parser: argparse.ArgumentParser) -> None:
-    """Adds the flags of a command that writes a bag."""
+def add_storage(parser: argparse.ArgumentParser) -> None:
+    """Adds the flag of a command that writes a bag."""
     text = "Store a bag in this way. The default is mcap, but Humble needs a plugin for that."
     parser.add_argument("--storage", choices=("mcap", "sqlite3"), help=text)
+
+
+def add_bag_output(parser: argparse.ArgumentParser) -> None:
+    """Adds the flags of a command that writes a bag with its clouds and scans reduced."""
+    add_storage(parser)
     text = "Leave a bag's scans out, so that only the points kept of them remain."
     parser.add_argument("--replace-scans", action="store_true", help=text)
 
 
 def refuse_bag_flags(options: argparse.Namespace, *names: str) -> None:
     """Raises an error if one of these flags, or one that every bag has, is given for a file."""
-    for name in ("topic", "storage", "replace_scans", *names):
-        if getattr(options, name):
-            raise SettingError(f"--{name.replace('_', '-')} is for bags; leave it out")
+    of_every_bag = ("topic", "storage", "replace_scans", *CUT_FLAGS)
+    refuse_flags(options, (*of_every_bag, *names), "is for bags")
+
+
+def refuse_flags(options: argparse.Namespace, names: Collection[str], why: str) -> None:
+    """Raises an error if one of these flags is given, since it would have no effect."""
+    for name in names:
+        if getattr(options, name, None):
+            flag = "start" if name == "start_time" else name.replace("_", "-")
+            raise SettingError(f"--{flag} {why}; leave it out")
 
 
 def add_force(parser: argparse.ArgumentParser) -> None:

@@ -7,7 +7,12 @@ from contextlib import suppress
 from pcsimp_ros.cli import options as shared
 from pcsimp_ros.cli.bags import open_bag
 from pcsimp_ros.cli.console import say, show
+from pcsimp_ros.io.bags.plain import plain_topics, with_plain_clouds
+from pcsimp_ros.io.bags.reader import Bag
+from pcsimp_ros.io.bags.topics import Topic
 from pcsimp_ros.io.messages import LIDAR_TYPES
+from pcsimp_ros.ros.messages import is_installed
+from pcsimp_ros.settings import DEFAULT_SETTINGS
 
 DISCOVERY = 3.5
 """Seconds for subscribers to find us, and those who pass our data on. Fast DDS can take 3."""
@@ -36,9 +41,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     """Runs the command and returns its exit code."""
-    with open_bag(options.input) as bag:
-        lidar = bag.lidar_topics(options.topic)
-        topics = [t for t in bag.topics if t.count and (t in lidar or t.type not in LIDAR_TYPES)]
+    with open_bag(options.input, shared.cut_from(options)) as bag:
+        topics, plain = _topics_to_play(bag, options.topic)
 
         from pcsimp_ros.ros.player import Player, ros_node
 
@@ -47,13 +51,34 @@ def run(options: argparse.Namespace) -> int:
             for name, why in player.skipped.items():
                 say(f"warning: {name} is not played: {why}")
             show("playing " + ", ".join(p.topic_name for p in player.publishers.values()))
+
+            def play_once() -> None:
+                recorded = bag.messages([*player.publishers, *plain])
+                limit = DEFAULT_SETTINGS.max_message_points
+                player.play(with_plain_clouds(bag, recorded, plain, limit), options.rate)
+
             with suppress(KeyboardInterrupt):  # This is the usual way to end a loop.
                 while options.wait and not player.has_listener():
                     time.sleep(POLL_PERIOD)
                 time.sleep(DISCOVERY)
-                player.play(bag.messages(player.publishers), options.rate)
+                play_once()
                 while options.loop and player.publishers:
                     time.sleep(PAUSE_BETWEEN_LOOPS / options.rate)
-                    player.play(bag.messages(player.publishers), options.rate)
+                    play_once()
                 player.finish()
     return 0
+
+
+def _topics_to_play(bag: Bag, names: list[str]) -> tuple[list[Topic], dict[Topic, Topic]]:
+    """Returns the topics to publish, and the plain topic of each one that has to be converted.
+
+    Compressed clouds are published both as they are and as plain ones. A Livox topic can have only
+    one type, which is its own where the driver's package is installed.
+    """
+    lidar = [topic for topic in bag.lidar_topics(names) if topic.count]
+    twins = [] if names else [twin for twin in bag.twins_of(lidar) if twin.count]
+    others = [topic for topic in bag.topics if topic.count and topic.type not in LIDAR_TYPES]
+    recorded = [topic for topic in lidar + twins if is_installed(topic.type)]
+    taken = {topic.name for topic in recorded}
+    plain = {own: new for own, new in plain_topics(lidar).items() if new.name not in taken}
+    return list(dict.fromkeys([*recorded, *plain.values(), *others])), plain

@@ -1,15 +1,14 @@
 """Plays one topic of a bag through the real node, in another process, and collects the answers."""
 
-import itertools
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pcsimp_ros.cloud.header import SECOND
 from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.errors import InputError, PcsimpError
+from pcsimp_ros.io.bags.plain import plain_topics, with_plain_clouds
 from pcsimp_ros.io.bags.reader import Bag
 from pcsimp_ros.io.bags.topics import Message, Topic
 from pcsimp_ros.io.messages import CLOUD, CLOUD_TYPES, LIDAR_TYPES
@@ -19,6 +18,7 @@ from pcsimp_ros.ros.launcher import keep_local, node_process, wait_for
 from pcsimp_ros.ros.markers import MARKERS
 from pcsimp_ros.ros.messages import message_class
 from pcsimp_ros.ros.player import Player, ros_node, spinning
+from pcsimp_ros.settings import MOST_POINTS
 
 DISCOVERY_TIME = 1.0
 """Seconds for the node to discover us too, after we have discovered it."""
@@ -45,7 +45,10 @@ class RoundTrip:
     """What was sent to the node, and what it published."""
 
     def __init__(self, topic: Topic) -> None:
-        self._topic = topic
+        self._recorded = topic
+        self._plain = plain_topics([topic])
+        self._topic = self._plain.get(topic, topic)
+        """What is sent. As a plain cloud, it needs no further message package."""
         self.sent: list[Sent] = []
         self.points_in = 0
         self.sample: tuple[int, PointCloud] | None = None
@@ -53,12 +56,11 @@ class RoundTrip:
         self.clouds: list[Received] = []
         self.markers: list[Received] = []
 
-    def run(self, bag: Bag, seconds: float, parameters: Mapping[str, Any], log: Path) -> None:
-        """Plays the start of the topic at its own speed, with the bag's poses."""
+    def run(self, bag: Bag, parameters: Mapping[str, Any], log: Path) -> None:
+        """Plays the topic at its own speed, with the bag's poses."""
         with self._connected_player(bag, parameters, log) as player:
-            end = next(bag.messages([self._topic])).time + seconds * SECOND
-            messages = bag.messages(player.publishers)
-            player.play(itertools.takewhile(lambda m: m.time <= end, messages), 1.0, self._note)
+            recorded = bag.messages([self._recorded, *player.publishers])
+            player.play(with_plain_clouds(bag, recorded, self._plain, MOST_POINTS), 1.0, self._note)
             wait_for(self._is_answered, "the node's answers", ANSWER_TIME)
             player.finish()
 

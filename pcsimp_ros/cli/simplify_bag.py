@@ -6,19 +6,18 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from pcsimp_ros.cli import recipe
-from pcsimp_ros.cli.bags import open_bag
+from pcsimp_ros.cli.bags import check_folder_name, open_bag, topics_to_copy
 from pcsimp_ros.cli.console import progress, say, show
 from pcsimp_ros.cli.outputs import warn_of_gap
 from pcsimp_ros.cli.results import Result
-from pcsimp_ros.errors import InputError, OutputError
+from pcsimp_ros.errors import InputError
 from pcsimp_ros.frames.answer import Answer
 from pcsimp_ros.frames.flat_scan import scan_values
 from pcsimp_ros.io.atomic import staged
-from pcsimp_ros.io.bags import BAG_SUFFIXES
 from pcsimp_ros.io.bags.topics import Message, Topic, encode
 from pcsimp_ros.io.bags.writer import write_bag
 from pcsimp_ros.io.compressed import COMPRESSED, compressed_values
-from pcsimp_ros.io.files.formats import FORMATS
+from pcsimp_ros.io.livox import LIVOX_TYPES
 from pcsimp_ros.io.messages import CLOUD, CLOUD_TYPES, SCAN, message_values
 from pcsimp_ros.io.sizes import size_of
 from pcsimp_ros.replay import MERGED_TOPIC, Replay, Replayed, output_name
@@ -36,6 +35,8 @@ class _Output:
     clouds: Topic
     markers: Topic | None = None
     scans: Topic | None = None
+    copies_unread: bool = True
+    """Whether a malformed message is copied. It cannot be if its topic has changed its type."""
     drawer: TreeMarkers = field(default_factory=TreeMarkers)
     frames: int = 0
     points_in: int = 0
@@ -50,19 +51,16 @@ def simplify_bag(options: argparse.Namespace) -> Result:
     """Writes a copy of the bag in which the LiDAR topics are reduced."""
     made_with = recipe.Recipe.of(options)
     settings = made_with.as_settings()
-    if options.output.suffix.lower() in (*FORMATS, *BAG_SUFFIXES):
-        raise OutputError(
-            f"a bag is written as a rosbag2 folder, so {options.output} needs a name without "
-            f"{options.output.suffix}; for one cloud from a bag, use pcsimp map"
-        )
-    with open_bag(options.input) as bag:
+    check_folder_name(options.output)
+    with open_bag(options.input, made_with.as_cut()) as bag:
         lidar = bag.lidar_topics(options.topic)
-        topics = list(bag.topics)
+        copied = topics_to_copy(bag, lidar)
+        topics = list(copied)
         outputs = _plan_outputs(lidar, topics, options, settings)
         scans = [topic for topic in lidar if topic.type not in CLOUD_TYPES]
         replaced = set(lidar) if options.replace_scans else set(lidar) - set(scans)
         distinct = list({output.source: output for output in outputs.values()}.values())
-        messages = progress(bag.messages(), sum(topic.count for topic in bag.topics))
+        messages = progress(bag.messages(copied), sum(topic.count for topic in copied))
         with staged(options.output, replace=options.force) as draft:
             steps = Replay(bag, lidar, settings, compress=options.compress).run(messages)
             written = _output_messages(steps, outputs, replaced, settings)
@@ -72,8 +70,9 @@ def simplify_bag(options: argparse.Namespace) -> Result:
                 if output.unplaced and not output.frames:
                     reason = next(iter(output.unplaced))
                     raise InputError(f"no frame of {output.source} could be placed: {reason}")
-    for what in sorted(bag.uncopied):
-        say(f"warning: the {what} of {bag.path} were not copied")
+                if output.unread and not output.frames and not output.copies_unread:
+                    reason = next(iter(output.unread))
+                    raise InputError(f"no message of {output.source} can be read: {reason}")
     for output in distinct:
         _report(output, settings)
     before, after = size_of(options.input), size_of(options.output)
@@ -88,7 +87,8 @@ def simplify_bag(options: argparse.Namespace) -> Result:
 
 
 def _report(output: _Output, settings: Settings) -> None:
-    for problems, fate in (output.unread, "copied unreduced"), (output.unplaced, "left out"):
+    fate_of_unread = "copied unreduced" if output.copies_unread else "left out"
+    for problems, fate in (output.unread, fate_of_unread), (output.unplaced, "left out"):
         if problems:
             say(
                 f"warning: {problems.total():,} of {output.source} were {fate}; "
@@ -106,7 +106,7 @@ def _report(output: _Output, settings: Settings) -> None:
 def _plan_outputs(
     lidar: list[Topic], topics: list[Topic], options: argparse.Namespace, settings: Settings
 ) -> dict[Topic, _Output]:
-    """Returns each LiDAR topic's output, and appends the new topics to `topics`."""
+    """Returns each LiDAR topic's output, and makes `topics` those of the new bag."""
 
     def add_topic(name: str, msgtype: str, qos: str = "") -> Topic:
         if any(topic.name == name for topic in topics):
@@ -120,17 +120,21 @@ def _plan_outputs(
         name = output_name(topic, settings, is_compressed=options.compress)
         msgtype = COMPRESSED if options.compress else CLOUD
         is_in_place = name == topic.name and not settings.merge
+        changes_type = is_in_place and topic.type in LIVOX_TYPES
+        if changes_type:
+            topics.remove(topic)
         return _Output(
             source,
-            topic if is_in_place else add_topic(name, msgtype, topic.qos),
+            topic if is_in_place and not changes_type else add_topic(name, msgtype, topic.qos),
             add_topic(f"{stem}/clusters", MARKERS) if options.markers else None,
             add_topic(f"{stem}/scan", SCAN, topic.qos) if options.scan else None,
+            copies_unread=not changes_type,
         )
 
     if settings.merge:
         names = " and ".join(topic.name for topic in lidar)
         return dict.fromkeys(lidar, plan(names, lidar[0], MERGED_TOPIC.rpartition("/")[0]))
-    return {topic: plan(topic.name, topic, topic.name) for topic in lidar}
+    return {topic: plan(topic.name, topic, topic.plain_name) for topic in lidar}
 
 
 def _output_messages(
@@ -142,7 +146,7 @@ def _output_messages(
     for step in steps:
         message = step.message
         output = outputs.get(message.topic)
-        if message.topic not in replaced or step.unread:
+        if message.topic not in replaced or (step.unread and output and output.copies_unread):
             yield message
         if output and step.answer:
             yield from _answers(step, step.answer, output, settings)

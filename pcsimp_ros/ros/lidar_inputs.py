@@ -11,6 +11,7 @@ from rclpy.node import Node
 
 from pcsimp_ros.io.messages import CLOUD_TYPES, MULTI_ECHO_SCAN, SCAN
 from pcsimp_ros.ros import qos
+from pcsimp_ros.ros.messages import is_installed
 from pcsimp_ros.ros.transit import Losses
 from pcsimp_ros.ros.workarounds.reader import Reader
 from pcsimp_ros.settings import Settings
@@ -51,7 +52,8 @@ class LidarInputs:
             profile = qos.profile(DEPTHS[kind], keep_all=settings.lossless)
             take = self._take_scan if kind == "scan" else receive
             callback = partial(take, node.resolve_topic_name(name))
-            source = qos.Input(reader, TYPES[kind], name, profile, callback, on_losses, has_room)
+            types = [msgtype for msgtype in TYPES[kind] if is_installed(msgtype)]
+            source = qos.Input(reader, types, name, profile, callback, on_losses, has_room)
             self.inputs.append(source)
             undo.callback(source.close)
 

@@ -2,6 +2,7 @@
 
 import array
 from functools import cache
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,11 @@ def message_class(msgtype: str) -> Any:
     """Returns rclpy's class for `package/msg/Name` or `package/Name`."""
     package, *_, name = msgtype.split("/")
     return getattr(need(f"{package}.msg"), name)
+
+
+def is_installed(msgtype: str) -> bool:
+    """Returns whether the package of this message type can be imported."""
+    return find_spec(msgtype.partition("/")[0]) is not None
 
 
 @cache

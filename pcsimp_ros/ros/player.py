@@ -97,10 +97,15 @@ class Player:
         rate: float,
         before_sending: Callable[[Message], None] = lambda _: None,
     ) -> None:
-        """Publishes the messages `rate` times as fast as they were recorded."""
+        """Publishes the messages `rate` times as fast as they were recorded.
+
+        Those of topics that it has no publisher for are passed over.
+        """
         start_time = time.monotonic()
         first_recorded = None
         for message in messages:
+            if message.topic not in self._senders:
+                continue
             if first_recorded is None:
                 start_time, first_recorded = time.monotonic(), message.time
             due = start_time + (message.time - first_recorded) / SECOND / rate

@@ -1,0 +1,7 @@
+cmake_minimum_required(VERSION 3.20)
+project(livox_ros_driver2)
+find_package(ament_cmake REQUIRED)
+find_package(std_msgs REQUIRED)
+find_package(rosidl_default_generators REQUIRED)
+rosidl_generate_interfaces(${PROJECT_NAME} msg/CustomPoint.msg msg/CustomMsg.msg DEPENDENCIES std_msgs)
+ament_package()
