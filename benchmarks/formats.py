@@ -12,15 +12,16 @@ import sys
 import tempfile
 from collections.abc import Callable
 from contextlib import redirect_stderr, redirect_stdout
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import DracoPy
 import numpy as np
 import zstandard
-from rosbags.highlevel import AnyReader
+from rosbags.rosbag1 import Reader as Ros1Reader
 from rosbags.rosbag1 import Writer as Ros1Writer
+from rosbags.rosbag2 import Reader
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 import pcsimp_ros
@@ -93,23 +94,31 @@ def record(path: Path, kind: tuple[str, str, bytes], frames: int) -> Path:
     return path
 
 
-def record_ros1(path: Path, kind: tuple[str, str, bytes], frames: int) -> Path:
-    name, msgtype, data = kind
+@cache
+def ros1_types() -> Any:
     types = get_typestore(Stores.ROS1_NOETIC)
     for part, definition in livox.DEFINITIONS.items():
         types.register(get_types_from_msg(definition, f"{livox.PACKAGES[0]}/msg/{part}"))
+    return types
+
+
+def record_ros1(path: Path, kind: tuple[str, str, bytes], frames: int) -> Path:
+    name, msgtype, data = kind
     converted = standard_types().cdr_to_ros1(data, msgtype)
     with Ros1Writer(path) as writer:
-        connection = writer.add_connection(name, msgtype, typestore=types)
+        connection = writer.add_connection(name, msgtype, typestore=ros1_types())
         for n in range(frames):
             writer.write(connection, n * PERIOD, converted)
     return path
 
 
 def with_rosbags(path: Path, start: int | None = None) -> None:
-    with AnyReader([path], default_typestore=standard_types()) as reader:
+    """The types are parsed beforehand, as ours are."""
+    is_ros1 = path.suffix == ".bag"
+    deserialize = ros1_types().deserialize_ros1 if is_ros1 else standard_types().deserialize_cdr
+    with (Ros1Reader if is_ros1 else Reader)(path) as reader:
         for connection, _, data in reader.messages(start=start):
-            reader.deserialize(data, connection.msgtype)
+            deserialize(data, connection.msgtype)
 
 
 def with_open_bag(path: Path, start: float = 0) -> None:

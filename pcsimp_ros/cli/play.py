@@ -76,7 +76,11 @@ def _topics_to_play(bag: Bag, names: list[str]) -> tuple[list[Topic], dict[Topic
     one type, which is its own where the driver's package is installed.
     """
     lidar = [topic for topic in bag.lidar_topics(names) if topic.count]
-    twins = [] if names else [twin for twin in bag.twins_of(lidar) if twin.count]
+    twins = [
+        twin
+        for twin, own in bag.twins_of(lidar).items()
+        if twin.count and not names and twin.name != own.plain_name
+    ]
     others = [topic for topic in bag.topics if topic.count and topic.type not in LIDAR_TYPES]
     recorded = [topic for topic in lidar + twins if is_installed(topic.type)]
     taken = {topic.name for topic in recorded}

@@ -16,7 +16,7 @@ from pcsimp_ros.frames.flat_scan import scan_values
 from pcsimp_ros.io.atomic import staged
 from pcsimp_ros.io.bags.topics import Message, Topic, encode
 from pcsimp_ros.io.bags.writer import write_bag
-from pcsimp_ros.io.compressed import COMPRESSED, compressed_values
+from pcsimp_ros.io.compressed import COMPRESSED, FORMAT, compressed_values
 from pcsimp_ros.io.livox import LIVOX_TYPES
 from pcsimp_ros.io.messages import CLOUD, CLOUD_TYPES, SCAN, message_values
 from pcsimp_ros.io.sizes import size_of
@@ -134,7 +134,8 @@ def _plan_outputs(
     if settings.merge:
         names = " and ".join(topic.name for topic in lidar)
         return dict.fromkeys(lidar, plan(names, lidar[0], MERGED_TOPIC.rpartition("/")[0]))
-    return {topic: plan(topic.name, topic, topic.plain_name) for topic in lidar}
+    stems = {t: t.name if t.compression == FORMAT else t.plain_name for t in lidar}
+    return {topic: plan(topic.name, topic, stem) for topic, stem in stems.items()}
 
 
 def _output_messages(

@@ -15,7 +15,7 @@ from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.cloud.records import AXES
 from pcsimp_ros.codec.api import COMPRESS_SETTINGS, as_region
 from pcsimp_ros.core.cloud import as_floats
-from pcsimp_ros.errors import InputError, OutputError
+from pcsimp_ros.errors import InputError, OutputError, SettingError
 from pcsimp_ros.io import files
 from pcsimp_ros.io.bags import is_bag
 from pcsimp_ros.io.files.folders import cloud_files, read_tiles
@@ -32,6 +32,8 @@ def read(path: str | PathLike[str], *, columns: Sequence[str] = (), region: Any 
     What cannot be read raises an InputError.
     """
     path = Path(path)
+    if isinstance(columns, str):
+        raise SettingError(f"columns must be a list of names, not the one text {columns!r}")
     tiles = cloud_files(path)
     if not tiles and is_bag(path):
         raise InputError(

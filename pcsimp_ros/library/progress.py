@@ -14,7 +14,8 @@ def with_progress(
     """Passes on the items. With `shown` None, there is a bar only if stderr is a terminal."""
     if shown is False:
         return items
-    bar: Iterable[Item] = need("tqdm.auto").tqdm(
+    tqdm = need("tqdm.auto" if shown else "tqdm")  # The first can draw in a notebook too.
+    bar: Iterable[Item] = tqdm.tqdm(
         items, total=total, unit=f" {unit}", disable=False if shown else None, leave=False
     )
     return bar

@@ -89,6 +89,7 @@ def test_a_coordinate_system_is_kept_until_the_cloud_is_changed(tmp_path):
     [
         (lambda: read("absent.pcd"), InputError, "No such file"),
         (lambda: read("bag"), InputError, "use open_bag"),
+        (lambda: read("a.csv", columns="x,y,z"), SettingError, "a list of names"),
         (lambda: write("a.jpg", XYZ), OutputError, "must end in"),
         (lambda: write("a.pcd", XYZ[:, :2]), InputError, r"must be \(N, 3\)"),
         (lambda: write("a.pcd", XYZ, {"ring": [1, 2]}), InputError, "each of the 500 points"),

@@ -58,7 +58,10 @@ def playing(graph, bag, *flags):
 
 
 def test_play_publishes_a_cut_of_a_compressed_bag_as_plain_clouds_too(graph, tmp_path, pcsimp):
-    pcsimp("compress", bags.record(tmp_path / "a", bags.frames(5, "points")), "-o", tmp_path / "b")
+    # compress leaves a malformed frame on the plain topic, which must not stand in for the rest.
+    malformed = "points", CLOUD, messages.STAMP + 2 * 10**8, messages.cloud(room(9), width=10)
+    source = bags.record(tmp_path / "a", [*bags.frames(5, "points"), malformed])
+    pcsimp("compress", source, "-o", tmp_path / "b")
     with playing(graph, tmp_path / "b", "--start", "0.2", "--duration", "0.2"):
         plain, compressed = graph.listen("points"), graph.listen("points/compressed", COMPRESSED)
         graph.until(lambda: len(plain) > 3 and compressed)
