@@ -13,7 +13,7 @@ from pcsimp_ros.frames.answer import Answer, answer
 from pcsimp_ros.frames.flow import FrameFlow, Placed, needs_poses
 from pcsimp_ros.io.bags.reader import Bag
 from pcsimp_ros.io.bags.topics import Message, Topic
-from pcsimp_ros.io.compressed import COMPRESSED
+from pcsimp_ros.io.compressed import FORMAT
 from pcsimp_ros.io.messages import CLOUD_TYPES
 from pcsimp_ros.settings import Settings, cores
 
@@ -47,8 +47,10 @@ def output_name(topic: Topic, settings: Settings, *, is_compressed: bool = False
     """Returns the topic of the reduced clouds: a cloud's own, or one beneath its name."""
     if settings.merge:
         return f"{MERGED_TOPIC}/compressed" if is_compressed else MERGED_TOPIC
-    name = topic.name if topic.type in CLOUD_TYPES else f"{topic.name}/points"
-    return f"{name}/compressed" if is_compressed and topic.type != COMPRESSED else name
+    if topic.compression == FORMAT:
+        return topic.name
+    name = topic.plain_name if topic.type in CLOUD_TYPES else f"{topic.name}/points"
+    return f"{name}/compressed" if is_compressed else name
 
 
 class Replay:
@@ -109,7 +111,7 @@ class Replay:
 
         def work() -> None:
             last.answer = answer(group, self._settings)
-            is_one_already = last.message.topic.type == COMPRESSED and not self._settings.merge
+            is_one_already = last.message.topic.compression == FORMAT and not self._settings.merge
             if self._compress or is_one_already:
                 last.compressed = encode(last.answer.reduced.cloud, self._settings).data
 

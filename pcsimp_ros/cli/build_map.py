@@ -11,6 +11,7 @@ from pcsimp_ros.mapping.from_files import feed_files
 from pcsimp_ros.mapping.mapper import FILTERED_OUT, OUT_OF_RANGE, Mapper
 from pcsimp_ros.mapping.saving import load_map
 from pcsimp_ros.mapping.snapshot import MapState
+from pcsimp_ros.poses.buffer import ODOMETRY, POSE, TF
 from pcsimp_ros.poses.trajectory import Trajectory, read_trajectory
 
 MOST_LISTED_PROBLEMS = 5
@@ -26,13 +27,13 @@ def build_map(options: argparse.Namespace, recipe: Recipe) -> tuple[Mapper, MapS
         for note in load_map(options.extend, mapper):
             say(f"note: {note}")
     if frames := frame_files(options.input, besides=options.trajectory):
-        if recipe.topics or settings.pose_topic or settings.trajectory_topic:
+        if recipe.topics or recipe.times or settings.pose_topic or settings.trajectory_topic:
             raise SettingError(
-                "a folder of frames has no topics; leave out the flags that name one"
+                "a folder of frames is no bag; leave out --start, --duration and any topic"
             )
         feed_files(frames, trajectory, mapper, options.columns, progress)
     else:
-        _feed_bag(options.input, recipe.topics, mapper, trajectory)
+        _feed_bag(options.input, recipe, mapper, trajectory)
     _check_outcome(mapper, drops, options.extend)
     state = mapper.state()
     if mapper.builder.has_slam_route and not state.follows_trajectory:
@@ -42,12 +43,12 @@ def build_map(options: argparse.Namespace, recipe: Recipe) -> tuple[Mapper, MapS
     return mapper, state
 
 
-def _feed_bag(path: Path, topics: list[str], mapper: Mapper, trajectory: Trajectory | None) -> None:
+def _feed_bag(path: Path, recipe: Recipe, mapper: Mapper, trajectory: Trajectory | None) -> None:
     from pcsimp_ros.cli.bags import open_bag  # These need the bag libraries.
     from pcsimp_ros.mapping.from_bag import BagFeeder
 
-    with open_bag(path) as bag:
-        feeder = BagFeeder(bag, bag.lidar_topics(topics), mapper, trajectory)
+    with open_bag(path, recipe.as_cut(), (TF, ODOMETRY, POSE)) as bag:
+        feeder = BagFeeder(bag, bag.lidar_topics(recipe.topics), mapper, trajectory)
         feeder.run(progress)
     for (name, problem), count in feeder.unread.most_common(MOST_LISTED_PROBLEMS):
         say(f"warning: {count:,} messages of {name} were left out: {problem}")

@@ -99,11 +99,12 @@ class Reader:
 
     def _take(self, source: Source) -> None:
         subscription = source.subscription
+        takes_bytes = self._takes_bytes or subscription.raw
         for _ in range(1 if source.has_room else BURST):
-            taken = subscription.handle.take_message(subscription.msg_type, self._takes_bytes)
+            taken = subscription.handle.take_message(subscription.msg_type, takes_bytes)
             if taken is None:
                 return
             message, metadata = taken
-            if self._takes_bytes:
+            if takes_bytes and not subscription.raw:
                 message = deserialize_message(message, subscription.msg_type)
             source.receive(message, metadata)
