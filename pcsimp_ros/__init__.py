@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from pcsimp_ros.library.bags import Recording, open_bag
     from pcsimp_ros.library.cloud import Cloud
     from pcsimp_ros.library.files import read, write
+    from pcsimp_ros.library.maps import Mapper, build_map
     from pcsimp_ros.library.warning import PcsimpWarning
 
 __version__ = "0.2.0"
@@ -18,12 +19,14 @@ __all__ = [
     "Clusters",
     "Decompressed",
     "InputError",
+    "Mapper",
     "OutputError",
     "PcsimpError",
     "PcsimpWarning",
     "Recording",
     "Result",
     "SettingError",
+    "build_map",
     "compress",
     "decompress",
     "density_kmeans",
@@ -39,6 +42,7 @@ _NAMES_BY_MODULE = {
     "library.bags": ("Recording", "open_bag"),
     "library.cloud": ("Cloud",),
     "library.files": ("read", "write"),
+    "library.maps": ("Mapper", "build_map"),
     "library.warning": ("PcsimpWarning",),
 }
 

@@ -24,6 +24,6 @@ def brief(error: Exception) -> str:
     return str(error)[:_LONGEST_QUOTE] or type(error).__name__
 
 
-def describe(error: Exception) -> str:
+def describe(error: BaseException) -> str:
     """Returns the message of an error that we raised, or all that is known of any other."""
     return str(error) if isinstance(error, PcsimpError) else repr(error)

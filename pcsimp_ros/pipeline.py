@@ -10,10 +10,8 @@ import numpy as np
 
 from pcsimp_ros.arrays import Bools, Floats
 from pcsimp_ros.cloud import filters
-from pcsimp_ros.cloud.attributes import standard_attributes
 from pcsimp_ros.cloud.outliers import is_outlier
 from pcsimp_ros.cloud.point_cloud import PointCloud
-from pcsimp_ros.cloud.point_times import UnusableTimesError, point_times
 from pcsimp_ros.cloud.records import Columns
 from pcsimp_ros.cloud.rewriting import moved
 from pcsimp_ros.core.api import Result, simplify_with
@@ -38,6 +36,9 @@ class Placement(NamedTuple):
     """One transform, or several evenly spread over the sweep."""
     places: Floats | None = None
     """Where each point's time lies among those."""
+    base_frame: str = ""
+    base_from_cloud: Transform | None = None
+    """Where the sensor is on the robot, if tf says so. A level scan needs this."""
 
 
 NOT_PLACED = Placement()
@@ -54,13 +55,16 @@ class Prepared:
     placement: Placement = NOT_PLACED
 
 
-def prepare(given: PointCloud, placement: Placement, settings: Settings) -> Prepared:
-    """Runs the stages that come before simplifying. By default none is on."""
+def prepare(
+    given: PointCloud, placement: Placement, settings: Settings, passes: Bools | None = None
+) -> Prepared:
+    """Runs the stages that come before simplifying. `passes` is the filters' result, if known."""
     if not (settings.filters or placement.target_from_cloud or settings.target_frame):
-        return Prepared(given, given)
+        return Prepared(given, given, None, placement)
 
     # Filter: no-returns must go before the cloud is moved, or they would become points.
-    passes = passing(given, placement.box_from_cloud, settings)
+    if passes is None:
+        passes = passing(given, placement.box_from_cloud, settings)
     rows = np.flatnonzero(passes)
     cloud = given.take(rows)
 
@@ -82,6 +86,8 @@ def passing(cloud: PointCloud, box_from_cloud: Transform | None, settings: Setti
         is_kept &= ~filters.is_veiling(xyz, settings.veiling_angle, cloud.scan.angle_increment)
     if settings.crop_range:
         is_kept &= filters.is_in_box(filters.ranges_of(xyz)[:, None], settings.crop_range)
+    if settings.crop_angles:
+        is_kept &= ~filters.is_in_sectors(xyz, settings.crop_angles)
     boxed = box_from_cloud.apply(xyz) if box_from_cloud else xyz
     if settings.crop_box:
         is_kept &= filters.is_in_box(boxed, settings.crop_box)
@@ -106,35 +112,6 @@ def reduce(cloud: PointCloud, settings: Settings) -> Reduced:
     if settings.cluster_fields and (cloud.layout is None or cloud.layout.fields):
         kept = kept.with_columns(_cluster_columns(result))
     return Reduced(kept, result)
-
-
-def prepare_for_map(cloud: PointCloud, *, with_times: bool) -> tuple[PointCloud, str]:
-    """Cuts a frame down to what the map needs. Also returns why its times are unusable, if so."""
-    # Filter: no-returns must go before the cloud is moved, or they would trace the robot's path.
-    cloud = filters.valid_points(cloud)
-
-    # Read the times: a scan has them already, and a cloud may have a field with them.
-    times, problem = None, ""
-    if with_times:
-        try:
-            times = cloud.times if cloud.scan else point_times(cloud)
-        except UnusableTimesError as error:
-            problem = str(error)
-
-    # Strip: the map keeps only the coordinates, the intensity and the colour.
-    details = {"header": cloud.header, "times": times, "scan": cloud.scan}
-    return PointCloud.from_xyz(cloud.xyz, standard_attributes(cloud), **details), problem
-
-
-def place(
-    cloud: PointCloud, poses: Transform, places: Floats | None, origin: Floats | None
-) -> PointCloud:
-    """Moves a prepared frame into the map's frame, where its sensor is at `origin`.
-
-    Each point is moved by the pose at its own place among the poses, which de-skews the frame.
-    """
-    xyz = poses.apply(cloud.xyz, places)
-    return PointCloud.from_xyz(xyz, standard_attributes(cloud), header=cloud.header, origin=origin)
 
 
 def _cluster_columns(result: Result) -> Columns:

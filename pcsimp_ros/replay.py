@@ -1,5 +1,6 @@
 """Runs a bag through the pipeline on every core, in order, with few frames in memory."""
 
+import math
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -9,8 +10,11 @@ from dataclasses import dataclass
 from pcsimp_ros.cloud.header import SECOND
 from pcsimp_ros.codec.encoder import encode
 from pcsimp_ros.errors import InputError
-from pcsimp_ros.frames.answer import Answer, answer
-from pcsimp_ros.frames.flow import FrameFlow, Placed, needs_poses
+from pcsimp_ros.frames.answer import Answer, Groups, answer
+from pcsimp_ros.frames.bag_poses import BagPoses
+from pcsimp_ros.frames.frame import Frame
+from pcsimp_ros.frames.front_end import FrontEnd, Output
+from pcsimp_ros.frames.placing import Placed, needs_poses
 from pcsimp_ros.io.bags.reader import Bag
 from pcsimp_ros.io.bags.topics import Message, Topic
 from pcsimp_ros.io.compressed import FORMAT
@@ -57,18 +61,28 @@ class Replay:
     """Reduces the messages of some LiDAR topics, and passes on the rest."""
 
     def __init__(
-        self, bag: Bag, lidar: list[Topic], settings: Settings, *, compress: bool = False
+        self,
+        bag: Bag,
+        lidar: list[Topic],
+        settings: Settings,
+        *,
+        compress: bool = False,
+        for_scans: bool = False,
     ) -> None:
+        """With `for_scans`, tf is read in any case, since it says whether a sensor is level."""
         self._lidar = lidar
         self._compress = compress
         self._workers = settings.threads or cores()
         self._settings = settings.changed(threads=1)
-        self._flow = FrameFlow(settings, [topic.name for topic in lidar], _leave_out)
+        self._placed: list[Placed] = []
+        self._front_end = FrontEnd(self._settings, frames=Output(self._placed.append, _leave_out))
+        self._groups = Groups(settings, [topic.name for topic in lidar])
         self._poses = None
         if needs_poses(settings):
-            from pcsimp_ros.mapping.from_bag import BagPoses  # This loads the whole map.
-
-            self._poses = BagPoses(bag, lidar, settings.pose_topic, self._flow.poses)
+            self._poses = BagPoses(bag, lidar, self._front_end)
+        elif for_scans:
+            with suppress(InputError):  # The bag may have the trees of several robots.
+                self._poses = BagPoses(bag, lidar, self._front_end)
         self.topics = [*lidar, *(self._poses.topics if self._poses else ())]
         """The topics that `run` must be given."""
         self._queued: deque[Replayed] = deque()
@@ -79,14 +93,18 @@ class Replay:
         with ThreadPoolExecutor(self._workers) as pool:
             for message in messages:
                 self._take(message)
-                for group in self._flow.advance(message.time / SECOND):
-                    self._start(group, pool)
+                self._advance(message.time / SECOND, pool)
                 while self._is_oldest_due():
                     yield self._take_oldest()
-            for group in self._flow.advance():
-                self._start(group, pool)
+            self._advance(math.inf, pool)
             while self._queued:
                 yield self._take_oldest()
+
+    def _advance(self, now: float, pool: ThreadPoolExecutor) -> None:
+        self._front_end.advance(now)
+        for group in self._groups.advance(self._placed, now):
+            self._start(group, pool)
+        self._placed.clear()
 
     def _take(self, message: Message) -> None:
         step = Replayed(message)
@@ -98,16 +116,17 @@ class Replay:
                 step.unread = str(error)
             else:
                 step.is_waiting = True
-                self._flow.add(cloud, message.time / SECOND, message.topic.name, step)
+                topic, arrival = message.topic.name, message.time / SECOND
+                self._front_end.add(Frame(cloud, topic, arrival, self._settings, step))
         elif self._poses and message.topic in self._poses.topics:
             with suppress(InputError):
-                is_wanted = self._flow.fixed_frame.needs_odometry_topic
-                self._poses.take(message, wants_odometry=is_wanted)
+                self._poses.take(message)
 
     def _start(self, group: list[Placed], pool: ThreadPoolExecutor) -> None:
-        for frame in group:
+        frames = [placed.frame for placed in group]
+        for frame in frames:
             frame.token.is_waiting = False
-        last: Replayed = max(group, key=lambda frame: frame.arrival).token
+        last: Replayed = max(frames, key=lambda frame: frame.arrival).token
 
         def work() -> None:
             last.answer = answer(group, self._settings)
@@ -115,7 +134,7 @@ class Replay:
             if self._compress or is_one_already:
                 last.compressed = encode(last.answer.reduced.cloud, self._settings).data
 
-        if sum(len(frame.cloud) for frame in group) < FEWEST_POINTS_FOR_A_WORKER:
+        if sum(len(frame.cloud) for frame in frames) < FEWEST_POINTS_FOR_A_WORKER:
             work()
             return
         last.work = pool.submit(work)
@@ -135,5 +154,6 @@ class Replay:
         return step
 
 
-def _leave_out(reason: str, step: Replayed) -> None:
+def _leave_out(frame: Frame, reason: str) -> None:
+    step: Replayed = frame.token
     step.unplaced, step.is_waiting = reason, False

@@ -41,12 +41,16 @@ class Rule:
     """Whether the value may change while the node is configured."""
     lengths: tuple[int, ...] = ()
     """A tuple with one of these lengths holds lower bounds and then upper ones. Others, names."""
+    is_sectors: bool = False
+    """Whether the tuple holds pairs of angles instead, each from `low` to `high`."""
 
     @property
     def allowed(self) -> str:
         """The values that are allowed, in words."""
         if self.choices:
             return " or ".join(self.choices)
+        if self.is_sectors:
+            return f"up to {len(self.lengths)} pairs of angles from {self.low:g} to {self.high:g}"
         if self.kind is tuple:
             counts = " or ".join(map(str, self.lengths))
             return f"{counts} numbers, the lower bounds first" if counts else "a list of names"
@@ -93,6 +97,9 @@ class Rule:
             return None
         if not self.lengths:
             return items if all(isinstance(item, str) for item in items) else None
+        if self.is_sectors:
+            are_angles = all(self.low <= item <= self.high for item in items)
+            return items if are_angles and len(items) in (0, *self.lengths) else None
         half = len(items) // 2
         is_ordered = all(low < high for low, high in zip(items[:half], items[half:], strict=False))
         return items if len(items) in (0, *self.lengths) and is_ordered else None

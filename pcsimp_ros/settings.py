@@ -12,6 +12,7 @@ from pcsimp_ros.setting_rules import Group, Rule, positive_or_unset, setting
 
 MOST_POINTS = 200_000_000
 """The largest cloud that is read or reduced."""
+USUAL_MAP_POINTS = 500_000
 MOST_DEFAULT_THREADS = 4
 """One cloud gains little from more threads, and a robot has other work to do."""
 _DAY = 86_400
@@ -26,6 +27,7 @@ _OTHER_PROGRAMS = {
     r"(lower|upper)_threshold|range_m(in|ax)": "crop_range",
     r"(min|max)_height": "scan_band or crop_box",
     r"(min|max)_angle": "veiling_angle",
+    r"(lower|upper)_angle|angle_m(in|ax)": "crop_angles",
     r"angle_increment": "scan_step",
 }
 """Our names for the parameters of pcl_ros, Autoware, laser_filters and pointcloud_to_laserscan."""
@@ -63,6 +65,16 @@ class Settings:
     crop_range: tuple[float, ...] = setting(
         (), Group.FILTERS, "Keep the points between these two ranges from the sensor.", lengths=(2,)
     )
+    crop_angles: tuple[float, ...] = setting(
+        (),
+        Group.FILTERS,
+        "Drop the points in these sectors around the cloud's z axis. Each pair of angles, in "
+        "degrees from its x axis, gives a sector anticlockwise from the first to the second.",
+        lengths=tuple(range(2, 33, 2)),
+        is_sectors=True,
+        low=-360,
+        high=360,
+    )
     crop_box: tuple[float, ...] = setting(
         (),
         Group.FILTERS,
@@ -89,6 +101,14 @@ class Settings:
     remove_outliers: bool = setting(
         False, Group.FILTERS, "Drop dust and other points that are too lonely for their range."
     )
+    time_offset: float = setting(
+        0.0,
+        Group.FILTERS,
+        "Add this many seconds to each frame's stamp, for a sensor that is on its own clock.",
+        low=-(2**31),
+        high=2**31,
+        live=False,
+    )
     target_frame: str = setting(
         "", Group.FILTERS, "Move each frame into this tf frame.", live=False
     )
@@ -99,10 +119,12 @@ class Settings:
         live=False,
     )
 
-    map_points: int = setting(
-        500_000,
+    map_points: int | None = setting(
+        None,
         Group.MAP,
-        "The map holds at most this many points.",
+        f"The map holds at most this many points. If it is not set, that is {USUAL_MAP_POINTS:,}, "
+        "but a resumed map keeps all of its own.",
+        kind=int,
         low=1,
         high=20_000_000,
         live=False,
@@ -124,7 +146,7 @@ class Settings:
         "",
         Group.MAP,
         "A PoseStamped or a trajectory gives the poses of this tf frame. If it is empty, that is "
-        "the robot's base.",
+        "the base, or for a trajectory the frame whose motion matches.",
         live=False,
     )
     sensor_frame: str = setting(
@@ -146,16 +168,16 @@ class Settings:
     refine_poses: str = setting(
         "auto",
         Group.MAP,
-        "Register each frame to the map. With auto, this starts when the poses are only odometry "
-        "and the frames disagree with the map.",
+        "Register each frame to the map. With auto, that is done only for a planar scanner, "
+        "planar odometry or no odometry, once frames clearly disagree.",
         choices=("auto", "on", "off"),
         live=False,
     )
     deskew: str = setting(
         "auto",
         Group.MAP,
-        "Place each point of the map at its own time. With auto, this is left out for clouds that "
-        "prove to be de-skewed already. With on, each reduced frame is de-skewed too.",
+        "Place each point at its own time. With auto, that is done in the map, unless the clouds "
+        "prove to be de-skewed already. With on, it is always done, in reduced frames too.",
         choices=("auto", "on", "off"),
         live=False,
     )
@@ -507,8 +529,13 @@ class Settings:
     @property
     def filters(self) -> bool:
         """Whether any filter is on."""
-        boxes = self.crop_box or self.self_box
-        return bool(boxes or self.crop_range or self.veiling_angle or self.remove_outliers)
+        crops = self.crop_box or self.self_box or self.crop_range or self.crop_angles
+        return bool(crops or self.veiling_angle or self.remove_outliers)
+
+    @property
+    def map_budget(self) -> int:
+        """How many points a new map holds at most."""
+        return self.map_points or USUAL_MAP_POINTS
 
     def budget(self, valid: int) -> int:
         """Returns how many of so many valid points to keep, if they are distinct."""
@@ -523,6 +550,12 @@ DEFAULT_SETTINGS = Settings()
 def names_in(*groups: Group) -> set[str]:
     """Returns the names of the settings in these groups."""
     return {name for name, rule in RULES.items() if rule.group in groups}
+
+
+MAP_SETTINGS = names_in(Group.METHOD, Group.HU, Group.ZHANG, Group.MAP, Group.FILES, Group.FILTERS)
+"""The settings that the map of a recording heeds."""
+MAP_SETTINGS |= {"pose_wait", "max_message_points"}
+MAP_SETTINGS -= {"target_frame", "merge"}
 
 
 def unknown_setting(name: str) -> str:

@@ -6,12 +6,11 @@ from pathlib import Path
 
 from pcsimp_ros.cli.console import say
 from pcsimp_ros.errors import OutputError
-from pcsimp_ros.io.bags import BAG_SUFFIXES
+from pcsimp_ros.io.bags import BAG_SUFFIXES, describe_losses
 from pcsimp_ros.io.bags.cut import WHOLE, Cut
 from pcsimp_ros.io.bags.reader import Bag
 from pcsimp_ros.io.bags.topics import Topic
 from pcsimp_ros.io.files.formats import FORMATS
-from pcsimp_ros.library.bags import describe_losses
 
 
 @contextmanager

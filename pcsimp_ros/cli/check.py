@@ -16,6 +16,7 @@ from pcsimp_ros.evaluation.measures import MEASURES
 from pcsimp_ros.extras import need
 from pcsimp_ros.io.bags import METADATA, is_bag
 from pcsimp_ros.io.files.formats import WRITABLE
+from pcsimp_ros.settings import MAP_SETTINGS
 
 USAGE = "BAG [--against REFERENCE]"
 
@@ -45,7 +46,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     for measure in MEASURES:
         text = f"No {measure} error may exceed this."
         limits.add_argument(f"--max-{measure}", type=shared.positive, metavar="METRES", help=text)
-    names = shared.REDUCTION | shared.FILTERING | shared.MAPPING
+    names = shared.REDUCTION | shared.FILTERING | MAP_SETTINGS
     shared.add_settings(parser, names, shared.MAP_ALIASES)
 
 

@@ -51,12 +51,12 @@ def _flags(options: argparse.Namespace) -> Recipe:
 def _built_again(options: argparse.Namespace, recipe: Recipe) -> PointCloud:
     """Returns the map as it comes out of a file of the reference's format."""
     from pcsimp_ros.cli.build_map import build_map  # A check of frames need not load the map.
-    from pcsimp_ros.mapping.saving import for_saving
+    from pcsimp_ros.mapping.output.saving import for_saving
 
     settings = recipe.as_settings()
     files.check_writable(options.against, settings)
     _, state = build_map(options, recipe)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, options.against.name)
-        files.write_in_place(path, state.snapshot(settings), for_saving(settings))
+        files.write_in_place(path, state.snapshot(settings), for_saving(settings, state))
         return files.read(path)

@@ -4,18 +4,20 @@ import argparse
 from collections.abc import Iterable
 from pathlib import Path
 
-from scipy.spatial.transform import Rotation
+import numpy as np
 
 from pcsimp_ros.cli import options as shared
 from pcsimp_ros.cli.bags import check_folder_name, open_bag
 from pcsimp_ros.cli.console import progress, say, show
-from pcsimp_ros.cli.posed_frames import POSE_TYPES, posed_frames
+from pcsimp_ros.cli.posed_frames import posed_frames
 from pcsimp_ros.cloud.filters import valid_points
 from pcsimp_ros.cloud.header import SECOND
 from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.errors import InputError, SettingError
+from pcsimp_ros.frames.bag_poses import POSE_TYPES
 from pcsimp_ros.io import files
 from pcsimp_ros.io.atomic import staged
+from pcsimp_ros.poses.trajectory_file import write_trajectory
 from pcsimp_ros.poses.transform import Transform
 from pcsimp_ros.settings import Settings
 
@@ -58,7 +60,7 @@ class _FrameFolder:
         self._settings = settings
         self._later_stamps: dict[int, int] = {}
         """For each microsecond that is taken, a later one that may be free."""
-        self.rows: dict[int, str] = {}
+        self.rows: dict[int, Transform] = {}
         self.without_pose: list[Path] = []
         self.empty = 0
         self.notes: dict[str, None] = {}
@@ -74,8 +76,9 @@ class _FrameFolder:
             self._write_frame(valid_points(cloud), pose)
         if not self.rows:
             return
-        rows = "".join(f"{self.rows[stamp]}\n" for stamp in sorted(self.rows))
-        (self._path / POSES).write_text(rows, encoding="ascii")
+        stamps = sorted(self.rows)
+        poses = Transform.joined([self.rows[stamp] for stamp in stamps])
+        write_trajectory(self._path / POSES, np.array(stamps), poses)
         for path in self.without_pose:
             (self._path / WITHOUT_POSE).mkdir(exist_ok=True)
             path.rename(self._path / WITHOUT_POSE / path.name)
@@ -93,9 +96,7 @@ class _FrameFolder:
         if pose is None:
             self.without_pose.append(path)
         else:
-            quaternion = Rotation.from_matrix(pose.rotation[0]).as_quat()
-            numbers = [*pose.translation[0], *quaternion]
-            self.rows[stamp] = " ".join([seconds, *(f"{number:.9f}" for number in numbers)])
+            self.rows[stamp] = pose
 
     def _distinct_stamp(self, stamp: int) -> int:
         """Frames that share a stamp are given stamps a microsecond apart."""

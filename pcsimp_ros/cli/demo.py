@@ -19,8 +19,7 @@ from pcsimp_ros.io.atomic import staged
 from pcsimp_ros.io.bags.topics import Message, Topic
 from pcsimp_ros.io.bags.writer import write_bag, write_values
 from pcsimp_ros.io.messages import CLOUD
-from pcsimp_ros.mapping.from_bag import BagFeeder
-from pcsimp_ros.mapping.mapper import Mapper
+from pcsimp_ros.mapping.inputs.recording import Source, map_recording
 from pcsimp_ros.ros.markers import MARKERS
 from pcsimp_ros.setting_rules import Group
 from pcsimp_ros.settings import Settings, names_in
@@ -132,11 +131,11 @@ def _draw_map(options: argparse.Namespace, source: Path, saved: Path, heading: s
         say("note: there is no map, since the frames had no poses; node.log says why")
         return
     settings = Settings(map_points=MAP_POINTS).changed(**shared.given_settings(options) | STACKED)
-    mapper = Mapper(settings, on_drop=lambda _: None, on_note=lambda _: None)
     with open_bag(source, shared.cut_from(options)) as bag:
-        BagFeeder(bag, [bag.main_topic(options.topic)], mapper).run()
+        topic = bag.main_topic(options.topic).name
+    _, stacked = map_recording(Source(source, [topic], shared.cut_from(options)), settings)
     clouds = {
-        "Frames stacked by their poses": mapper.state().snapshot(settings).xyz,
+        "Frames stacked by their poses": stacked.snapshot(settings).xyz,
         "The node's map": files.read(saved).xyz,
     }
     pictures.side_by_side(clouds, heading).savefig(saved.with_suffix(".png"), dpi=pictures.DPI)

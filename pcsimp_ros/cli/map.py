@@ -23,7 +23,9 @@ from pcsimp_ros.io.files.folders import cloud_files
 from pcsimp_ros.io.files.formats import WRITABLE
 from pcsimp_ros.io.sizes import size_of
 from pcsimp_ros.mapping.mapper import Mapper
-from pcsimp_ros.mapping.saving import for_saving
+from pcsimp_ros.mapping.output.saving import for_saving
+from pcsimp_ros.poses.trajectory_file import write_trajectory
+from pcsimp_ros.settings import MAP_SETTINGS
 
 USAGE = "RECORDING -o MAP"
 
@@ -38,11 +40,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     shared.add_map_inputs(parser)
     text = "Draw the map into this picture, such as map.png. For a folder of bags, name a folder."
     parser.add_argument("--picture", type=Path, metavar="FILE", help=text)
+    text = "Write the sensor's poses in the map to this TUM file. For many bags, name a folder."
+    parser.add_argument("--save-trajectory", type=Path, metavar="FILE", help=text)
     text = "For a folder of bags, give the maps this extension. The default is pcd."
     choices = [suffix[1:] for suffix in (*WRITABLE, *occupancy.GRID_SUFFIXES)]
     parser.add_argument("--format", choices=choices, metavar="EXTENSION", help=text)
     batch.add_arguments(parser)
-    names = shared.MAPPING | {"grid_resolution", "grid_band"}
+    names = MAP_SETTINGS | {"grid_resolution", "grid_band"}
     shared.add_settings(parser, names, shared.MAP_ALIASES | {"map_points": "--points"})
 
 
@@ -52,8 +56,8 @@ def run(options: argparse.Namespace) -> int:
     bags = bags_to_map(options)
     if options.format and not bags:
         raise SettingError("--format is for a folder of bags; here the map's extension gives it")
-    if bags and options.picture:
-        check_output_folder(options.picture, options.input)
+    for folder in filter(None, (options.picture, options.save_trajectory) if bags else ()):
+        check_output_folder(folder, options.input)
     usual = "pcsimp" if settings.map_bytes or settings.max_error else "pcd"
     return batch.run(options, work, [_job(bag, options, options.format or usual) for bag in bags])
 
@@ -61,17 +65,21 @@ def run(options: argparse.Namespace) -> int:
 def _job(bag: Recording, options: argparse.Namespace, extension: str) -> Job:
     output = options.output / f"{bag.stem}.{extension}"
     picture = options.picture / f"{bag.stem}.png" if options.picture else None
-    return Job.of(bag, work, options, _outputs(output, picture), output=output, picture=picture)
+    poses = options.save_trajectory / f"{bag.stem}.tum" if options.save_trajectory else None
+    written = _outputs(output, picture, poses)
+    return Job.of(
+        bag, work, options, written, output=output, picture=picture, save_trajectory=poses
+    )
 
 
 def _is_grid(output: Path) -> bool:
     return output.suffix.lower() in occupancy.GRID_SUFFIXES
 
 
-def _outputs(output: Path, picture: Path | None) -> list[Path]:
+def _outputs(output: Path, *others: Path | None) -> list[Path]:
     """Returns every file that is written."""
     image = occupancy.image_path(output) if _is_grid(output) else None
-    return [path for path in (output, image, picture) if path]
+    return [path for path in (output, image, *others) if path]
 
 
 def work(options: argparse.Namespace) -> Result:
@@ -80,7 +88,10 @@ def work(options: argparse.Namespace) -> Result:
     settings = recipe.as_settings()
     sources = cloud_files(options.input, besides=options.trajectory) or [options.input]
     inputs = [*sources, *filter(None, (options.extend, options.trajectory))]
-    for output in _outputs(options.output, options.picture):
+    outputs = _outputs(options.output, options.picture, options.save_trajectory)
+    if len({path.resolve() for path in outputs}) < len(outputs):
+        raise SettingError("two of the outputs have one name; give each its own")
+    for output in outputs:
         check_output(output, inputs, force=options.force)
     if not _is_grid(options.output):
         files.check_writable(options.output, settings)
@@ -88,22 +99,28 @@ def work(options: argparse.Namespace) -> Result:
     if pictures:
         pictures.check_format(options.picture)
 
-    mapper, state = build_map(options, recipe)
+    mapper, state = build_map(options, recipe, logs_poses=bool(options.save_trajectory))
     cloud = state.snapshot(settings)
     if _is_grid(options.output):
         grid = occupancy_grid(state.points, state.header, None, settings)
         occupancy.write_grid(options.output, grid, replace=options.force)
     else:
         cloud = replace(cloud, file=replace(cloud.file, recipe=recipe.text))
-        for note in files.write(options.output, cloud, for_saving(settings), replace=options.force):
+        for note in files.write(
+            options.output, cloud, for_saving(settings, state), replace=options.force
+        ):
             say(f"note: {note}")
     before = sum(map(size_of, sources))
-    after = sum(map(size_of, _outputs(options.output, None)))
+    after = sum(map(size_of, _outputs(options.output)))
     show(
         f"{mapper.placed:,} frames gave {len(cloud):,} points in {cloud.header.frame_id!r}: "
         f"{options.output}, {after:,} bytes from {before:,}"
     )
     _report(mapper)
+    if options.save_trajectory:
+        with staged(options.save_trajectory, replace=options.force) as draft:
+            write_trajectory(draft, *mapper.used_poses())
+        show(f"wrote {options.save_trajectory}")
     if pictures:
         figure = pictures.side_by_side({printable(options.input.name): cloud.xyz})
         with staged(options.picture, replace=options.force) as draft:
@@ -114,7 +131,7 @@ def work(options: argparse.Namespace) -> Result:
 
 
 def _report(mapper: Mapper) -> None:
-    figures = mapper.builder.figures()
+    figures = mapper.figures()
     show(
         f"{figures.removed:,} points were seen through, and the last pose was corrected "
         f"by {figures.correction:.2f} m and {math.degrees(figures.correction_angle):.1f} degrees"

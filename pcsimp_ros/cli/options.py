@@ -17,8 +17,6 @@ METHOD = names_in(Group.METHOD, Group.HU, Group.ZHANG)
 REDUCTION = METHOD | names_in(Group.COUNT, Group.MESSAGES)
 FILTERING = names_in(Group.FILTERS) | {"deskew", "map_frame", "pose_topic", "pose_wait"}
 PRECISIONS = names_in(Group.FILES) - {"map_bytes", "max_error"}
-MAPPING = METHOD | names_in(Group.MAP, Group.FILES) | {"pose_wait", "max_message_points"}
-MAPPING |= names_in(Group.FILTERS) - {"target_frame", "merge"}
 MAP_ALIASES = {"map_frame": "--frame", "map_bytes": "--bytes"}
 CUT_FLAGS = ("start_time", "duration")
 

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.errors import InputError, PcsimpError
+from pcsimp_ros.frames.bag_poses import pose_topics
 from pcsimp_ros.io.bags.plain import plain_topics, with_plain_clouds
 from pcsimp_ros.io.bags.reader import Bag
 from pcsimp_ros.io.bags.topics import Message, Topic
 from pcsimp_ros.io.messages import CLOUD, CLOUD_TYPES, LIDAR_TYPES
-from pcsimp_ros.mapping.from_bag import pose_topics
 from pcsimp_ros.ros import qos
 from pcsimp_ros.ros.launcher import keep_local, node_process, wait_for
 from pcsimp_ros.ros.markers import MARKERS

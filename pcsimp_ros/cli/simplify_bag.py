@@ -62,7 +62,8 @@ def simplify_bag(options: argparse.Namespace) -> Result:
         distinct = list({output.source: output for output in outputs.values()}.values())
         messages = progress(bag.messages(copied), sum(topic.count for topic in copied))
         with staged(options.output, replace=options.force) as draft:
-            steps = Replay(bag, lidar, settings, compress=options.compress).run(messages)
+            replay = Replay(bag, lidar, settings, compress=options.compress, for_scans=options.scan)
+            steps = replay.run(messages)
             written = _output_messages(steps, outputs, replaced, settings)
             custom_data = {recipe.KEY: made_with.text} if made_with.text else None
             write_bag(draft, topics, written, options.storage or "mcap", custom_data)

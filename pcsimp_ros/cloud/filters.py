@@ -14,6 +14,7 @@ PLAUSIBLE_RANGE = 1000.0
 WILD_FACTOR = 20
 """How many times farther than the cloud's median point "far beyond" is."""
 FEWEST_FOR_MEDIAN = 3
+FULL_CIRCLE = 360
 
 
 def valid_points(cloud: PointCloud) -> PointCloud:
@@ -21,18 +22,24 @@ def valid_points(cloud: PointCloud) -> PointCloud:
     return _keep(cloud, is_valid(cloud.xyz, skip_origin=cloud.is_from_sensor))
 
 
-def within_range(cloud: PointCloud, nearest: float, farthest: float | None) -> PointCloud:
-    """Keeps the points within these ranges. If the origin is unknown, drops only wild ones."""
-    xyz, centre = cloud.xyz, cloud.origin
-    if centre is None:
-        centre, nearest, farthest = np.median(xyz, axis=0), 0.0, None
-    x, y, z = (xyz[:, axis] - centre[axis] for axis in range(3))
-    ranges = np.sqrt(x * x + y * y + z * z)
+def is_within_range(ranges: Floats, nearest: float, farthest: float | None) -> Bools:
+    """Returns which ranges lie within these limits. With no upper one, only wild ones do not."""
     if farthest is None:
         farthest = PLAUSIBLE_RANGE
         if len(ranges) >= FEWEST_FOR_MEDIAN and ranges.max() > farthest:
             farthest = max(farthest, WILD_FACTOR * float(np.median(ranges)))
-    return _keep(cloud, (ranges >= nearest) & (ranges <= farthest))
+    is_within: Bools = (ranges >= nearest) & (ranges <= farthest)
+    return is_within
+
+
+def is_in_sectors(xyz: Floats, sectors: Sequence[float]) -> Bools:
+    """Returns which points lie in a sector. Each runs anticlockwise between two angles."""
+    azimuths = np.degrees(np.arctan2(xyz[:, 1], xyz[:, 0], dtype=np.float64))
+    is_inside = np.zeros(len(xyz), bool)
+    for start, end in zip(sectors[::2], sectors[1::2], strict=True):
+        width = end - start if end > start else (end - start) % FULL_CIRCLE
+        is_inside |= (azimuths - start) % FULL_CIRCLE <= width
+    return is_inside
 
 
 def within_box(cloud: PointCloud, box: Floats) -> PointCloud:

@@ -67,8 +67,6 @@ class PointCloud:
     header: Header = field(default_factory=Header)
     times: Ints | None = None
     """When each point was measured, in nanoseconds after the header's stamp, if that is known."""
-    origin: Floats | None = None
-    """The sensor's position in the cloud's frame, if it is known."""
     scan: ScanGeometry | None = None
     layout: MessageLayout | None = None
     """The fields as a sensor's message declared them, so that the output can repeat them."""
@@ -147,7 +145,7 @@ class PointCloud:
             file = replace(file, las=las)
         times = None if self.times is None else self.times.take(rows)
         records = take_records(self.records, rows)
-        return PointCloud(records, self.header, times, self.origin, self.scan, self.layout, file)
+        return PointCloud(records, self.header, times, self.scan, self.layout, file)
 
     def with_columns(self, columns: Columns) -> "PointCloud":
         """Returns the cloud with further fields. A name that is in use is changed."""

@@ -26,14 +26,14 @@ def time_field(cloud: PointCloud) -> tuple[str, Column] | None:
     return None
 
 
-def point_times(cloud: PointCloud) -> Ints | None:
-    """Returns each point's time in nanoseconds after the stamp, or None if there is no field."""
+def point_times(cloud: PointCloud, rows: Ints | slice = slice(None)) -> Ints | None:
+    """Returns these points' times in nanoseconds after the stamp, or None if there is no field."""
     field = time_field(cloud)
     if field is None or len(cloud) < 2:
         return None
     name, given = field
     with np.errstate(invalid="ignore"):
-        values = given.astype(np.float64)
+        values = given[rows].astype(np.float64)
     first, last = float(values.min()), float(values.max())
     if first == last:
         raise UnusableTimesError(f"the field {name!r} is the same for every point")

@@ -15,9 +15,14 @@ from pcsimp_ros.cloud.records import AXES, join
 
 NORMALS = (("normal_x", "normal_y", "normal_z"), ("nx", "ny", "nz"))
 FLOAT32_REACH = 2.0**17
-"""Beyond this, as in UTM, the steps of float32 are over a centimetre."""
+"""Up to here float32 rounds by at most 4 mm. Autoware's coordinates end at 100 km."""
 _FLOAT64_BYTES = 8
 _SAMPLE = 16
+
+
+def fits_float32(xyz: Floats) -> bool:
+    """Returns whether a frame or a map with these coordinates is float32, as PCL and RViz need."""
+    return bool(np.abs(xyz).max(initial=0) <= FLOAT32_REACH)
 
 
 def moved(cloud: PointCloud, xyz: Floats, turn: Callable[[Floats], Floats]) -> PointCloud:
@@ -38,9 +43,7 @@ def moved(cloud: PointCloud, xyz: Floats, turn: Callable[[Floats], Floats]) -> P
 def _outgrows_float32(cloud: PointCloud, xyz: Floats) -> bool:
     """One point may be wild, so it is the median of a few that has to lie out of reach."""
     middle = np.median(xyz[:: len(xyz) // _SAMPLE + 1], axis=0)
-    return (
-        cloud.records.dtype["x"].itemsize < _FLOAT64_BYTES and np.abs(middle).max() > FLOAT32_REACH
-    )
+    return cloud.records.dtype["x"].itemsize < _FLOAT64_BYTES and not fits_float32(middle)
 
 
 def _with_float64_axes(cloud: PointCloud, layout: MessageLayout) -> PointCloud:

@@ -1,1 +1,1 @@
-"""Frames on their way to being reduced: waiting for tf, merging, and the scan made of each."""
+"""The front end, which waits for poses, filters and de-skews, and the output of frames."""

@@ -81,7 +81,7 @@ def _scan_of_clouds(
         return found
 
     for part in parts:
-        _, poses, places = part.placement
+        poses, places = part.placement.target_from_cloud, part.placement.places
         if poses and scan_from_target:
             poses = scan_from_target @ poses
         rows = np.flatnonzero(_is_return(part.given))

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Generic, NamedTuple, TypeVar
 
 from pcsimp_ros.cloud.header import SECOND
-from pcsimp_ros.mapping.waiting import MOST_SENSORS, Sensor
+from pcsimp_ros.frames.frame import MOST_SENSORS, Sensor
 
 USUAL_PERIOD = 0.1
 LONGEST_PERIOD = 5.0

@@ -10,8 +10,8 @@ from pcsimp_ros.arrays import Bools, Floats, Ints
 from pcsimp_ros.cloud.header import Header
 from pcsimp_ros.grid.floor import is_struck_floor, outside_band
 from pcsimp_ros.io.occupancy import FREE, OCCUPIED, UNKNOWN, Grid
-from pcsimp_ros.mapping.keyframes import RESUMED
-from pcsimp_ros.mapping.snapshot import Candidates
+from pcsimp_ros.mapping.output.snapshot import Candidates
+from pcsimp_ros.mapping.route.anchors import RESUMED
 from pcsimp_ros.poses.transform import Transform
 from pcsimp_ros.settings import Settings
 

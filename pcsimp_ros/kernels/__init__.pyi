@@ -107,6 +107,7 @@ class RangeImage:
 def vote(
     views: Sequence[tuple[RangeImage, Floats, int, int]],
     points: Any,
+    corrections: Floats,
     spans: Ints,
     rules: Any,
     threads: int,

@@ -1,6 +1,6 @@
 """Reads the frames of a recording."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from pcsimp_ros.cloud.header import SECOND
 from pcsimp_ros.errors import InputError, SettingError
 from pcsimp_ros.extras import need
+from pcsimp_ros.io.bags import describe_losses
 from pcsimp_ros.io.bags.cut import Cut
 from pcsimp_ros.library.cloud import Cloud
 from pcsimp_ros.library.progress import with_progress
@@ -111,10 +112,3 @@ def open_bag(
     bag = need("pcsimp_ros.io.bags.reader").Bag(Path(path), cut)
     warn_of(bag.warnings)
     return Recording(bag)
-
-
-def describe_losses(lost: Mapping[tuple[str, str], int]) -> list[str]:
-    """Returns a sentence for each topic and cause for which a bag has left messages out."""
-    return [
-        f"{count:,} messages of {name} were left out: {why}" for (name, why), count in lost.items()
-    ]

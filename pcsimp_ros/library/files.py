@@ -80,7 +80,7 @@ def write(
 
     given = xyz if isinstance(xyz, Cloud) else Cloud(xyz)
     header = Header(given.stamp, given.frame if frame is None else frame)
-    cloud = _checked(given.xyz, given.fields if fields is None else fields, header)
+    cloud = checked_cloud(given.xyz, given.fields if fields is None else fields, header)
     notes = []
     if source := given._source:
         if _is_unchanged(cloud, source):
@@ -90,7 +90,8 @@ def write(
     warn_of(notes + files.write(path, cloud, chosen, replace=overwrite))
 
 
-def _checked(xyz: Any, fields: Mapping[str, Any], header: Header) -> PointCloud:
+def checked_cloud(xyz: Any, fields: Mapping[str, Any], header: Header) -> PointCloud:
+    """Returns a program's points as the package's inner cloud, or raises an InputError."""
     points = as_floats(xyz)
     columns = {name: np.asarray(values) for name, values in fields.items()}
     for name, values in columns.items():

@@ -1,30 +1,26 @@
-"""Takes frames and poses as they come, and passes each frame to the map once its pose is known."""
+"""Builds a map from posed frames, and says how it is doing."""
 
-import math
 from collections.abc import Callable
-from dataclasses import replace
 
-from pcsimp_ros import pipeline
-from pcsimp_ros.cloud.point_cloud import PointCloud
+import numpy as np
+
+from pcsimp_ros.arrays import Ints
+from pcsimp_ros.cloud.header import Header
+from pcsimp_ros.cloud.point_cloud import FileDetails, PointCloud
+from pcsimp_ros.frames.posed_frame import PosedFrame, PoseKind
 from pcsimp_ros.mapping.builder import MapBuilder
-from pcsimp_ros.mapping.locator import Locator
-from pcsimp_ros.mapping.map_frame import FrameChange, MapFrame
-from pcsimp_ros.mapping.posed_frame import PosedFrame
-from pcsimp_ros.mapping.snapshot import MapState
-from pcsimp_ros.mapping.sweeps import Timing, motion_of
-from pcsimp_ros.mapping.timing_gate import TimingGate
-from pcsimp_ros.mapping.waiting import MOST_SENSORS, Sensor, WaitingFrame, WaitingFrames
-from pcsimp_ros.poses.buffer import PoseBuffer
-from pcsimp_ros.poses.fixed_frame import find_sensor
-from pcsimp_ros.poses.link import REWIND
-from pcsimp_ros.poses.names import frame_name, is_world_name
+from pcsimp_ros.mapping.figures import IF_AS_GIVEN, IF_FINAL, IF_REGISTERED, Figures
+from pcsimp_ros.mapping.output.snapshot import Candidates, MapState
+from pcsimp_ros.mapping.sighting import Sighting
+from pcsimp_ros.poses.names import USUAL_WORLD, frame_name
 from pcsimp_ros.poses.trajectory import Trajectory
+from pcsimp_ros.poses.transform import Transform
 from pcsimp_ros.settings import Settings
 
-SETTLE = 1.0
-"""Seconds that the tf tree gets to complete, since its top usually comes last."""
 FILTERED_OUT = "none of its points pass the filters"
 OUT_OF_RANGE = "it has no points between min_range and max_range"
+NEGLIGIBLE = 1e-5
+"""Metres. This much is left by rounding."""
 _VIEWING = "keep_moving", "grid_band", "grid_resolution"
 """These settings change what is published of the points that are stored already."""
 
@@ -38,30 +34,28 @@ class Mapper:
         *,
         on_drop: Callable[[str], None],
         on_note: Callable[[str], None],
-        needs_poses: bool = True,
+        logs_poses: bool = False,
     ) -> None:
-        """`on_drop` hears why each frame is left out, and `on_note` what the user should know.
-
-        Without `needs_poses`, a sensor with no tf at all is mapped by registration alone.
-        """
+        """`on_drop` hears why each frame is left out, and `on_note` what the user should know."""
         self._on_drop = on_drop
         self._on_note = on_note
         self.builder = MapBuilder(settings, on_note)
-        self.poses = PoseBuffer(settings.pose_frame)
-        needs_poses |= settings.refine_poses == "off"
-        self.map_frame = MapFrame(self.poses, settings.map_frame, needs_poses=needs_poses)
-        self.waiting = WaitingFrames(on_drop)
+        self.frame = frame_name(settings.map_frame)
+        """The name of the world's tf frame, which is empty until one is chosen."""
         self.placed = 0
         """How many frames have entered the map."""
         self.version = 0
         """Rises whenever the map changes."""
         self.generation = 0
         """Rises whenever the map starts afresh."""
-        self._locator = Locator(self.poses, self.map_frame, on_note)
-        self._last_stamps: dict[Sensor, int] = {}
-        self._gates: dict[str, TimingGate] = {}
-        self._noted: set[str] = set()
-        self._placed_since_reset = 0
+        self.is_hurried = False
+        """Whether frames are piling up, so that fewer of them are to vote."""
+        self._saved = FileDetails()
+        self._false_starts = self._placed_since_reset = 0
+        self._pose_log: dict[str, list[tuple[int, int, Transform]]] | None = None
+        """For each topic, each frame's stamp and anchor, and its sensor's local pose."""
+        if logs_poses:
+            self._pose_log = {}
 
     @property
     def settings(self) -> Settings:
@@ -74,125 +68,109 @@ class Mapper:
             self.version += any(getattr(settings, n) != getattr(self.settings, n) for n in _VIEWING)
         self.builder.settings = settings
 
-    @property
-    def frame(self) -> str:
-        """The name of the map's tf frame, which is empty until one is chosen."""
-        return self.map_frame.name
-
-    def add(self, cloud: PointCloud, now: float, topic: str = "") -> None:
-        """Queues a frame until its pose is known. `now` is in seconds on any steady clock."""
-        cloud, problem = pipeline.prepare_for_map(cloud, with_times=self.settings.deskew != "off")
-        if not len(cloud):
-            self._on_drop("it has no valid points")
+    def add(self, frame: PosedFrame) -> None:
+        """Adds a frame, or says why it is left out."""
+        self._enter_world(frame)
+        sighting = Sighting(frame)
+        if not len(sighting.kept):
+            self._on_drop(FILTERED_OUT if sighting.is_filtered_out else OUT_OF_RANGE)
             return
-        if problem and topic not in self._noted:
-            self._noted.add(topic)
-            self._on_note(f"{topic or 'the input'} is not de-skewed, since {problem}")
-        sensor, stamp = (topic, frame_name(cloud.header.frame_id)), cloud.header.stamp
-        self.poses.sensor_topics.add(topic)
-        previous = self._last_stamps.pop(sensor, 0)
-        self._last_stamps[sensor] = stamp or previous
-        if len(self._last_stamps) > MOST_SENSORS:
-            del self._last_stamps[next(iter(self._last_stamps))]
-        if 0 < stamp < previous - REWIND:
-            self.waiting.end_wait(sensor)
-            self.advance(now)
-            self.poses.time_jumped_back(stamp)
-            self._on_note(f"time jumped back for {sensor[1]!r}; the map is kept")
-        self.waiting.add(WaitingFrame(cloud, sensor, now, self.poses.revision, previous))
-
-    def advance(self, now: float) -> None:
-        """Places the waiting frames whose poses have come, and drops those that waited too long."""
-        is_settled = now - self.waiting.oldest_arrival() >= min(SETTLE, self.settings.pose_wait)
-        if is_settled or (self.frame and (self.placed or not self._awaits_sensor_pose())):
-            self.waiting.release(self._locate, due=now - self.settings.pose_wait)
-        for gate in self._gates.values():
-            gate.advance(now - self.settings.pose_wait)
-
-    def _awaits_sensor_pose(self) -> bool:
-        """Ranges in a world frame need the robot's tf, which gets its time to arrive."""
-        limits_range = bool(self.settings.min_range or self.settings.max_range)
-        return limits_range and self.poses.revision == 0 and is_world_name(self.frame)
-
-    def finish(self) -> None:
-        """Places or drops every waiting frame, since no more poses will come."""
-        self.waiting.release(self._locate, due=math.inf)
-        self._release_held()
+        anchor, offsets = self.builder.add(sighting, is_hurried=self.is_hurried)
+        self.placed += 1
+        self._placed_since_reset += 1
+        self.version += 1
+        if self._pose_log is not None:
+            stamp, pose = frame.at_stamp(offsets)
+            self._pose_log.setdefault(frame.frame.topic, []).append((stamp, anchor, pose))
 
     def resume(self, saved: PointCloud) -> None:
         """Starts from the points of a saved map."""
-        self.map_frame.resume_in(saved.header.frame_id)
-        self.builder.surfaces = saved.file.surfaces
-        self.builder.resume(pipeline.prepare_for_map(saved, with_times=False)[0])
+        self.frame = self.frame or saved.header.frame_id
+        self.builder = MapBuilder(self.settings, self._on_note, saved)
+        file = saved.file
+        self._saved = FileDetails(
+            surfaces=file.surfaces, is_filled_in=file.is_filled_in, precision=file.precision
+        )
         self.version += 1
 
     def follow(self, trajectory: Trajectory) -> None:
         """Has the map follow the route as SLAM has corrected it."""
         if len(trajectory.poses):
-            self.builder.follow(trajectory)
+            self.builder.router.slam.pending = trajectory
             self.version += self.version > 0
+
+    @property
+    def follows_trajectory(self) -> bool:
+        """Whether any pose of a trajectory has had the time of a frame."""
+        return self.builder.router.slam.path_frame is not None
 
     def reset(self) -> None:
         """Empties the map."""
         self.builder = MapBuilder(self.settings, self._on_note)
-        self._gates.clear()
+        self._saved = FileDetails()
+        self._pose_log = None if self._pose_log is None else {}
         self._placed_since_reset = 0
         self.version += 1
         self.generation += 1
 
     def state(self) -> MapState:
         """Returns the map as it is now."""
-        return self.builder.state(self.frame, self.version, self.generation)
+        builder, router = self.builder, self.builder.router
+        if router.latest:
+            builder.correct(router.slam.follow_path(router.latest))
+        given, in_map = self._latest_poses()
+        is_lined_up = given.distance_to(in_map)[0] < NEGLIGIBLE
+        return MapState(
+            Header(builder.stamp, router.slam.path_frame or self.frame),
+            Candidates.of(builder),
+            self.version,
+            self.generation,
+            self.frame or USUAL_WORLD,
+            None
+            if is_lined_up
+            else router.tracker.given @ router.tracker.map_from_odometry.inverse(),
+            in_map.translation[0],
+            self._saved,
+            builder.cleaner.erased_of_saved_map,
+        )
 
-    def _locate(self, waiting: WaitingFrame) -> None:
-        topic, cloud_frame = waiting.sensor
-        settings = self.settings
-        sensor_frame = frame_name(settings.sensor_frame) or find_sensor(self.poses, cloud_frame)
-        if settings.filters and waiting.passes is None:
-            to_boxes = waiting.box_from_cloud(self.poses, settings)
-            waiting.passes = pipeline.passing(waiting.cloud, to_boxes, settings)
-        if waiting.passes is not None and not waiting.passes.any():
-            self._on_drop(FILTERED_OUT)
-            return
-        if change := self.map_frame.update(sensor_frame or cloud_frame, waiting.query()):
-            self._change_frame(change)
+    def used_poses(self) -> tuple[Ints, Transform]:
+        """Returns the stamps and the sensor's poses in the map, for the topic with most frames."""
+        stamps, anchors, poses = zip(*max((self._pose_log or {}).values(), key=len), strict=True)
+        corrections = self.builder.anchors.corrections[np.array(anchors)]
+        return np.array(stamps), corrections @ Transform.joined(poses)
 
-        def posed(timing: Timing) -> PosedFrame:
-            motion = motion_of(waiting, timing, self.poses, self.frame)
-            frame = self._locator.locate(waiting, motion, sensor_frame, settings)
-            return frame if waiting.passes is None else replace(frame, passes=waiting.passes)
+    def figures(self) -> Figures:
+        """Returns the figures for diagnostics."""
+        builder, store, router = self.builder, self.builder.store, self.builder.router
+        hidden = int(np.count_nonzero(builder.hidden()))
+        budget = self.settings.map_points or max(self.settings.map_budget, store.resumed)
+        given, in_map = self._latest_poses()
+        correction = given.inverse() @ in_map
+        is_final = router.latest is not None and router.latest.kind is PoseKind.FINAL
+        return Figures(
+            min(store.size - hidden, budget),
+            hidden + store.deleted,
+            float(np.linalg.norm(correction.translation)),
+            float(correction.angles[0]),
+            builder.cleaner.agreement,
+            builder.cleaner.erased_of_saved_map,
+            IF_REGISTERED if router.is_registering else IF_FINAL if is_final else IF_AS_GIVEN,
+        )
 
-        if waiting.cloud.times is None or settings.deskew == "on":
-            self._add_to_map(posed(Timing.AS_GIVEN))
-            return
-        if topic not in self._gates:
-            self._gates[topic] = TimingGate(
-                of_scans=waiting.cloud.scan is not None,
-                on_frame=self._add_to_map,
-                on_verdict=lambda way: self._on_note(f"on {topic or 'the input'}, {way.value}"),
-            )
-        self._gates[topic].add(waiting, posed)
+    def _latest_poses(self) -> tuple[Transform, Transform]:
+        """Returns the sensor's pose as tf gives it, and as the map has it."""
+        router = self.builder.router
+        pose = router.latest.viewpoint if router.latest else Transform.identity()
+        return router.tracker.given @ pose, router.tracker.map_from_odometry @ pose
 
-    def _release_held(self) -> None:
-        for gate in self._gates.values():
-            gate.release()
-
-    def _add_to_map(self, frame: PosedFrame) -> None:
-        if self.builder.add(frame):
-            self.placed += 1
-            self._placed_since_reset += 1
-            self.version += 1
-        else:
-            self._on_drop(OUT_OF_RANGE)
-
-    def _change_frame(self, change: FrameChange) -> None:
-        self._release_held()
-        self._on_note(change.note)
-        if not change.keeps_points:
+    def _enter_world(self, frame: PosedFrame) -> None:
+        if frame.false_starts != self._false_starts:
             for _ in range(self._placed_since_reset):
                 self._on_drop("it came before the odometry, so its pose is not known")
             self.placed -= self._placed_since_reset
+            self._false_starts = frame.false_starts
             self.reset()
-        elif change.carry:
-            self.builder.carry(change.carry)
-            self.version += 1
+        elif frame.world != self.frame and self._placed_since_reset:
+            self.builder.correct(self.builder.router.carry(frame))
+        self.frame = frame.world

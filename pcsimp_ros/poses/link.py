@@ -4,7 +4,7 @@ import math
 from bisect import bisect_left, bisect_right
 from contextlib import suppress
 from dataclasses import dataclass
-from enum import IntEnum
+from enum import Enum, auto
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -12,40 +12,27 @@ import numpy as np
 
 from pcsimp_ros.arrays import Ints
 from pcsimp_ros.cloud.header import SECOND
-from pcsimp_ros.poses.names import is_world_name
-from pcsimp_ros.poses.transform import Pose, Transform, difference, interpolate
+from pcsimp_ros.poses.transform import STILL, Pose, Transform, interpolate, level_of, step_between
 
-HISTORY = 120 * SECOND
-MOST_SAMPLES = 20_000
 REWIND = SECOND
 """A stamp this far before the last one is a stray, or means that time has started again."""
 SAMPLES_TO_REWIND = 3
 """Time has started again once this many stamps in a row are that early."""
 SAME_INSTANT = SECOND // 200
 """A pose stamped this near a cloud was published for that cloud."""
-
-SHORTEST_OUTAGE = 3 * SECOND // 10
+SHORT_PAUSE = 3 * SECOND // 10
+"""A link may always pause for this long. It is also the time that a late or wild pose gets."""
 OUTAGE_INTERVALS = 5
 LONGEST_INTERPOLATION = 2 * SECOND
-"""A pause is an outage if it exceeds both limits above, or this one."""
-STILL_DISTANCE = 0.02
-STILL_ANGLE = math.radians(0.25)
-"""Two poses this close, in metres and radians, show that nothing has moved."""
-
-JUMP_DISTANCE = 0.15
-JUMP_ANGLE = math.radians(8)
-"""A step is a jump if it exceeds what the recent speed explains by this much."""
+"""A longer pause is an outage if it exceeds so many of the link's usual intervals, or this time."""
+JUMP = 1.0
 ACCELERATION = 20.0
-"""No robot speeds up faster than this, in metres or radians a second squared."""
-FIRST_SPEED = 60.0
-"""The speed allowed, in metres or radians a second, until the link has shown its own."""
-STAMP_JITTER = 0.05
-"""Seconds by which a stamp may misstate the time between two poses."""
+"""A step is a jump if it exceeds by JUMP what the step before and this acceleration explain."""
+NEAR_ORIGIN = 0.3
+"""Odometry that jumps to within such a step of its origin has started again."""
+ROUNDING = 1e-4
+"""A planar link's height and tilt change by no more than this."""
 RECENT_SAMPLES = 10
-LONGEST_WILD_SPELL = SECOND // 2
-"""Poses are wild if the link jumps away and comes back within this time."""
-RESTART_DISTANCE, RESTART_ANGLE = 0.25, math.radians(3)
-"""Odometry that comes back this near its origin after an outage has started again."""
 
 _ORIGIN: Pose = (0, 0, 0, 0, 0, 0, 1)
 _stamp_of = attrgetter("stamp")
@@ -57,18 +44,17 @@ class NoPoseError(Exception):
     def __init__(self, reason: str, *, final: bool = False) -> None:
         super().__init__(reason)
         self.final = final
-        self.link: Link | None = None
-        """The link that must get another pose before it is worth asking again."""
 
 
-class Source(IntEnum):
-    """Where a link's poses come from. Of two sources for one link, the lower is used."""
+class Source(Enum):
+    """Where a link's poses come from."""
 
-    POSE_TOPIC = 0
-    TF_STATIC = 1
-    TF = 2
-    FOUND_TOPIC = 3
+    TF = auto()
+    TF_STATIC = auto()
+    NAMED_TOPIC = auto()
+    FOUND_TOPIC = auto()
     """An odometry topic that the user did not name."""
+    FILE = auto()
 
 
 class Query(NamedTuple):
@@ -88,8 +74,11 @@ class Sample:
     stamp: int
     pose: Pose
     revision: int
-    last_jump: int | None = None
-    """The stamp of the latest sample, up to this one, that was reached by a jump."""
+    step: float = 0.0
+    """The size of the step that led here."""
+    last_jump: int = 0
+    last_restart: int = 0
+    """The stamps of the latest jump and restart up to this sample, or 0."""
 
 
 class Link:
@@ -103,11 +92,9 @@ class Link:
         self.samples: list[Sample] = []
         self.timeless = True
         """Whether the link is static or has only been stamped 0, and so holds at any time."""
-        self.revision = 0
-        """The buffer's revision when the link last got a pose."""
         self.varies = False
-        self.travel = 0.0
-        """How far the child has been from its first position."""
+        self.planar_until = math.inf
+        """The stamp at which the child's height or tilt first changed."""
         self.in_doubt = False
         """Whether a sensor's time jumped back, and the link has not been heard since."""
         self._first_pose: Pose | None = None
@@ -120,23 +107,29 @@ class Link:
     def add(self, sample: Sample) -> None:
         """Records a pose. Samples may come out of order."""
         self.in_doubt = False
-        self.revision = sample.revision
         if self.source is Source.TF_STATIC:
             self.samples = [sample]
             return
-        self._first_pose = self._first_pose or sample.pose
-        self.varies |= sample.pose != self._first_pose
-        self.travel = max(self.travel, math.dist(sample.pose[:3], self._first_pose[:3]))
+        first = self._first_pose = self._first_pose or sample.pose
+        self.varies |= sample.pose != first
+        is_planar = self.planar_until == math.inf
+        if is_planar and math.dist(level_of(sample.pose), level_of(first)) > ROUNDING:
+            self.planar_until = sample.stamp
         if self.timeless and sample.stamp == 0:
             if not self.samples or sample.pose != self.samples[-1].pose:
                 self.samples.append(sample)
-        else:
-            if self.timeless:
-                self.timeless = False
-                del self.samples[:-1]
-            self._follow_rewind(sample.stamp)
-            self._insert(sample)
-        self._forget_old_samples()
+            return
+        if self.timeless:
+            self.timeless = False
+            del self.samples[:-1]
+        self._follow_rewind(sample.stamp)
+        self._drop_wild_poses(sample)
+        self._insert(sample)
+
+    def forget(self, before: int, most: int) -> None:
+        """Drops the poses that nothing from this stamp on needs, and all but the `most` latest."""
+        old = bisect_left(self.samples, before, key=_stamp_of) - RECENT_SAMPLES
+        del self.samples[: max(old, len(self.samples) - most, 0)]
 
     def _follow_rewind(self, stamp: int) -> None:
         """Sets later samples aside when time jumps back, and restores them if it was a stray."""
@@ -153,144 +146,133 @@ class Link:
             self._samples_since_rewind = 0
         self._samples_since_rewind += 1
 
+    def _drop_wild_poses(self, sample: Sample) -> None:
+        """Deletes the poses since a jump, if this one takes the jump back."""
+        if not self._has_just_jumped():
+            return
+        jump = bisect_left(self.samples, self.samples[-1].last_jump, key=_stamp_of)
+        from_before = step_between(self.samples[jump - 1].pose, sample.pose)
+        if jump > 0 and from_before < step_between(self.samples[-1].pose, sample.pose):
+            del self.samples[jump:]
+
+    def _has_just_jumped(self) -> bool:
+        last = self.samples[-1] if self.samples else None
+        return bool(last and last.last_jump and last.stamp - last.last_jump < SHORT_PAUSE)
+
     def _insert(self, sample: Sample) -> None:
         samples = self.samples
         place = bisect_left(samples, sample.stamp, key=_stamp_of)
-        if place < len(samples) and samples[place].stamp == sample.stamp:
-            samples[place] = sample
-        else:
-            samples.insert(place, sample)
+        is_repeat = place < len(samples) and samples[place].stamp == sample.stamp
+        samples[place : place + is_repeat] = [sample]
         for index in range(max(place, 1), len(samples)):
-            if self._is_jump(index):
-                samples[index].last_jump = samples[index].stamp
-            else:
-                samples[index].last_jump = samples[index - 1].last_jump
+            before, after = samples[index - 1], samples[index]
+            after.step = step_between(before.pose, after.pose)
+            after.last_jump, after.last_restart = before.last_jump, before.last_restart
+            if index > 1 and after.step > JUMP and self.source is not Source.FILE:
+                self._note_jump(index)
 
-    def _forget_old_samples(self) -> None:
-        if len(self.samples) > RECENT_SAMPLES:
-            # Ages are not counted from the newest stamp, which may be wild.
-            oldest_wanted = self.samples[-RECENT_SAMPLES].stamp - HISTORY
-            old = bisect_left(self.samples, oldest_wanted, key=_stamp_of) - 1
-            del self.samples[: max(old, len(self.samples) - MOST_SAMPLES, 0)]
-
-    def _is_jump(self, index: int) -> bool:
-        """Returns whether the step to this sample is more than motion can explain."""
-        before, after = self.samples[index - 1], self.samples[index]
-        distance, angle = difference(before.pose, after.pose)
-        if distance <= JUMP_DISTANCE and angle <= JUMP_ANGLE:
-            return False
-        # Any step is possible in a long pause, but one that ends on the origin is a restart.
-        from_origin, turn_from_origin = difference(_ORIGIN, after.pose)
-        is_at_origin = from_origin <= RESTART_DISTANCE and turn_from_origin <= RESTART_ANGLE
-        if is_at_origin and index > 1 and self._is_outage(index):
-            return True
-        speed = turn_rate = FIRST_SPEED
-        if index > 1:
-            earlier = self.samples[max(index - 1 - RECENT_SAMPLES, 0)]
-            recent_distance, recent_angle = difference(earlier.pose, before.pose)
-            recent_seconds = (before.stamp - earlier.stamp) / SECOND
-            speed = recent_distance / recent_seconds
-            turn_rate = recent_angle / recent_seconds
-            # A link that turns fast, such as a spinning mount, laps itself over many samples.
-            last_seconds = (before.stamp - self.samples[index - 2].stamp) / SECOND
-            last_angle = difference(self.samples[index - 2].pose, before.pose)[1]
-            if before.last_jump != before.stamp:
-                turn_rate = max(turn_rate, last_angle / last_seconds)
-        seconds = (after.stamp - before.stamp) / SECOND
-        from_acceleration = ACCELERATION * seconds**2 / 2
-        seconds += STAMP_JITTER
-        return (
-            distance > JUMP_DISTANCE + speed * seconds + from_acceleration
-            or angle > JUMP_ANGLE + turn_rate * seconds + from_acceleration
-        )
+    def _note_jump(self, index: int) -> None:
+        """Marks the sample if the step to it is more than motion can explain."""
+        earlier, before, after = self.samples[index - 2 : index + 1]
+        interval = after.stamp - before.stamp
+        usual = before.step * max(interval / (before.stamp - earlier.stamp), 1)
+        is_jump = after.step > JUMP + usual + ACCELERATION * (interval / SECOND) ** 2 / 2
+        if is_jump:
+            after.last_jump = after.stamp
+        # Any step is possible in an outage, but one that ends on the origin may be a restart.
+        if (is_jump or self._is_outage(index)) and step_between(_ORIGIN, after.pose) < NEAR_ORIGIN:
+            after.last_restart = after.stamp
 
     def latest(self, revision: int | None) -> Sample | None:
         """Returns the newest sample that had come by that revision of the buffer."""
         known = (s for s in reversed(self.samples) if revision is None or s.revision <= revision)
         return next(known, None)
 
-    def jumps_between(self, since: int, until: int) -> bool:
-        """Returns whether the link jumped after the first stamp, and by the second."""
-        sample = self.samples[max(bisect_right(self.samples, until, key=_stamp_of) - 1, 0)]
-        return sample.last_jump is not None and since < sample.last_jump <= until
+    def last_restart(self, stamp: int, frame_interval: float) -> int:
+        """Returns when this odometry last started again, as of this stamp, or 0.
+
+        Unless the poses come faster than the frames, a long step is just a step.
+        """
+        restart = self.samples[max(self._index_at(stamp), 0)].last_restart
+        is_faster = restart and 2 * self._usual_interval(self._index_at(restart)) <= frame_interval
+        return restart if is_faster else 0
+
+    def held(self, query: Query, now: int) -> Transform:
+        """Returns a correction, which holds until the next one. Other links have reached `now`."""
+        if self.timeless:
+            return self.at(query)
+        stamp = int(query.stamps.min())
+        index = self._index_at(stamp + SAME_INSTANT)
+        may_be_late = self.samples[-1].stamp < stamp and now < stamp + SHORT_PAUSE
+        if index < 0 or ((may_be_late or self.in_doubt) and not query.last_chance):
+            raise self._missing(query)
+        return _transform_of(self.samples[index])
 
     def at(self, query: Query) -> Transform:
         """Returns T_parent_child at the query's times, or raises NoPoseError."""
         if self.timeless:
-            return _held(self.latest(query.revision) or self.samples[0])
-        if self.in_doubt and not query.last_chance:
-            raise NoPoseError(f"{self} has not come since time jumped back")
+            return _transform_of(self.latest(query.revision) or self.samples[0])
         first, last = int(query.stamps.min()), int(query.stamps.max())
-        begin = bisect_right(self.samples, first, key=_stamp_of) - 1
-        end = bisect_left(self.samples, last, key=_stamp_of)
+        is_unsure = self._has_just_jumped() and last >= self.samples[-1].last_jump - SHORT_PAUSE
+        if (self.in_doubt or is_unsure) and not query.last_chance:
+            raise NoPoseError(f"{self} has just jumped, in place or in time")
+        begin, end = self._index_at(first), bisect_left(self.samples, last, key=_stamp_of)
         try:
-            self._check_covered(begin, end, first, last)
+            if begin < 0 or end == len(self.samples):
+                raise self._missing(query)
             self._check_continuous(begin, end)
         except NoPoseError as error:
-            if not (error.final or query.last_chance):
+            own = bisect_left(self.samples, first - SAME_INSTANT, key=_stamp_of)
+            has_own = own < len(self.samples) and self.samples[own].stamp <= last + SAME_INSTANT
+            if not (has_own and (error.final or query.last_chance)):
                 raise
-            begin = end = self._single_sample(begin, end, first, last, error)
-            if first < last and not self._is_correction:
-                # Where the poses end within a sweep, the motion goes on to the sweep's end.
-                begin, end = self._run_around(begin, first, last)
-        self._check_not_wild(begin, last_chance=query.last_chance)
+            # Where the poses end within a sweep, the motion goes on to the sweep's end.
+            begin, end = self._run_around(own, first, last) if first < last else (own, own)
         if begin == end:
-            return _held(self.samples[begin])
+            return _transform_of(self.samples[begin])
         samples = self.samples[begin : end + 1]
         times = np.array([sample.stamp - first for sample in samples])
         poses = np.array([sample.pose for sample in samples])
         return Transform.from_poses(interpolate(times, poses, query.stamps - first))
 
-    def _check_covered(self, begin: int, end: int, first: int, last: int) -> None:
-        early = self.samples[0].stamp - first
-        late = last - self.samples[-1].stamp
-        hint = "; stamp the sensor and tf by one clock" if max(early, late) > HISTORY else ""
-        if begin < 0:
-            reason = f"{self} starts {early / SECOND:.3f} s after the frame{hint}"
-            raise NoPoseError(reason, final=self._samples_are_settled())
-        if end == len(self.samples):
-            raise NoPoseError(f"{self} ends {late / SECOND:.3f} s before the frame{hint}")
+    def _index_at(self, stamp: int) -> int:
+        return bisect_right(self.samples, stamp, key=_stamp_of) - 1
 
-    def _samples_are_settled(self) -> bool:
-        return not self._set_aside or self._samples_since_rewind >= SAMPLES_TO_REWIND
+    def _missing(self, query: Query) -> NoPoseError:
+        """Says how the query lies outside the samples, and what would bring the clocks together."""
+        first, last = int(query.stamps.min()), int(query.stamps.max())
+        early, late = self.samples[0].stamp - first, last - self.samples[-1].stamp
+        at_arrival = self.latest(query.revision) or self.samples[0]
+        hint = ""
+        if abs(at_arrival.stamp - first) > LONGEST_INTERPOLATION:
+            offset = (at_arrival.stamp - first) / SECOND
+            hint = f"; if the sensor has its own clock, add about {offset:.2f} to time_offset"
+        if early <= 0:
+            return NoPoseError(f"{self} ends {late / SECOND:.3f} s before the frame{hint}")
+        is_settled = not self._set_aside or self._samples_since_rewind >= SAMPLES_TO_REWIND
+        reason = f"{self} starts {early / SECOND:.3f} s after the frame{hint}"
+        return NoPoseError(reason, final=is_settled and not self.in_doubt)
 
     def _check_continuous(self, begin: int, end: int) -> None:
         for index in range(begin + 1, end + 1):
             before, after = self.samples[index - 1], self.samples[index]
             if after.last_jump == after.stamp:
                 raise NoPoseError(f"{self} jumps at the time of the frame", final=True)
-            if self._is_outage(index):
-                pause = after.stamp - before.stamp
-                distance, angle = difference(before.pose, after.pose)
-                if distance > STILL_DISTANCE or angle > STILL_ANGLE:
-                    reason = f"{self} has an outage of {pause / SECOND:.1f} s around the frame"
-                    raise NoPoseError(reason, final=True)
+            if after.step > STILL and self._is_outage(index):
+                pause = (after.stamp - before.stamp) / SECOND
+                reason = f"{self} has an outage of {pause:.1f} s around the frame"
+                raise NoPoseError(reason, final=True)
 
     def _is_outage(self, index: int) -> bool:
         pause = self.samples[index].stamp - self.samples[index - 1].stamp
-        return pause > SHORTEST_OUTAGE and pause > self._longest_pause(index)
+        if pause <= SHORT_PAUSE:
+            return False
+        return pause > min(OUTAGE_INTERVALS * self._usual_interval(index), LONGEST_INTERPOLATION)
 
-    def _longest_pause(self, index: int) -> float:
-        """Returns the longest pause before this sample that is no outage, given the link's rate."""
-        recent = self.samples[max(index - RECENT_SAMPLES, 0) : index]
-        if len(recent) < 2:
-            return LONGEST_INTERPOLATION
-        usual = float(np.median(np.diff([sample.stamp for sample in recent])))
-        return min(OUTAGE_INTERVALS * usual, LONGEST_INTERPOLATION)
-
-    def _single_sample(self, begin: int, end: int, first: int, last: int, why: NoPoseError) -> int:
-        """Returns the one sample that holds for a cloud whose poses cannot be interpolated."""
-        for index in range(max(begin, 0), min(end + 1, len(self.samples))):
-            if first - SAME_INSTANT <= self.samples[index].stamp <= last + SAME_INSTANT:
-                return index
-        # A correction, such as the one from map to odom, holds until the next one replaces it.
-        if self._is_correction and begin >= 0 and end < len(self.samples):
-            return begin
-        raise why
-
-    @property
-    def _is_correction(self) -> bool:
-        return is_world_name(self.parent) and is_world_name(self.child)
+    def _usual_interval(self, index: int) -> float:
+        """Returns the usual time between the samples before this one."""
+        stamps = [sample.stamp for sample in self.samples[max(index - RECENT_SAMPLES, 0) : index]]
+        return float(np.median(np.diff(stamps))) if len(stamps) > 1 else math.inf
 
     def _run_around(self, index: int, first: int, last: int) -> tuple[int, int]:
         """Returns the first and last sample of the unbroken run that reaches into a sweep."""
@@ -305,37 +287,6 @@ class Link:
                 begin -= 1
         return begin, end
 
-    def _check_not_wild(self, index: int, *, last_chance: bool) -> None:
-        """Refuses a sample that follows a jump which the link soon takes back."""
-        sample = self.samples[index]
-        if sample.last_jump is None or sample.stamp - sample.last_jump > LONGEST_WILD_SPELL:
-            return
-        jump = bisect_left(self.samples, sample.last_jump, key=_stamp_of)
-        if jump == 0 or self._jumps_back(jump):
-            return
-        for later in range(index + 1, len(self.samples)):
-            if self.samples[later].last_jump != sample.last_jump:
-                if self._jumps_back(later):
-                    raise NoPoseError(f"{self} has a wild pose at the frame's time", final=True)
-                return
-            if self.samples[later].stamp - sample.last_jump > LONGEST_WILD_SPELL:
-                return
-        if not last_chance:
-            raise NoPoseError(f"{self} has just jumped")
 
-    def _jumps_back(self, index: int) -> bool:
-        """Returns whether the jump to this sample undoes the jump before it."""
-        earlier_jump = self.samples[index - 1].last_jump
-        if (
-            earlier_jump is None
-            or self.samples[index - 1].stamp - earlier_jump > LONGEST_WILD_SPELL
-        ):
-            return False
-        start = max(bisect_left(self.samples, earlier_jump, key=_stamp_of) - 1, 0)
-        pose = self.samples[index].pose
-        from_start = sum(difference(self.samples[start].pose, pose))
-        return from_start < sum(difference(self.samples[index - 1].pose, pose))
-
-
-def _held(sample: Sample) -> Transform:
+def _transform_of(sample: Sample) -> Transform:
     return Transform.from_poses(np.array([sample.pose]))

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from pcsimp_ros.arrays import Floats
+from pcsimp_ros.arrays import Floats, Ints
 from pcsimp_ros.poses.transform import SMALLEST_ANGLE, Transform
 
 
@@ -13,6 +13,14 @@ def blend(start: Transform, end: Transform, shares: Floats) -> Transform:
     rotation = start.rotation @ Rotation.from_rotvec(turns * shares[:, None]).as_matrix()
     translation = start.translation + shares[:, None] * (end.translation - start.translation)
     return Transform(rotation, translation)
+
+
+def between(times: Ints, wanted: Ints) -> tuple[Ints, Ints, Floats]:
+    """Returns the places of the ascending times around each wanted one, and how far along it is."""
+    after = np.minimum(np.searchsorted(times, wanted), len(times) - 1)
+    before = np.maximum(after - 1, 0)
+    shares = (wanted - times[before]) / np.maximum(times[after] - times[before], 1)
+    return before, after, np.clip(shares, 0, 1)
 
 
 def scaled(motion: Transform, shares: Floats) -> Transform:

@@ -2,7 +2,10 @@
 
 import re
 from collections.abc import Collection
+from functools import lru_cache
 
+USUAL_WORLD = "map"
+"""The name of a world that nothing else names."""
 _WORLD_WORDS = {"map", "odom", "odometry", "world", "earth", "utm"}
 _WORLD_NAMES = {"camera_init"}
 """LOAM and FAST-LIO give their world frame this name."""
@@ -21,6 +24,7 @@ def base_name(frame: str) -> str:
     return frame.rpartition("/")[2].lower()
 
 
+@lru_cache(maxsize=4096)
 def is_world_name(frame: str) -> bool:
     """Returns whether the name is one that frames fixed to the world usually have."""
     name = base_name(frame)
@@ -38,6 +42,12 @@ def is_base_name(frame: str) -> bool:
 def is_sensor_name(frame: str) -> bool:
     """Returns whether the name is one that a LiDAR's own frame usually has."""
     return bool(_SENSOR.search(base_name(frame))) and not is_world_name(frame)
+
+
+def is_tracked_name(frame: str) -> bool:
+    """Returns whether SLAM programs give the poses of frames with such a name."""
+    name = base_name(frame)
+    return is_base_name(frame) or is_sensor_name(frame) or "imu" in name or name == "body"
 
 
 def rank_odometry_topics(topics: Collection[str], sensor_topics: Collection[str]) -> list[str]:

@@ -10,9 +10,11 @@ from scipy.spatial.transform import Rotation
 from pcsimp_ros import kernels
 from pcsimp_ros.arrays import Floats, Ints
 from pcsimp_ros.core.cloud import order
-from pcsimp_ros.poses.transform import Transform
+from pcsimp_ros.poses.transform import CLEARLY_BETTER, Transform
 
 FEWEST_POINTS = 30
+MOST_SAMPLED, MOST_MATCHED = 30_000, 1500
+"""A frame gives at most so many points to a surface, and so many are fitted to one."""
 VOXELS_A_RANGE = 25
 VOXEL_LIMITS = 0.06, 0.6
 """The voxel is this many times smaller than a typical range, within these limits in metres."""
@@ -52,6 +54,23 @@ def one_in_each_voxel(xyz: Floats, voxel: float) -> Ints:
     return kernels.tally(numbers, None, np.empty(len(xyz), np.float32), 0)
 
 
+def thinned(xyz: Floats, voxel: float) -> Floats:
+    """Returns the first point in each occupied voxel."""
+    return xyz.take(one_in_each_voxel(np.ascontiguousarray(xyz), voxel), axis=0)
+
+
+def overlap(xyz: Floats, other: Floats, voxel: float) -> float:
+    """Returns the share of the voxels of these points that the other points occupy too."""
+    cells = kernels.CellSet(voxel, 0, len(other))
+    cells.visit(np.ascontiguousarray(other), claim=True)
+    return float(np.mean(cells.visit(thinned(xyz, voxel), claim=False) >= 0))
+
+
+def sample_of(count: int, most: int = MOST_SAMPLED) -> slice:
+    """Returns about `most` of so many rows. The step is odd, so that it takes every ring."""
+    return slice(None, None, count // most | 1)
+
+
 def voxel_for(local: Floats) -> float:
     """Returns the voxel size at which to register a frame that is given in the sensor's frame."""
     typical_range = float(np.median(np.linalg.norm(local, axis=1)))
@@ -70,6 +89,11 @@ class Fit(NamedTuple):
     misfit_before: float
     misfit_after: float
 
+    @property
+    def is_clear_gain(self) -> bool:
+        """Whether the points fit clearly better after the motion."""
+        return self.misfit_after < CLEARLY_BETTER * self.misfit_before
+
     @classmethod
     def failed(cls) -> "Fit":
         """Returns the fit of points that have too little of the surface near them."""
@@ -84,12 +108,12 @@ class _Matches(NamedTuple):
 
 
 class Surface:
-    """Points about `voxel` apart, with their normals. A planar one is a floor plan at z = 0."""
+    """Points thinned to `voxel`, with their normals. A planar one is a floor plan at z = 0."""
 
     def __init__(self, xyz: Floats, voxel: float, *, is_planar: bool) -> None:
         self._voxel = voxel
         self._is_planar = is_planar
-        cloud, copy = order(self._flattened(xyz), 1, borrow=True)
+        cloud, copy = order(thinned(self._flattened(xyz), voxel), 1, borrow=True)
         count = min(PLANAR_NEIGHBOURS if is_planar else NEIGHBOURS, cloud.size)
         reach = NEIGHBOURHOOD * voxel / cloud.unit
         neighbours = kernels.find_neighbours(cloud, 1, count, reach, 1)
@@ -102,6 +126,10 @@ class Surface:
 
     def _flattened(self, xyz: Floats) -> Floats:
         return xyz * (1, 1, 0) if self._is_planar else xyz
+
+    def _sample(self, xyz: Floats) -> Floats:
+        xyz = thinned(self._flattened(xyz), self._voxel)
+        return xyz[:: len(xyz) // MOST_MATCHED + 1]
 
     def _nearest(self, xyz: Floats, reach: float) -> tuple[Floats, Ints]:
         """Returns each point's distance from the surface's nearest point, and that point's row."""
@@ -118,7 +146,9 @@ class Surface:
 
     def misfit(self, xyz: Floats) -> float:
         """Returns how badly the points lie on the surface, from 0 to 1, where they are near it."""
-        xyz = self._flattened(xyz)
+        return self._misfit_of_sample(self._sample(xyz))
+
+    def _misfit_of_sample(self, xyz: Floats) -> float:
         return self._misfit(xyz, self._nearest(xyz, MISFIT_REACH * self._voxel))
 
     def _misfit(self, xyz: Floats, found: tuple[Floats, Ints]) -> float:
@@ -130,7 +160,7 @@ class Surface:
 
     def register(self, xyz: Floats, centre: Floats, uncertainty: float) -> Fit:
         """Fits points that a sensor at `centre` saw, and that may be `uncertainty` voxels off."""
-        xyz = self._flattened(xyz)
+        xyz = self._sample(xyz)
         motion = Transform.identity()
         scale = uncertainty
         travel = 0.0  # How far the points have moved since the last search.
@@ -155,7 +185,7 @@ class Surface:
                 if is_fresh:
                     break
                 travel = math.inf  # Ending on stale matches would let the route drift.
-        return Fit(motion, misfit_before, self.misfit(motion.apply(xyz)))
+        return Fit(motion, misfit_before, self._misfit_of_sample(motion.apply(xyz)))
 
     def _step(self, matches: _Matches, centre: Floats, scale: float) -> tuple[Transform, float]:
         """Returns one Gauss-Newton step, and about how far it moves the points."""

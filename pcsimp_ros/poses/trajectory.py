@@ -1,22 +1,24 @@
-"""A route as SLAM gives it, in a nav_msgs/Path or in a TUM or KITTI file."""
+"""A route as SLAM gives it, and the reader of a nav_msgs/Path."""
 
-from pathlib import Path
-from typing import Any, NamedTuple
+import struct
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
-from pcsimp_ros.arrays import Floats, Ints
-from pcsimp_ros.cloud.header import SECOND, Header
-from pcsimp_ros.errors import InputError, brief
+from pcsimp_ros.arrays import Bools, Floats, Ints, Records
+from pcsimp_ros.cloud.header import SECOND
+from pcsimp_ros.errors import InputError
 from pcsimp_ros.poses.buffer import LARGEST_POSITION, QUATERNION_LENGTHS
 from pcsimp_ros.poses.names import frame_name
+from pcsimp_ros.poses.transform import CLEARLY_BETTER, Transform
 
 PATH = "nav_msgs/msg/Path"
-TUM_COLUMNS, KITTI_COLUMNS = 8, 12
-LATEST_SECONDS = 2**32
-"""A larger time in a TUM file is in nanoseconds."""
-ROTATION_TOLERANCE = 0.01
+_CDR_PREFIX, _NAME_START, _POSE_BYTES = 4, 12, 56
+_POSES_AT_ONCE = 1024
+_SLIGHTEST_MISFIT = 1e-3
+MOST_COMPARED = 200
+"""Routes are compared at about this many poses."""
 
 
 class Trajectory(NamedTuple):
@@ -27,71 +29,89 @@ class Trajectory(NamedTuple):
     """(n, 7): x, y, z and a unit quaternion as x, y, z, w."""
     frame: str = ""
 
+    @property
+    def end(self) -> int:
+        """The last stamp."""
+        return 0 if self.stamps is None else int(self.stamps.max(initial=0))
 
-def read_path(message: Any) -> Trajectory:
-    """Returns the usable poses of a Path, which must each have a stamp of their own."""
-    stamps = np.array([Header.of(entry).stamp for entry in message.poses], np.int64)
-    rows = [
-        (at.x, at.y, at.z, turn.x, turn.y, turn.z, turn.w)
-        for at, turn in ((entry.pose.position, entry.pose.orientation) for entry in message.poses)
-    ]
-    poses = np.array(rows, np.float64).reshape(-1, 7)
-    is_usable = _is_sane(poses) & (stamps > 0)
-    if len(poses) > 1 and len(np.unique(stamps[is_usable])) < 2:
-        raise InputError("its poses have no stamps of their own, so they cannot be tied to frames")
-    return _in_order(stamps[is_usable], poses[is_usable], frame_name(message.header.frame_id))
-
-
-def read_trajectory(path: Path) -> Trajectory:
-    """Reads a TUM file (time, x, y, z, qx, qy, qz, qw) or a KITTI file (a 3 by 4 matrix a line)."""
-    try:
-        lines = (
-            path.read_text(encoding="utf-8-sig").replace(",", " ").replace(";", " ").splitlines()
-        )
-        has_header = bool(lines) and lines[0].strip()[:1].isalpha()
-        rows = [line for line in lines[has_header:] if line.partition("#")[0].strip()]
-        table = np.loadtxt(rows, ndmin=2) if rows else np.zeros((0, 0))
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}; check the path") from error
-    except ValueError as error:
-        raise InputError(
-            f"cannot read {path}: it is not rows of numbers ({brief(error)})"
-        ) from error
-
-    if table.shape[1] == KITTI_COLUMNS:
-        matrices = table.reshape(-1, 3, 4)
-        rotations = matrices[:, :, :3]
-        errors = np.abs(rotations @ rotations.transpose(0, 2, 1) - np.eye(3)).max(axis=(1, 2))
-        _check_rows(path, (errors < ROTATION_TOLERANCE) & np.isfinite(table).all(axis=1))
-        _check_rows(path, np.linalg.det(rotations) > 0)
-        return Trajectory(
-            None, np.hstack([matrices[:, :, 3], Rotation.from_matrix(rotations).as_quat()])
-        )
-    if table.shape[1] != TUM_COLUMNS:
-        raise InputError(
-            f"cannot read {path}: its rows have {table.shape[1]} numbers, where a TUM trajectory "
-            f"has {TUM_COLUMNS} and a KITTI one {KITTI_COLUMNS}"
-        )
-    times, poses = table[:, 0], table[:, 1:]
-    _check_rows(path, _is_sane(poses) & (times >= 0) & (times < LATEST_SECONDS * SECOND))
-    unit = 1 if times.max() > LATEST_SECONDS else SECOND
-    return _in_order(np.rint(times * unit).astype(np.int64), poses, "")
+    @classmethod
+    def ordered(cls, stamps: Ints, poses: Floats, frame: str = "") -> "Trajectory":
+        """Returns the trajectory of poses in any order, whose quaternions may be rounded."""
+        rows = np.argsort(stamps, kind="stable")
+        poses = poses[rows]
+        poses[:, 3:] /= np.linalg.norm(poses[:, 3:], axis=1, keepdims=True)
+        return cls(stamps[rows], poses, frame)
 
 
-def _is_sane(poses: Floats) -> Any:
+def is_pose(poses: Floats) -> Bools:
+    """Returns which rows hold a position of a sane size and a rotation."""
     shortest, longest = QUATERNION_LENGTHS
-    lengths = np.linalg.norm(poses[:, 3:], axis=1)
+    with np.errstate(all="ignore"):
+        lengths = np.linalg.norm(poses[:, 3:], axis=1)
     is_near = (np.abs(poses[:, :3]) < LARGEST_POSITION).all(axis=1)
-    return is_near & (lengths > shortest) & (lengths < longest)
+    return np.asarray(is_near & (lengths > shortest) & (lengths < longest))
 
 
-def _check_rows(path: Path, is_pose: Any) -> None:
-    if not is_pose.all():
-        raise InputError(f"cannot read {path}: its row {is_pose.argmin() + 1} is no pose; mend it")
+def read_path(data: bytes) -> Trajectory:
+    """Returns the usable poses of a serialized Path, which must have stamps of their own.
+
+    NumPy views the bytes, since making objects of 50,000 poses takes seconds.
+    """
+    order, body = "<" if data[1:2] == b"\x01" else ">", memoryview(data)[_CDR_PREFIX:]
+    stamps, poses = [np.zeros(0, np.int64)], [np.zeros((0, 7))]
+    try:
+        (length,) = struct.unpack_from(f"{order}8xI", body)
+        frame = bytes(body[_NAME_START : _NAME_START + length]).rstrip(b"\0").decode()
+        offset = _NAME_START + length + -length % 4
+        (left,) = struct.unpack_from(f"{order}I", body, offset)
+        offset += 4
+        while left:
+            run = _poses_of_one_size(body, offset, left, order)
+            stamps.append(run["sec"].astype(np.int64) * SECOND + run["nanosec"])
+            poses.append(run["pose"])
+            offset, left = offset + run.nbytes, left - len(run)
+    except (struct.error, ValueError, IndexError) as error:
+        raise InputError(f"it is not a valid {PATH}") from error
+    times, rows = np.concatenate(stamps), np.concatenate(poses).astype(np.float64)
+    is_usable = is_pose(rows) & (times > 0)
+    if len(rows) > 1 and len(np.unique(times[is_usable])) < 2:
+        raise InputError("its poses have no stamps of their own, so they cannot be tied to frames")
+    return Trajectory.ordered(times[is_usable], rows[is_usable], frame_name(frame))
 
 
-def _in_order(stamps: Ints, poses: Floats, frame: str) -> Trajectory:
-    distinct, rows = np.unique(stamps, return_index=True)
-    poses = poses[rows]
-    poses[:, 3:] /= np.linalg.norm(poses[:, 3:], axis=1, keepdims=True)
-    return Trajectory(distinct, poses, frame)
+def _poses_of_one_size(body: memoryview, offset: int, most: int, order: str) -> Records:
+    """Views the PoseStamped at this offset, and those after it whose frame names are as long."""
+    (length,) = struct.unpack_from(f"{order}8xI", body, offset)
+    start = _NAME_START + length + -(offset + _NAME_START + length) % 8
+    size = start + _POSE_BYTES
+    formats = [f"{order}i4", f"{order}u4", f"{order}u4", (f"{order}f8", 7)]
+    names = ["sec", "nanosec", "length", "pose"]
+    layout = np.dtype({"names": names, "formats": formats, "offsets": [0, 4, 8, start]})
+    # Only the first may start off a multiple of eight bytes, and so be padded in its own way.
+    count = min(1 if offset % 8 else most, _POSES_AT_ONCE, (len(body) - offset) // size)
+    run = np.frombuffer(body, layout, count, offset)
+    return run[: np.append(run["length"] != run["length"][0], True).argmax()]
+
+
+def step_misfit(route: Transform, given: Transform) -> float:
+    """Returns how much the steps of two routes differ, whatever frames the routes are in."""
+    steps, given_steps = (poses[:-1].inverse() @ poses[1:] for poses in (route, given))
+    return float(steps.distance_to(given_steps).sum() / max(len(steps), 1))
+
+
+def clearly_best(misfits: Mapping[str, float], plain: str) -> str:
+    """Returns the plain choice, unless another fits clearly better."""
+    best = min(misfits, key=misfits.__getitem__)
+    return best if misfits[best] + _SLIGHTEST_MISFIT < CLEARLY_BETTER * misfits[plain] else plain
+
+
+def whose_poses(given: Transform, routes: Mapping[str, Transform], start: Transform) -> str:
+    """Returns the frame whose route in the odometry's frame matches the given poses.
+
+    Where the motion cannot tell, as on a straight road, it is the one that starts nearest to them.
+    `start` takes the first pose of a route into the frame that the poses are likely to be in.
+    """
+    nearest = min(
+        routes, key=lambda name: float((start @ routes[name][0]).distance_to(given[0])[0])
+    )
+    return clearly_best({name: step_misfit(routes[name], given) for name in routes}, nearest)

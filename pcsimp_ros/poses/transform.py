@@ -18,6 +18,12 @@ Pose = tuple[float, ...]
 """x, y and z, then a unit quaternion as x, y, z and w."""
 SMALLEST_ANGLE = 1e-6
 """Smaller angles are raised to this, where a formula would divide by them."""
+CLEARLY_BETTER = 0.8
+"""Evidence overrules the plain choice only if it cuts the misfit to this share."""
+STILL = 0.02
+"""A step of this many metres shows that nothing has moved."""
+TYPICAL_RANGE = 5.0
+"""Poses are compared by where they put a point this far from the sensor."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +74,16 @@ class Transform:
         cosines = (np.trace(self.rotation, axis1=1, axis2=2) - 1) / 2
         return np.asarray(np.arccos(np.clip(cosines, -1, 1)))
 
+    @property
+    def is_identity(self) -> bool:
+        """Whether none of the transforms moves anything at all."""
+        return not self.translation.any() and bool((self.rotation == np.eye(3)).all())
+
+    @property
+    def middle(self) -> "Transform":
+        """The transform halfway through these."""
+        return self[len(self) // 2] if len(self) > 1 else self
+
     def __len__(self) -> int:
         return len(self.rotation)
 
@@ -101,10 +117,16 @@ class Transform:
         fractions = None if places is None else places.astype(np.float32, copy=False)
         return kernels.move_points(points, self.matrices, fractions)
 
-    def distance_to(self, other: "Transform", reach: float) -> Floats:
-        """Returns how far apart the two put a point at this distance from the origin, at most."""
+    def distance_to(self, other: "Transform") -> Floats:
+        """Returns how far apart the two put a point at the typical range, at most."""
         shifts = np.linalg.norm(self.translation - other.translation, axis=1)
-        return np.asarray(shifts + reach * (self.inverse() @ other).angles)
+        return np.asarray(shifts + TYPICAL_RANGE * (self.inverse() @ other).angles)
+
+    def is_near(self, other: "Transform") -> bool:
+        """Returns whether a sensor with this pose, and then that one, has stood still."""
+        shift = math.dist(self.translation[0], other.translation[0])
+        cosine = (float((self.rotation[0] * other.rotation[0]).sum()) - 1) / 2
+        return shift <= STILL and cosine >= math.cos(STILL / TYPICAL_RANGE)
 
 
 def interpolate(times: Ints, poses: Floats, wanted: Ints) -> Floats:
@@ -121,8 +143,8 @@ def interpolate(times: Ints, poses: Floats, wanted: Ints) -> Floats:
     return np.hstack([(1 - share) * a[:, :3] + share * b[:, :3], turn])
 
 
-def difference(a: Pose, b: Pose) -> tuple[float, float]:
-    """Returns the distance and the angle between two poses of one link.
+def step_between(a: Pose, b: Pose) -> float:
+    """Returns the size of the step between two poses of one link. A radian counts as a metre.
 
     Either frame of a link may be the one that moves. Seen from the other, a small turn looks like
     a long way, so the distance is the shorter of the two views.
@@ -132,7 +154,13 @@ def difference(a: Pose, b: Pose) -> tuple[float, float]:
     distance = math.dist(a[:3], b[:3])
     if distance > 0 and angle > 0:
         distance = min(distance, math.dist(_position_in_child(a), _position_in_child(b)))
-    return distance, angle
+    return distance + angle
+
+
+def level_of(pose: Pose) -> tuple[float, float, float]:
+    """Returns the height and the two sines of the tilt, which a planar motion leaves alone."""
+    _, _, z, qx, qy, qz, qw = pose
+    return z, 2 * (qx * qz - qy * qw), 2 * (qy * qz + qx * qw)
 
 
 def _position_in_child(pose: Pose) -> tuple[float, float, float]:

@@ -5,7 +5,7 @@ import threading
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pcsimp_ros.cloud.header import SECOND
 from pcsimp_ros.cloud.point_cloud import PointCloud
@@ -25,12 +25,14 @@ TIMED_FRAMES = 32
 
 
 class Arrival(NamedTuple):
-    """A frame, and when and where it came in."""
+    """A frame whose poses are known, and when they were."""
 
     cloud: PointCloud
     time: float
     """Seconds on the monotonic clock."""
     topic: str = ""
+    work: Any = None
+    """What the front end has made of the frame."""
 
     @property
     def sensor(self) -> tuple[str, str]:
@@ -41,13 +43,6 @@ class Arrival(NamedTuple):
     def size(self) -> int:
         """About how many bytes the frame takes."""
         return self.cloud.nbytes + FRAME_OVERHEAD
-
-
-class Intake(NamedTuple):
-    """The way by which frames reach one output of the node."""
-
-    put: Callable[[Arrival], None]
-    has_room: Callable[[], bool]
 
 
 class Backlog:

@@ -1,17 +1,16 @@
-"""The per-frame half of the node: a thread that owns the flow of frames, and answers each."""
+"""The per-frame half of the node: a thread that answers each placed frame."""
 
 import threading
 import time
-from collections import deque
-from collections.abc import Callable
 from contextlib import ExitStack
-from typing import TYPE_CHECKING
 
 from rclpy.node import Node
 
-from pcsimp_ros.frames.answer import answer
-from pcsimp_ros.frames.flow import FrameFlow, Placed, needs_poses
-from pcsimp_ros.ros.backlog import Backlog, Intake
+from pcsimp_ros.frames.answer import Groups, answer
+from pcsimp_ros.frames.frame import Frame
+from pcsimp_ros.frames.front_end import Output
+from pcsimp_ros.frames.placing import Placed
+from pcsimp_ros.ros.backlog import Arrival, Backlog
 from pcsimp_ros.ros.frame_topics import FrameTopics
 from pcsimp_ros.ros.health import Cause, Health, Timing
 from pcsimp_ros.ros.lidar_inputs import listed_topics
@@ -19,13 +18,10 @@ from pcsimp_ros.ros.link import Link
 from pcsimp_ros.ros.parameters import Parameters
 from pcsimp_ros.ros.workarounds.reader import Reader
 
-if TYPE_CHECKING:
-    from pcsimp_ros.ros.pose_inputs import PoseInputs
-
 MAX_DELAY = 0.15
 """Seconds of delay that count as jitter. Past that, the node skips to the newest frame."""
 HOLDING_PERIOD, IDLE_PERIOD = 0.004, 0.5
-"""Seconds between looks at new poses, while frames wait for them and while none does."""
+"""Seconds between looks at the clock, while a frame waits to be merged and while none does."""
 
 
 class FrameOutput:
@@ -42,35 +38,28 @@ class FrameOutput:
             suffix: FrameTopics(node, link, suffix, parameters, health, undo)
             for suffix in (self._listed if has_own_outputs else [""])
         }
-        self._flow = FrameFlow(parameters.settings, self._listed, self._on_no_pose)
-        self._poses: PoseInputs | None = None
-        self._new_poses: deque[Callable[[], None]] = deque()
+        self.output = Output(self._put, self._on_no_pose)
         self._gap: float | None = None
 
-    def start(self, reader: Reader, undo: ExitStack) -> Intake:
-        """Starts the worker thread, and returns the way in for frames."""
-        settings = self._parameters.settings
-        if needs_poses(settings):
-            from pcsimp_ros.ros.pose_inputs import PoseInputs  # This needs SciPy, which is slow.
+    @property
+    def makes_scans(self) -> bool:
+        """Whether anything subscribes to a scan."""
+        return any(topics.makes_scans for topics in self._topics.values())
 
-            poses = self._flow.poses
-            self._poses = PoseInputs(reader, poses, self._new_poses.append, settings, undo)
-        backlog = Backlog(None if settings.lossless else MAX_DELAY, self._on_overload)
+    def start(self, _: Reader, undo: ExitStack) -> Backlog:
+        """Starts the worker thread, and returns the frames that wait for it."""
+        max_delay = None if self._parameters.settings.lossless else MAX_DELAY
+        self._backlog = backlog = Backlog(max_delay, self._on_overload)
         for topics in self._topics.values():
             topics.is_closing = lambda: backlog.closed
         worker = threading.Thread(target=self._work, args=(backlog,), name="frames")
         worker.start()
         undo.callback(worker.join)
         undo.callback(backlog.close)
-        return Intake(backlog.put, backlog.has_room)
+        return backlog
 
-    def follow(self) -> None:
-        """Follows the pose topics' publishers as they come and go."""
-        if self._poses:
-            deskews = self._parameters.settings.deskew == "on"
-            self._poses.follow(
-                find_odometry=deskews and self._flow.fixed_frame.needs_odometry_topic
-            )
+    def _put(self, placed: Placed) -> None:
+        self._backlog.put(Arrival(placed.frame.cloud, time.monotonic(), placed.frame.topic, placed))
 
     def figures(self) -> dict[str, str]:
         """Returns the frames' own entries for /diagnostics."""
@@ -83,38 +72,32 @@ class FrameOutput:
         )
         self._health.dropped(Cause.OVERLOAD, count, reason)
 
-    def _on_no_pose(self, reason: str, _: object) -> None:
+    def _on_no_pose(self, _: Frame, reason: str) -> None:
         self._health.dropped(Cause.NO_POSE, 1, f"a frame was not answered: {reason}")
 
     def _work(self, backlog: Backlog) -> None:
-        flow = self._flow
+        grouping = Groups(self._parameters.settings, self._listed)
         while not backlog.closed:
-            arrival = backlog.take(HOLDING_PERIOD if flow.is_holding else IDLE_PERIOD)
-            groups: list[list[Placed]] = []
-            with self._health.surviving("placing a frame", frames=1):
-                flow.settings = self._parameters.settings
-                while self._new_poses:
-                    self._new_poses.popleft()()
-                if arrival:
-                    flow.add(arrival.cloud, arrival.time, arrival.topic)
-                # Behind a backlog, the time is that of the frame, so that no wait is cut short.
-                groups += flow.advance(arrival.time if arrival else time.monotonic())
+            arrival = backlog.take(HOLDING_PERIOD if grouping.is_holding else IDLE_PERIOD)
+            # Behind a backlog, the time is that of the frame, so that no wait is cut short.
+            placed, now = ([arrival.work], arrival.time) if arrival else ([], time.monotonic())
+            groups = grouping.advance(placed, now)
             for group in groups:
                 with self._health.surviving("reducing a frame", frames=1):
                     self._answer(group)
 
     def _answer(self, group: list[Placed]) -> None:
         settings = self._parameters.settings
-        topics = self._topics.get("") or self._topics[group[0].topic]
+        topics = self._topics.get("") or self._topics[group[0].frame.topic]
         started = time.monotonic()
         found = answer(group, settings)
         topics.publish_points(found)
         done = time.monotonic()
-        latency = done - min(frame.arrival for frame in group)
+        latency = done - min(placed.frame.arrival for placed in group)
         self._health.answered(
             Timing(found.points_in, len(found.reduced.cloud), done - started, latency)
         )
         topics.publish_extras(found)
         if found.warnings:
-            self._health.warn(f"de-skewing {group[0].topic}", ". ".join(found.warnings))
+            self._health.warn(f"de-skewing {group[0].frame.topic}", ". ".join(found.warnings))
         self._gap = found.reduced.result.gap if settings.max_gap else None

@@ -61,6 +61,11 @@ class FrameTopics:
         self._scan = advertise(LaserScan, "~/scan", CLOUD_DEPTH)
         self._link = FrameLink(link, f"~/points{suffix}", parameters) if link.is_available else None
 
+    @property
+    def makes_scans(self) -> bool:
+        """Whether the scan has a subscriber."""
+        return bool(self._scan.publisher.get_subscription_count())
+
     def publish_points(self, answer: Answer) -> None:
         """Publishes the reduced cloud."""
         self._publish(self._points, fill(PointCloud2(), message_values(answer.reduced.cloud)))
@@ -68,7 +73,7 @@ class FrameTopics:
     def publish_extras(self, answer: Answer) -> None:
         """Publishes the outputs that are made only for a subscriber."""
         settings, header = self._parameters.settings, answer.reduced.cloud.header
-        if self._scan.publisher.get_subscription_count():
+        if self.makes_scans:
             self._publish(
                 self._scan, fill(LaserScan(), scan_values(answer.parts, header, settings))
             )

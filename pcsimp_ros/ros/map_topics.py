@@ -15,7 +15,7 @@ from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.grid.occupancy import occupancy_grid
 from pcsimp_ros.io.messages import message_values
 from pcsimp_ros.io.occupancy import UNKNOWN, Grid, grid_values
-from pcsimp_ros.mapping.snapshot import MapState
+from pcsimp_ros.mapping.output.snapshot import MapState
 from pcsimp_ros.ros import qos
 from pcsimp_ros.ros.markers import TreeMarkers
 from pcsimp_ros.ros.messages import fill

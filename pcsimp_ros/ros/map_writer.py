@@ -9,8 +9,8 @@ from rclpy.node import Node
 from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.errors import describe
 from pcsimp_ros.mapping.mapper import Mapper
-from pcsimp_ros.mapping.saving import MapFile, ros_home
-from pcsimp_ros.mapping.snapshot import MapState
+from pcsimp_ros.mapping.output.saving import MapFile, ros_home
+from pcsimp_ros.mapping.output.snapshot import MapState
 from pcsimp_ros.process import lower_thread_priority, release_memory
 from pcsimp_ros.ros.health import Health
 from pcsimp_ros.ros.link import Link
@@ -64,7 +64,7 @@ class MapWriter:
         if 0 < settings.autosave_period <= now - self._last_autosave:
             self._last_autosave = now
             self._periodic_work = self._thread.submit(self._autosave, mapper.state())
-        elif is_active and mapper.frame and now - self._last_publication >= period:
+        elif is_active and mapper.version and now - self._last_publication >= period:
             self._last_publication = now
             version = mapper.version
             if self._topics.behind(version) or (self._link and self._link.wants(version)):

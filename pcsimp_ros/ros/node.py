@@ -1,9 +1,7 @@
 """The lifecycle node. Each step up records how to undo itself, and each step down does that."""
 
-import time
 from collections.abc import Callable
 from contextlib import ExitStack
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from diagnostic_msgs.msg import DiagnosticArray
@@ -11,10 +9,12 @@ from rclpy.clock import Clock, ClockType
 from rclpy.lifecycle import TransitionCallbackReturn
 
 from pcsimp_ros.errors import InputError, SettingError, describe
+from pcsimp_ros.frames.front_end import FrontEnd
+from pcsimp_ros.frames.placing import needs_poses
 from pcsimp_ros.io.messages import read_message
 from pcsimp_ros.ros import diagnostics
-from pcsimp_ros.ros.backlog import Arrival, Intake
 from pcsimp_ros.ros.frame_output import FrameOutput
+from pcsimp_ros.ros.front import Front
 from pcsimp_ros.ros.health import Cause, Health
 from pcsimp_ros.ros.lidar_inputs import LidarInputs
 from pcsimp_ros.ros.link import Link
@@ -37,7 +37,7 @@ AUTOSTART_ADVICE = "; the node starts itself, so under a lifecycle manager set a
 
 
 class PcsimpNode(SampledClockNode):
-    """Its callbacks only read and queue a message. The threads of its two outputs do the work."""
+    """Its callbacks read, place and queue a frame. The threads of its two outputs do the work."""
 
     def __init__(self, **options: Any) -> None:
         super().__init__("pcsimp", **options)
@@ -109,6 +109,14 @@ class PcsimpNode(SampledClockNode):
 
             self._map = MapOutput(self, link, parameters, health, undo)
             undo.callback(setattr, self, "_map", None)
+        self._front_end = FrontEnd(
+            parameters.settings,
+            frames=self._frames.output if self._frames else None,
+            to_map=self._map.output if self._map else None,
+            on_note=self.get_logger().info,
+        )
+        self._front_end.world.resume_in(self._map.frame if self._map else "")
+        undo.callback(delattr, self, "_front_end")
         self._diagnostics = self.create_publisher(
             DiagnosticArray, "/diagnostics", DIAGNOSTICS_DEPTH
         )
@@ -117,13 +125,13 @@ class PcsimpNode(SampledClockNode):
     def _activate(self, undo: ExitStack) -> None:
         settings = self.parameters.settings
         reader = Reader(self, self._health)
-        intakes = [output.start(reader, undo) for output in self._outputs()]
-        receive = partial(self._receive, intakes)
+        backlogs = [output.start(reader, undo) for output in self._outputs()]
 
         def has_room() -> bool:
-            return all(intake.has_room() for intake in intakes)
+            return all(backlog.has_room() for backlog in backlogs)
 
-        self._lidar = LidarInputs(reader, receive, self._on_losses, has_room, undo, settings)
+        self._front = Front(self._front_end, reader, self._health, undo)
+        self._lidar = LidarInputs(reader, self._receive, self._on_losses, has_room, undo, settings)
         self._follow_publishers()
         reader.start(undo)
         self._ticks = 0
@@ -137,16 +145,15 @@ class PcsimpNode(SampledClockNode):
     def _outputs(self) -> "list[FrameOutput | MapOutput]":
         return [output for output in (self._frames, self._map) if output is not None]
 
-    def _receive(self, intakes: list[Intake], topic: str, message: Any) -> None:
-        now = time.monotonic()
+    def _receive(self, topic: str, message: Any) -> None:
+        settings = self.parameters.settings
         self._health.received()
         try:
-            cloud = read_message(message, self.parameters.settings.max_message_points)
+            cloud = read_message(message, settings.max_message_points)
         except InputError as error:
             self._health.dropped(Cause.MALFORMED, 1, f"dropped a message on {topic}: {error}")
             return
-        for intake in intakes:
-            intake.put(Arrival(cloud, now, topic))
+        self._front.add(cloud, topic, settings)
 
     def _on_losses(self, losses: Losses) -> None:
         reason = (
@@ -170,8 +177,11 @@ class PcsimpNode(SampledClockNode):
     def _follow_publishers(self) -> None:
         for source in self._lidar.inputs:
             source.follow()
-        for output in self._outputs():
-            output.follow()
+        if self._map:
+            self._map.follow()
+        has_scans = bool(self._frames and self._frames.makes_scans)
+        wants_poses = bool(self._map) or has_scans or needs_poses(self.parameters.settings)
+        self._front.follow(wants_poses=wants_poses)
 
     def _report(self) -> None:
         problems = diagnostics.input_problems(self._lidar.inputs, needs_each=self._lidar.are_named)

@@ -15,6 +15,7 @@ from rclpy.qos_overriding_options import QoSOverridingOptions
 from pcsimp_ros.cloud.header import SECOND
 from pcsimp_ros.errors import SettingError
 from pcsimp_ros.io.messages import RAW_TYPES
+from pcsimp_ros.poses.trajectory import PATH
 from pcsimp_ros.ros.messages import message_class
 from pcsimp_ros.ros.transit import Losses, Transit
 from pcsimp_ros.ros.workarounds.reader import Reader, Source
@@ -134,7 +135,7 @@ class Input:
                 # The diagnostics tell of a mismatch, unless the next look at the graph mends it.
                 event_callbacks=_events.SubscriptionEventCallbacks(use_default_callbacks=False),
                 qos_overriding_options=QoSOverridingOptions(_OVERRIDABLE),
-                raw=self._type in RAW_TYPES,
+                raw=self._type in (*RAW_TYPES, PATH),
             )
             self._reader.add(Source(self._subscription, self._on_message, self._has_room))
 

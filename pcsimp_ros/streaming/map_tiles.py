@@ -10,7 +10,7 @@ from pcsimp_ros.cloud.header import Header
 from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.cloud.records import take_records
 from pcsimp_ros.codec import tiling
-from pcsimp_ros.mapping.snapshot import MapState
+from pcsimp_ros.mapping.output.snapshot import MapState
 from pcsimp_ros.streaming.protocol import Key
 
 TILE_SIDE = 16.0

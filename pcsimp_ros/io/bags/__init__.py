@@ -1,5 +1,6 @@
 """Recordings. Whatever a bag holds, its messages are presented as ROS 2 CDR."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 BAG_SUFFIXES = (".bag", ".mcap", ".db3", ".zstd", ".active")
@@ -9,3 +10,10 @@ METADATA = "metadata.yaml"
 def is_bag(path: Path) -> bool:
     """Returns whether the path is meant as a bag. This needs none of the optional packages."""
     return path.is_dir() or path.suffix.lower() in BAG_SUFFIXES or path.name == METADATA
+
+
+def describe_losses(lost: Mapping[tuple[str, str], int]) -> list[str]:
+    """Returns a sentence for each topic and cause for which a bag has left messages out."""
+    return [
+        f"{count:,} messages of {name} were left out: {why}" for (name, why), count in lost.items()
+    ]

@@ -97,22 +97,25 @@ VoteRules rules_of(const py::object& rules) {
           value("surely_there"),     int(value("farthest_row")), int(value("thin_age"))};
 }
 
-// An image, the transform into its sensor's frame, and the numbers of its keyframe and sensor.
+// An image, the transform into its sensor's frame, and the numbers of its anchor and sensor.
 using View = std::tuple<const RangeImage*, Array<double>, int, int>;
 
 // Has each view vote in turn. `spans` holds pairs of a first and an end row, and none may overlap.
 py::tuple vote(const std::vector<View>& views, const py::object& points,
-               const Array<int64_t>& spans, const py::object& given_rules, int threads) {
+               const Array<double>& corrections, const Array<int64_t>& spans,
+               const py::object& given_rules, int threads) {
   const py::ssize_t size = py::len(points.attr("xyz"));
-  const Ballot ballot{
-      writable<double>(points, "xyz", 3 * size), writable<int32_t>(points, "keyframes", size),
-      writable<uint8_t>(points, "sensors", size), writable<float>(points, "scores", size),
-      writable<int32_t>(points, "witnesses", size)};
+  const Ballot ballot{writable<double>(points, "xyz", 3 * size),
+                      writable<int32_t>(points, "anchors", size),
+                      matrices_of(corrections),
+                      writable<uint8_t>(points, "sensors", size),
+                      writable<float>(points, "scores", size),
+                      writable<int32_t>(points, "witnesses", size)};
   const VoteRules rules = rules_of(given_rules);
   std::vector<Viewpoint> viewpoints;
-  for (const auto& [image, sensor_from_map, keyframe, sensor] : views) {
+  for (const auto& [image, sensor_from_map, anchor, sensor] : views) {
     require(image != nullptr, "a view has no image");
-    viewpoints.push_back({*matrices_of(sensor_from_map), keyframe, sensor});
+    viewpoints.push_back({*matrices_of(sensor_from_map), anchor, sensor});
   }
   const int64_t* const ends = spans.data();
   std::vector<VoteCount> counts(size_t(spans.size() / 2));

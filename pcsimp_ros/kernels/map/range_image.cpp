@@ -42,18 +42,32 @@ inline bool is_passed(float range, float one_side, float other_side) {
   return (min(one_side, other_side) > range + kClearance) & (max(one_side, other_side) < kInfinity);
 }
 
+Matrix product(const Matrix& a, const Matrix& b) {
+  Matrix result;
+  for (int row = 0; row < 3; ++row) {
+    for (int column = 0; column < 4; ++column) {
+      double& sum = result.rows[row][column] = column == 3 ? a.rows[row][3] : 0;
+      for (int inner = 0; inner < 3; ++inner) {
+        sum += a.rows[row][inner] * b.rows[inner][column];
+      }
+    }
+  }
+  return result;
+}
+
 // A batch of points as the sensor sees them.
 struct Directions {
   float range[kBatch], azimuth[kBatch], elevation[kBatch], height[kBatch];
 
-  // `row_at` gives the row of `xyz` for each place in the batch.
-  template <class RowAt>
-  void project(const double* xyz, RowAt row_at, int count, const Matrix& sensor_from_map) {
+  // For each place in the batch, these give the row of `xyz` and its transform to the sensor.
+  template <class RowAt, class MatrixAt>
+  void project(const double* xyz, RowAt row_at, int count, MatrixAt matrix_at) {
     float local[3][kBatch];
     for (int i = 0; i < count; ++i) {
       const double* const point = xyz + 3 * size_t(row_at(i));
+      const Matrix& matrix = matrix_at(i);
       for (int axis = 0; axis < 3; ++axis) {
-        const double* const row = sensor_from_map.rows[axis];
+        const double* const row = matrix.rows[axis];
         local[axis][i] = float(row[0] * point[0] + row[1] * point[1] + row[2] * point[2] + row[3]);
       }
     }
@@ -80,7 +94,8 @@ RangeImage::RangeImage(const double* xyz, int count, const Matrix& sensor_from_m
   for (int begin = 0; begin < count; begin += kBatch) {
     Directions& batch = batches[begin / kBatch];
     const int size = min(kBatch, count - begin);
-    batch.project(xyz, [&](int i) { return begin + i; }, size, sensor_from_map);
+    const auto matrix_at = [&](int) -> const Matrix& { return sensor_from_map; };
+    batch.project(xyz, [&](int i) { return begin + i; }, size, matrix_at);
     for (int i = 0; i < size; ++i) {
       batch.elevation[i] = is_planar ? 0 : batch.elevation[i];
       lowest_ = min(lowest_, batch.elevation[i]);
@@ -275,12 +290,21 @@ float RangeImage::weight_at(float range, const VoteRules& rules) const {
 VoteCount RangeImage::vote(const Ballot& ballot, int begin, int end, const Viewpoint& viewpoint,
                            const VoteRules& rules) const {
   const auto is_same_place = [&](int row) {
-    return (ballot.keyframes[row] == viewpoint.keyframe) &
-           (ballot.sensors[row] == viewpoint.sensor);
+    return (ballot.anchors[row] == viewpoint.anchor) & (ballot.sensors[row] == viewpoint.sensor);
   };
   VoteCount count;
   Directions batch;
   int rows[kBatch], pixels[kBatch], doubtful[kBatch];
+  // An anchor's points lie side by side, so its transform is seldom made anew.
+  int anchor = -1;
+  Matrix sensor_from_anchor{};
+  const auto matrix_at = [&](int i) -> const Matrix& {
+    if (ballot.anchors[rows[i]] != anchor) {
+      anchor = ballot.anchors[rows[i]];
+      sensor_from_anchor = product(viewpoint.sensor_from_map, ballot.corrections[anchor]);
+    }
+    return sensor_from_anchor;
+  };
   while (begin < end) {
     int size = 0;
     for (; begin < end && size <= kBatch - kRun; begin += kRun) {
@@ -294,7 +318,7 @@ VoteCount RangeImage::vote(const Ballot& ballot, int begin, int end, const Viewp
         size += ballot.scores[row] > rules.surely_there;
       }
     }
-    batch.project(ballot.xyz, [&](int i) { return rows[i]; }, size, viewpoint.sensor_from_map);
+    batch.project(ballot.xyz, [&](int i) { return rows[i]; }, size, matrix_at);
     const float reach = farthest_ + rules.margin;
     const float thickness = is_planar_ ? rules.plane_tolerance : kInfinity;
     for (int i = 0; i < size; ++i) {
@@ -321,7 +345,7 @@ VoteCount RangeImage::vote(const Ballot& ballot, int begin, int end, const Viewp
                            (!is_same_place(rows[i]) | (depths.is_thin > 0));
       const bool is_hidden = depths.farthest < range - margin;
       float& score = ballot.scores[rows[i]];
-      const int age = std::abs(ballot.keyframes[rows[i]] - viewpoint.keyframe);
+      const int age = std::abs(ballot.anchors[rows[i]] - viewpoint.anchor);
       const bool has_stayed = (age == 0) | (age >= rules.thin_age);
       const float weight =
           max(rules.seen_weight, float(has_stayed) * depths.is_thin * rules.thin_weight);
@@ -344,7 +368,7 @@ VoteCount RangeImage::vote(const Ballot& ballot, int begin, int end, const Viewp
           judge(batch.range[i], batch.azimuth[i], batch.elevation[i], is_same_place(row), rules);
       if (verdict > 0) {
         ballot.scores[row] = min(ballot.scores[row] + verdict, rules.highest_score);
-        ballot.witnesses[row] = viewpoint.keyframe;
+        ballot.witnesses[row] = viewpoint.anchor;
         // A ghost that is long gone says nothing more about how well the frames agree.
         count.seen_through += ballot.scores[row] < rules.highest_score;
       } else if (verdict < 0) {

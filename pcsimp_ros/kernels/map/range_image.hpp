@@ -10,7 +10,7 @@ struct Matrix {
   double rows[3][4];
 };
 
-// The thresholds of a vote. mapping/cleaning.py gives their values and the reasons for them.
+// The thresholds of a vote. mapping/cleaning/rules.py gives their values and the reasons for them.
 struct VoteRules {
   float margin;
   float margin_by_range;
@@ -32,16 +32,17 @@ struct VoteRules {
 // The stored points that a view votes on.
 struct Ballot {
   const double* xyz;
-  const int32_t* keyframes;
+  const int32_t* anchors;
+  const Matrix* corrections;  // These take each anchor's points into the map's frame.
   const uint8_t* sensors;
   float* scores;       // The evidence that each point is no longer there.
-  int32_t* witnesses;  // The keyframe that last saw through each point.
+  int32_t* witnesses;  // The anchor that last saw through each point.
 };
 
 // Where an image was taken, and by which sensor.
 struct Viewpoint {
   Matrix sensor_from_map;
-  int keyframe;
+  int anchor;
   int sensor;
 };
 

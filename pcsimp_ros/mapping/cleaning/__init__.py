@@ -1,0 +1,1 @@
+"""Finds the points that are no longer there."""

@@ -1,0 +1,166 @@
+"""Saves and resumes a map without ever replacing another run's."""
+
+import math
+import os
+import shutil
+from contextlib import suppress
+from itertools import chain, count
+from pathlib import Path
+
+from pcsimp_ros.arrays import Column
+from pcsimp_ros.cloud.attributes import PACKED_COLOUR_FIELDS, standard_attributes
+from pcsimp_ros.cloud.point_cloud import PointCloud
+from pcsimp_ros.cloud.records import AXES, CHANNELS
+from pcsimp_ros.codec.encoder import AS_SURFACES, DESCRIBED_AFRESH
+from pcsimp_ros.errors import InputError, OutputError
+from pcsimp_ros.io import files
+from pcsimp_ros.io.atomic import FileIdentity, TargetTakenError, identify, staged
+from pcsimp_ros.mapping.mapper import Mapper
+from pcsimp_ros.mapping.output.snapshot import MapState
+from pcsimp_ros.mapping.store.points import FINEST
+from pcsimp_ros.settings import Settings
+
+SAVE_ATTEMPTS = 5
+"""Another run may take a free name while the map is being written."""
+MOST_ERASED = 0.02
+"""A resumed file is copied if frames erase more of it than this, as after a wrong start."""
+
+
+def load_map(path: Path, mapper: Mapper) -> list[str]:
+    """Adds a saved map's points and takes over its frame. Returns what the map cannot keep."""
+    saved = files.read(path)
+    frame = saved.header.frame_id
+    if mapper.frame and frame and mapper.frame != frame:
+        raise InputError(
+            f"{path} is a map in {frame!r}, not in {mapper.frame!r}; "
+            "use that frame, or start a new map"
+        )
+    mapper.resume(saved)
+
+    held = {*AXES, "intensity"}
+    if "rgb" in standard_attributes(saved):
+        held |= {*PACKED_COLOUR_FIELDS, *CHANNELS}
+    columns = saved.columns()
+    lost = [f"the field {n!r}" for n in columns if n not in held and not _is_blank(columns[n])]
+    if saved.file.has_coordinate_system:
+        lost.append("the coordinate system")
+    return [*saved.file.notes, *(f"{what} of {path} will not be in the map" for what in lost)]
+
+
+def _is_blank(values: Column) -> bool:
+    """LAS fills the standard fields that it was not given with zero, or with one."""
+    return values.dtype.kind in "fiu" and values.min(initial=1) == values.max(initial=0) in (0, 1)
+
+
+def for_saving(settings: Settings, state: MapState) -> Settings:
+    """Returns the settings with the step to which a saved map's coordinates may be rounded."""
+    finest = min(FINEST, state.saved.precision or FINEST)
+    return settings.changed(precision=settings.precision or finest)
+
+
+def describe_loss(state: MapState, settings: Settings, notes: list[str]) -> str:
+    """Says what a save that gave these notes has lost of the resumed file, if anything."""
+    points, saved = state.points, state.saved
+    keeps_surfaces = saved.surfaces and AS_SURFACES in notes
+    if not points.resumed:
+        return ""
+    if state.erased_of_saved_map > MOST_ERASED:
+        return "the points that the frames have seen through"
+    if DESCRIBED_AFRESH in notes or (AS_SURFACES in notes and not saved.surfaces):
+        return "the detail that does not fit map_bytes or max_error"
+    if keeps_surfaces and not settings.map_points:
+        return ""
+    if len(points.xyz) > (settings.map_points or math.inf):
+        return "the points beyond map_points"
+    if (settings.precision or 0) > (saved.precision or 0) and not keeps_surfaces:
+        return "the detail that is finer than precision"
+    return ""
+
+
+def ros_home() -> Path:
+    """Returns the folder in which ROS keeps a user's files."""
+    return Path(os.environ.get("ROS_HOME") or "~/.ros")
+
+
+class MapFile:
+    """Replaces a file only if this run loaded or wrote it, with a later state of the same map.
+
+    Where map_file holds anything else, the new map takes a numbered name. When a resumed map is
+    reset, the old one takes that name instead, so that the next run carries on from this one.
+    """
+
+    def __init__(self, settings: Settings) -> None:
+        suffix = files.COMPRESSED_SUFFIX if settings.map_bytes or settings.max_error else ".pcd"
+        wanted = Path(settings.map_file or ros_home() / f"pcsimp_map{suffix}")
+        self._wanted = wanted.expanduser().absolute()
+        self._resume = settings.resume
+        files.check_writable(self._wanted, settings)
+        self.path = self._wanted
+        self.written = False
+        self._identity: FileIdentity | None = None
+        """The file that this run last loaded or wrote at `path`."""
+        self._generation: int | None = None
+        """The generation of the map that holds all that the file holds."""
+        self._version = 0
+        self._is_only_copy = False
+        """Whether the file holds the resumed map, and no numbered copy has been made of it."""
+
+    def resume(self, mapper: Mapper) -> list[str]:
+        """Loads the map, if asked to and if there is one. Returns what to tell the user."""
+        self._identity = identify(self.path) if self._resume else None
+        if self._identity is None:
+            return []
+        lost = load_map(self.path, mapper)
+        self._generation = None if lost else mapper.generation
+        self._version, self._is_only_copy = mapper.version, True
+        return [
+            f"resumed from {self.path}",
+            *(f"{note}; a numbered copy keeps it" for note in lost),
+        ]
+
+    def is_behind(self, state: MapState) -> bool:
+        """Returns whether the map holds something that its file does not."""
+        is_current = state.version == self._version and identify(self.path) == self._identity
+        return len(state.points.xyz) > 0 and not is_current
+
+    def save(self, state: MapState, snapshot: PointCloud, settings: Settings) -> None:
+        """Writes the snapshot of this state to `path`, which this may change."""
+        if not len(snapshot):
+            raise OutputError("it is empty; /diagnostics says whether frames and poses arrive")
+        if self._identity and self._generation != state.generation:
+            if self._resume and identify(self._wanted) == self._identity:
+                self._keep_a_copy()
+                self._generation = state.generation
+            else:
+                self._identity = None
+        for attempts_left in reversed(range(SAVE_ATTEMPTS)):
+            if self._identity is None or identify(self.path) not in (None, self._identity):
+                self.path, self._identity = self._free_name(), None
+            try:
+                self._write(state, snapshot, settings)
+            except TargetTakenError:
+                if not attempts_left:
+                    raise
+            else:
+                return
+
+    def _write(self, state: MapState, snapshot: PointCloud, settings: Settings) -> None:
+        # The draft is identified before it has its name, which another run might take at once.
+        with staged(self.path, replace=self._identity or False) as draft:
+            notes = files.write_in_place(draft, snapshot, for_saving(settings, state))
+            if self._is_only_copy and self._identity and describe_loss(state, settings, notes):
+                self._keep_a_copy()
+            identity = identify(draft)
+        self._identity = identity
+        self._generation = state.generation
+        self._version = state.version
+        self.written = True
+
+    def _keep_a_copy(self) -> None:
+        with suppress(FileNotFoundError), staged(self._free_name(), replace=False) as draft:
+            shutil.copyfile(self.path, draft)
+        self._is_only_copy = False
+
+    def _free_name(self) -> Path:
+        numbered = (self._wanted.with_stem(f"{self._wanted.stem}-{n}") for n in count(2))
+        return next(path for path in chain([self._wanted], numbered) if not path.exists())

@@ -1,0 +1,117 @@
+"""The map as users see it: the stored points, cleaned, corrected and thinned to the budget."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from pcsimp_ros.arrays import Bools, Column, Floats, Ints
+from pcsimp_ros.cloud.header import Header
+from pcsimp_ros.cloud.point_cloud import FileDetails, PointCloud
+from pcsimp_ros.cloud.records import Columns
+from pcsimp_ros.cloud.rewriting import fits_float32
+from pcsimp_ros.mapping.builder import MapBuilder
+from pcsimp_ros.mapping.output.thinning import thin
+from pcsimp_ros.mapping.route.anchors import RESUMED
+from pcsimp_ros.mapping.store.points import ATTRIBUTES, PointStore, compress, parts
+from pcsimp_ros.poses.transform import Transform
+from pcsimp_ros.settings import Settings
+
+
+class Candidates(NamedTuple):
+    """A copy of the stored points that belong in the map, each where it belongs."""
+
+    xyz: Floats
+    attributes: Columns
+    hits: Floats
+    resumed: int
+    """This many of the first points are a saved map's."""
+    ends: Ints
+    """The points are in the order of their anchors. This is where each anchor's end."""
+    origins: Floats
+    """The sensor's position at each anchor."""
+    is_planar: Bools
+    """Which points come from a planar scanner that is about level."""
+    base_height: float
+    """The height of the robot's base above the sensor, or 0 if it is not known."""
+
+    @classmethod
+    def of(cls, builder: MapBuilder) -> "Candidates":
+        """Copies the points that are not hidden."""
+        is_kept, points, anchors = ~builder.hidden(), builder.store.points, builder.anchors
+        count = int(np.count_nonzero(is_kept))
+
+        def copied(column: Column) -> Column:
+            copy = np.empty(count, column.dtype)
+            compress(column, is_kept, copy)
+            return copy
+
+        xyz = _positions(builder.store, is_kept, np.float32)
+        names = [name for name in ATTRIBUTES.names or () if name in builder.fields]
+        attributes = {name: copied(points.attributes[name]) for name in names}
+        numbers = np.arange(len(anchors), dtype=np.int32)
+        stored_ends = np.searchsorted(points.anchors, numbers, "right")
+        ends = stored_ends - np.searchsorted(np.flatnonzero(~is_kept), stored_ends)
+        origins = (anchors.corrections @ anchors.sensor_poses).translation
+        base = (anchors.corrections[-1] @ anchors.base_poses[-1]).translation[0]
+        resumed = int(ends[RESUMED])
+        is_scanner, are_all_scanners = builder.sensors.level_scanners()
+        is_planar = is_scanner[copied(points.sensors)]
+        is_planar[:resumed] = are_all_scanners
+        hits, base_height = copied(points.hits), float(base[2] - origins[-1, 2])
+        return cls(xyz, attributes, hits, resumed, ends, origins, is_planar, base_height)
+
+
+def _positions(store: PointStore, is_kept: Bools, dtype: type) -> Floats:
+    """Returns the kept points in the map. They are float64 if they lie too far out for float32."""
+    xyz: Floats = np.empty((np.count_nonzero(is_kept), 3), dtype)
+    end = 0
+    for part in parts(len(is_kept)):
+        moved = store.in_map(part.start + np.flatnonzero(is_kept[part]))
+        if dtype is np.float32 and not fits_float32(moved):
+            return _positions(store, is_kept, np.float64)
+        xyz[end : end + len(moved)] = moved
+        end += len(moved)
+    return xyz
+
+
+@dataclass(frozen=True)
+class MapState:
+    """The map at one moment. It never changes, so any thread may thin it."""
+
+    header: Header
+    """The header of the map as it is saved."""
+    points: Candidates
+    version: int
+    generation: int
+    live_frame: str
+    live_from_saved: Transform | None
+    """What lines the map up with the robot as tf has it now."""
+    position: Floats
+    """Where the sensor is in the saved map."""
+    saved: FileDetails
+    """What is known of the file that the map was resumed from. Saving keeps what it can."""
+    erased_of_saved_map: float
+    """The largest share of the resumed map's points that frames have seen through."""
+
+    def snapshot(self, settings: Settings) -> PointCloud:
+        """Returns the map to be saved, within its budget. A full one takes about a second."""
+        points = self.points
+        kept = thin(points.xyz, points.hits, points.resumed, settings)
+        columns = {name: values[kept] for name, values in points.attributes.items()}
+        cloud = _cloud(points.xyz.take(kept, axis=0), columns, self.header)
+        return replace(cloud, file=replace(self.saved, precision=None))
+
+    def lined_up(self, snapshot: PointCloud) -> PointCloud:
+        """Returns the snapshot as it is published, where the robot's present pose fits it."""
+        header = self.header._replace(frame_id=self.live_frame)
+        if self.live_from_saved is None:
+            return replace(snapshot, header=header)
+        columns = snapshot.others()
+        return _cloud(self.live_from_saved.apply(snapshot.xyz), columns, header)
+
+
+def _cloud(xyz: Floats, columns: Columns, header: Header) -> PointCloud:
+    if fits_float32(xyz):
+        xyz = xyz.astype(np.float32)
+    return PointCloud.from_xyz(xyz, columns, header=header)

@@ -1,0 +1,1 @@
+"""Where the robot was, and how registration and SLAM correct that."""

@@ -1,0 +1,139 @@
+"""Finds what is misplaced when SLAM's correction jumps. If nothing clearly is, nothing moves."""
+
+from collections.abc import Iterator
+from enum import Enum
+from typing import NamedTuple
+
+import numpy as np
+
+from pcsimp_ros.arrays import Floats
+from pcsimp_ros.cloud.header import SECOND
+from pcsimp_ros.mapping.route.anchors import RESUMED, Anchors, sparing_resumed
+from pcsimp_ros.poses.motion import scaled
+from pcsimp_ros.poses.registration import MOST_MATCHED, one_in_each_voxel, overlap, sample_of
+from pcsimp_ros.poses.transform import Transform
+
+SLIGHT_JUMP, LARGE_JUMP = 0.15, 1.0
+"""Metres. A slight jump is a localiser's noise, and only a large one can move the whole map."""
+MOST_SAMPLES = 200
+SAME_PLACE = 0.6
+"""Two frames from one place share at least this much of their voxels."""
+
+
+class Cause(Enum):
+    """Why the robot's pose jumped, in the words that tell the user of it."""
+
+    DRIFT = "drift along the route, which is spread over the map"
+    RELOCALISATION = "a relocalisation, so what was misplaced moves"
+    NEITHER = "neither drift nor a relocalisation, so the map stays"
+
+
+_HANDICAPS = {Cause.DRIFT: 1.0, Cause.RELOCALISATION: 1.002, Cause.NEITHER: 1.02}
+"""Drift leaves the start in place, so it is preferred unless it blurs the map by these factors."""
+
+
+class Explanation(NamedTuple):
+    """A cause, and the anchors' corrections that follow from it."""
+
+    cause: Cause
+    corrections: Transform
+
+
+class Glimpse(NamedTuple):
+    """Some of a frame's points, with its stamp and the sensor's pose, in local coordinates."""
+
+    xyz: Floats
+    stamp: int
+    pose: Transform
+    voxel: float
+
+    def contradicts(self, earlier: "Glimpse") -> bool:
+        """Returns whether the view has changed although the robot seems not to have moved."""
+        has_paused = abs(self.stamp - earlier.stamp) > SECOND
+        is_near = has_paused and self.pose.distance_to(earlier.pose)[0] < LARGE_JUMP
+        return bool(is_near and overlap(self.xyz, earlier.xyz, self.voxel) < SAME_PLACE)
+
+
+class JumpJudge:
+    """Keeps a few points from all along the route, on which to see how sharp the map would be."""
+
+    def __init__(self, anchors: Anchors) -> None:
+        self._anchors = anchors
+        self._samples: list[tuple[int, Floats]] = []
+        self._stride = 1
+        self._agreed = RESUMED + 1
+        """The first anchor since the last jump."""
+        self._was_carried = False
+        """Whether that anchor is rather the first since the robot was carried."""
+
+    def add(self, glimpse: Glimpse, anchor: int) -> None:
+        """Offers the frame that started an anchor. As the route grows, ever fewer are kept."""
+        if anchor % self._stride == 0:
+            few = glimpse.xyz[sample_of(len(glimpse.xyz), MOST_MATCHED)].copy()
+            self._samples.append((anchor, few))
+        if len(self._samples) > MOST_SAMPLES:
+            self._samples, self._stride = self._samples[::2], 2 * self._stride
+
+    def note_break(self) -> None:
+        """Notes that the robot has been moved unknown to its odometry. What came before stays."""
+        self._agreed, self._was_carried = len(self._anchors), True
+
+    def explain(
+        self, jump: Transform, slam: Transform, now: Glimpse, earlier: Glimpse | None
+    ) -> Explanation:
+        """Returns the explanation under which the map agrees best with itself.
+
+        `jump` takes the robot from where `slam` has it in the map to where SLAM now puts it.
+        `earlier` is from the same sensor as the frame that has come with the jump.
+        """
+        stay, moves = Explanation(Cause.NEITHER, self._anchors.corrections), []
+        size = (slam @ now.pose).distance_to(jump @ slam @ now.pose)[0]
+        # Unless the frame continues the latest part of the map, that part is not what has moved.
+        as_given = (slam.inverse() @ jump @ slam).apply(now.xyz)
+        if earlier is None or (
+            overlap(now.xyz, earlier.xyz, now.voxel) > overlap(as_given, earlier.xyz, now.voxel)
+        ):
+            moves = list(self._moves(jump, is_large=size > LARGE_JUMP))
+        # What was mapped since the robot was carried is misplaced, however sharp it looks.
+        choices = moves[-1:] if moves and self._was_carried else [stay, *moves]
+        best = min(choices, key=lambda each: self._cost(each, now.voxel))
+        self._agreed, self._was_carried = len(self._anchors), False
+        return best
+
+    def _moves(self, jump: Transform, *, is_large: bool) -> Iterator[Explanation]:
+        anchors = self._anchors
+        poses = anchors.corrections @ anchors.base_poses
+        steps = poses[:-1].inverse() @ poses[1:]
+        # A radian counts as a metre.
+        travel = np.append(0, np.cumsum(np.linalg.norm(steps.translation, axis=1) + steps.angles))
+
+        def explained(cause: Cause, motions: Transform) -> Explanation:
+            return Explanation(cause, sparing_resumed(motions @ anchors.corrections, anchors))
+
+        starts = {self._agreed} if self._was_carried else {RESUMED + 1, self._agreed}
+        for start in sorted(starts - {len(anchors)}):
+            if travel[-1] > travel[start]:
+                shares = np.clip((travel - travel[start]) / (travel[-1] - travel[start]), 0, 1)
+                # The frame of the odometry may have crept, or each step may have erred a little.
+                yield explained(Cause.DRIFT, scaled(jump, shares))
+                yield explained(Cause.DRIFT, _bent(poses, jump, shares))
+            if is_large or start == self._agreed:
+                is_moved = np.arange(len(anchors)) >= start
+                choices = Transform.joined([Transform.identity(), jump])
+                yield explained(Cause.RELOCALISATION, choices[is_moved.astype(int)])
+
+    def _cost(self, explanation: Explanation, voxel: float) -> float:
+        """Counts the voxels that the samples fill. Fewer is sharper."""
+        # The count is made as the last anchor sees it, so that a rigid motion cannot change it.
+        seen = explanation.corrections[-1].inverse() @ explanation.corrections
+        points = [np.zeros((1, 3)), *(seen[anchor].apply(xyz) for anchor, xyz in self._samples)]
+        return len(one_in_each_voxel(np.concatenate(points), voxel)) * _HANDICAPS[explanation.cause]
+
+
+def _bent(poses: Transform, jump: Transform, shares: Floats) -> Transform:
+    """Turns each step by its share of the jump's turn, and then spreads the gap that is left."""
+    turns = scaled(Transform(jump.rotation, np.zeros((1, 3))), shares).rotation
+    steps = np.diff(poses.translation, axis=0, prepend=np.zeros((1, 3)))
+    positions = np.cumsum((turns @ steps[..., None])[..., 0], axis=0)
+    positions += shares[:, None] * ((jump @ poses[-1]).translation - positions[-1])
+    return Transform(turns @ poses.rotation, positions) @ poses.inverse()

@@ -1,0 +1,1 @@
+"""The points that the map is chosen from."""

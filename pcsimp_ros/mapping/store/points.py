@@ -1,0 +1,231 @@
+"""The measurements that a map is chosen from: the first real point in each cell of a grid.
+
+The cells start at the size of the range noise, so that seeing a wall again adds nothing. When the
+store is full, the grid gets coarser. Every cell lies within one cell of any coarser grid, so what
+remains is exactly what that grid would have kept from the start. Nothing wears down, and the start
+of a route is held as finely as its end.
+
+Points are in the order of their anchors, and in local coordinates, so a correction changes none of
+them. Only the grid and the blocks' bounds are in the map's frame, and both can be made anew.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from pcsimp_ros.arrays import Bools, Bytes, Column, Floats, Ints, Records
+from pcsimp_ros.kernels import CellSet, tally
+from pcsimp_ros.mapping.route.anchors import RESUMED, Anchors
+from pcsimp_ros.poses.registration import one_in_each_voxel
+
+FINEST = 0.001
+"""Two points within one cell of this size are the same point."""
+ATTRIBUTES = np.dtype([("intensity", "<f4"), ("rgb", "<f4")])
+"""Every stored point has room for both. They are zero if its sensor gave none."""
+LEAST_ROOM, MOST_ROOM = 0.12, 0.4
+"""The shares of the capacity that making room aims to free."""
+HARDLY_ANY_ROOM = 0.05
+BLOCK = 1024
+"""The store knows the bounds of each run of this many rows."""
+_BLOCKS_AT_ONCE = 16
+_ROWS_AT_ONCE = _BLOCKS_AT_ONCE * BLOCK
+
+
+class StoredPoints(NamedTuple):
+    """The store's columns."""
+
+    xyz: Floats
+    attributes: Records
+    anchors: Ints
+    """The anchor with which each point moves. They ascend."""
+    sensors: Bytes
+    """The number of the sensor that measured each point."""
+    hits: Floats
+    """How many measurements fell in each point's cell."""
+    scores: Floats
+    """The evidence that each point is no longer there."""
+    witnesses: Ints
+    """The anchor that last saw through each point."""
+
+
+class Measured(NamedTuple):
+    """Points of one frame, in local coordinates."""
+
+    xyz: Floats
+    attributes: Records
+    anchor: int
+    sensor: int
+
+
+_TYPES: tuple[DTypeLike, ...] = ("3f8", ATTRIBUTES, "i4", "u1", "f4", "f4", "i4")
+_HITS = StoredPoints._fields.index("hits")
+
+
+def parts(size: int) -> Iterator[slice]:
+    """Cuts so many rows into parts. Working on one at a time bounds the memory."""
+    return (slice(start, start + _ROWS_AT_ONCE) for start in range(0, size, _ROWS_AT_ONCE))
+
+
+def compress(column: Column, is_kept: Bools, out: Column) -> None:
+    """Writes the kept rows of a column to the start of `out`, which may be the column itself."""
+    end = 0
+    for part in parts(len(is_kept)):
+        kept = column[part].take(np.flatnonzero(is_kept[part]), axis=0)
+        out[end : end + len(kept)] = kept
+        end += len(kept)
+
+
+class PointStore:
+    """Holds points up to a fixed capacity, in the order in which they came.
+
+    The first points that it is given, a saved map or one frame, hold no repeated measurements.
+    They are all kept, however close they lie, until the grid has to get coarser.
+    """
+
+    def __init__(self, capacity: int, resolution: float, anchors: Anchors, pinned: int = 0) -> None:
+        """There is further room for `pinned` points of a saved map, which are never merged."""
+        self._capacity = capacity + pinned
+        self._free_capacity = capacity
+        self._resolution = resolution
+        self._anchors = anchors
+        self.coarseness = 0.0
+        self.size = 0
+        self.deleted = 0
+        self._columns: list[Column] = [np.zeros(self._capacity, dtype) for dtype in _TYPES]
+        self._cells = CellSet(resolution, 0, 0)
+        self._first_points = 0
+        self._sharers = 0
+        """How many of the first points share a cell. A later row is its cell's number plus this."""
+        self._bounds = np.zeros((self._capacity // BLOCK, 2, 3))
+        """The lowest and the highest corner of each of the first `_bounded` blocks."""
+        self._bounded = 0
+        self._offered = self._taken = 0
+
+    @property
+    def points(self) -> StoredPoints:
+        """Views of the columns, which hold until the store next changes."""
+        return StoredPoints(*(column[: self.size] for column in self._columns))
+
+    @property
+    def resumed(self) -> int:
+        """How many of the first points are a saved map's."""
+        return int(np.searchsorted(self.points.anchors, RESUMED, "right"))
+
+    def in_map(self, rows: Ints | slice) -> Floats:
+        """Returns where the points in these rows lie in the map."""
+        points = self.points
+        xyz = points.xyz[rows] if isinstance(rows, slice) else points.xyz.take(rows, axis=0)
+        return self._anchors.to_map(xyz, points.anchors[rows])
+
+    def add(self, measured: Measured, expendable: Callable[[], Bools]) -> int:
+        """Keeps each point that is the first in its cell. Returns how many last rows are new.
+
+        `expendable` says which of the stored points may be deleted to make room.
+        """
+        if self.size == 0:
+            rows = one_in_each_voxel(measured.xyz, FINEST)[: self._capacity]
+            self._append(measured, rows)
+            self.points.hits[:] = 1
+            self._first_points = self.size
+            self.regrid()
+            if len(measured.xyz) <= self._capacity:
+                return self.size
+        added = 0
+        while len(measured.xyz):
+            numbers = self._rows_of(self._anchors.to_map(measured.xyz, measured.anchor))
+            new = tally(numbers, None, self._columns[_HITS], self.size)
+            self._append(measured, new)
+            added += len(new)
+            self._offered += len(numbers)
+            self._taken += len(new)
+            rest = slice(len(numbers), None)
+            measured = measured._replace(
+                xyz=measured.xyz[rest], attributes=measured.attributes[rest]
+            )
+            if len(measured.xyz):
+                self._make_room(expendable())
+                added = 0
+        return added
+
+    def spans_near(self, centre: Floats, reach: float) -> Ints:
+        """Returns the first and the end row of each block that may have points within reach."""
+        full = self.size // BLOCK
+        for first in range(self._bounded, full, _BLOCKS_AT_ONCE):
+            end = min(first + _BLOCKS_AT_ONCE, full)
+            xyz = self.in_map(slice(first * BLOCK, end * BLOCK))
+            axes = np.ascontiguousarray(xyz.T).reshape(3, -1, BLOCK)
+            self._bounds[first:end] = np.stack([axes.min(axis=2).T, axes.max(axis=2).T], axis=1)
+        self._bounded = full
+        nearest = np.clip(centre, self._bounds[:full, 0], self._bounds[:full, 1])
+        is_near = np.linalg.norm(nearest - centre, axis=1) <= reach
+        starts = np.append(np.flatnonzero(is_near), full) * BLOCK
+        return np.stack([starts, np.minimum(starts + BLOCK, self.size)], axis=1)
+
+    def regrid(self) -> None:
+        """Fills a new grid, and merges the points that now share a cell."""
+        del self._cells
+        self._bounded = 0
+        first, hits = self._first_points, self.points.hits
+        firsts = np.ascontiguousarray(self.in_map(slice(0, first)))
+        cells = CellSet(self._resolution, self.coarseness, first).visit(firsts, claim=True)
+        self._sharers = first - int(cells.max(initial=-1)) - 1
+        self._cells = CellSet(self._resolution, self.coarseness, self._capacity - self._sharers)
+        self._cells.visit(firsts, claim=True)
+        totals = np.zeros(self._capacity, np.float32)
+        totals[:first] = hits[:first]
+        is_kept = np.arange(self.size) < first
+        for start in range(first, self.size, _ROWS_AT_ONCE):
+            part = slice(start, start + _ROWS_AT_ONCE)
+            new = tally(self._rows_of(self.in_map(part)), hits[part], totals, first)
+            is_kept[part][new] = True
+            first += len(new)
+        if not is_kept.all():
+            self._keep(is_kept)
+        self._columns[_HITS] = totals
+
+    def _rows_of(self, xyz: Floats) -> Ints:
+        """Claims the points' cells until the grid is full, and returns the row of each."""
+        rows = self._cells.visit(xyz, claim=True)
+        rows += self._sharers
+        return rows
+
+    def _append(self, measured: Measured, rows: Ints) -> None:
+        new = slice(self.size, self.size + len(rows))
+        self.size += len(rows)
+        points = self.points
+        points.xyz[new] = measured.xyz.take(rows, axis=0)
+        points.attributes[new] = measured.attributes.take(rows)
+        points.anchors[new] = points.witnesses[new] = measured.anchor
+        points.sensors[new] = measured.sensor
+        points.scores[new] = 0
+
+    def _keep(self, is_kept: Bools) -> None:
+        """Keeps these rows, and closes the gaps between them."""
+        for column in self.points:
+            compress(column, is_kept, column)
+        self._first_points = int(np.count_nonzero(is_kept[: self._first_points]))
+        self.size = int(np.count_nonzero(is_kept))
+
+    def _make_room(self, is_expendable: Bools) -> None:
+        # Room for as many more as were just taken keeps the cost for each point offered constant.
+        wanted = min(max(self._taken / max(self._offered, 1), LEAST_ROOM), MOST_ROOM)
+        self._offered = self._taken = 0
+        if is_expendable.any():
+            self.deleted += int(np.count_nonzero(is_expendable))
+            self._keep(~is_expendable)
+        if self._room() >= LEAST_ROOM:
+            self.regrid()
+            return
+        self._first_points = self.resumed if self._capacity > self._free_capacity else 0
+        # Three steps double a cell along every axis. One step at most halves the count, so even
+        # two leave the budget covered.
+        steps = 3 * wanted
+        while self._room() < wanted:
+            self.coarseness += steps
+            self.regrid()
+            steps = 2 if self._room() < HARDLY_ANY_ROOM else 3 * wanted
+
+    def _room(self) -> float:
+        return (self._capacity - self.size) / self._free_capacity
