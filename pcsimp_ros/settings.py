@@ -209,11 +209,18 @@ class Settings:
         (),
         Group.FLAT,
         "A scan that is made from a cloud sees the points between these heights. If it is empty, "
-        "that is 0.25 below and above the sensor, but at least 0.1 above the robot's base.",
+        "that is 0.25 below and above the sensor, but at least 0.1 above the robot's base. For a "
+        "sensor that is not level, it starts at that 0.1.",
         lengths=(2,),
     )
-    scan_step: float = setting(
-        0.5, Group.FLAT, "The beams of such a scan are this many degrees apart.", low=0.01, high=30
+    scan_step: float | None = setting(
+        None,
+        Group.FLAT,
+        "The scan is a full circle of beams this many degrees apart. If it is not set, a scanner "
+        "keeps its own beams, and a cloud gets 0.5.",
+        kind=float,
+        low=0.01,
+        high=30,
     )
     grid_resolution: float = setting(
         0.05, Group.FLAT, "The occupancy grid has cells of this size.", low=0.005, high=100
@@ -221,9 +228,16 @@ class Settings:
     grid_band: tuple[float, ...] = setting(
         (),
         Group.FLAT,
-        "The grid's obstacles are the points between these heights above the sensor. If it is "
-        "empty, that is from 0.25 to 2 above the floor.",
+        "The grid's obstacles are the points between these heights above the sensor, or above a "
+        "saved map's origin. If it is empty, that is from 0.25 to 2 above the floor.",
         lengths=(2,),
+    )
+    grid_levelling: str = setting(
+        "auto",
+        Group.FLAT,
+        "With auto, the grid of a map whose frame leans is made in a level frame. With inverted, "
+        "the map is also known to be upside down.",
+        choices=("auto", "inverted", "off"),
     )
 
     method: str = setting(
@@ -282,8 +296,8 @@ class Settings:
     precision: float | None = positive_or_unset(
         Group.FILES,
         "Coordinates in a file may be rounded to this step. If it is not set, it is 0.001 for a "
-        "map and for .pcsimp, 0.01 on the compressed topics, and otherwise as fine as the format "
-        "allows.",
+        "map and for .pcsimp, and 0.01 on the compressed topics. Otherwise it is the step that the "
+        "coordinates already have, or else as fine as the format allows.",
         high=1e6,
     )
     map_bytes: int | None = setting(
@@ -355,7 +369,7 @@ class Settings:
     map_period: float = setting(
         5.0,
         Group.NODE,
-        "Publish the map at intervals of this many seconds, if it has changed.",
+        "Publish the map when it has changed, but at most once in this many seconds.",
         low=0.1,
         high=_DAY,
     )

@@ -6,7 +6,7 @@ from scipy.spatial import cKDTree
 
 from pcsimp_ros.io import files
 from pcsimp_ros.mapping.mapper import Mapper
-from pcsimp_ros.mapping.saving import load_map
+from pcsimp_ros.mapping.output.saving import load_map
 from pcsimp_ros.settings import Settings
 from support import bags, require
 

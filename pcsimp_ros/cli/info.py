@@ -65,7 +65,7 @@ def _show_file(cloud: PointCloud) -> None:
     show(f"fields: {_describe_fields(cloud)}")
     if cloud.header.frame_id:
         show(f"frame: {cloud.header.frame_id}")
-    if cloud.file.surfaces:
+    if not cloud.file.is_measured:
         show("The points are filled in from surfaces, and are not measurements.")
     for axis in AXES if len(valid) else ():
         values = valid.records[axis]

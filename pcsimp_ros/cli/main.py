@@ -13,7 +13,7 @@ from pcsimp_ros import __version__
 from pcsimp_ros.cli.console import say
 from pcsimp_ros.cli.results import ERROR
 from pcsimp_ros.errors import PcsimpError, SettingError
-from pcsimp_ros.extras import MissingPackageError
+from pcsimp_ros.io.failed_import import import_failure
 from pcsimp_ros.process import prepare_process
 
 COMMANDS = {
@@ -71,8 +71,8 @@ def run(arguments: Sequence[str]) -> int:
                 sub.set_defaults(run=module.run)
         options = parser.parse_args(arguments)
         return int(options.run(options))
-    except ModuleNotFoundError as error:
-        say(f"error: {MissingPackageError(error)}")
+    except ImportError as error:
+        say(f"error: {import_failure(error)}")
     except PcsimpError as error:
         say(f"error: {error}")
     except MemoryError:

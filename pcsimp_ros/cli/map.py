@@ -16,7 +16,7 @@ from pcsimp_ros.cli.recipe import Recipe
 from pcsimp_ros.cli.results import Result
 from pcsimp_ros.errors import SettingError
 from pcsimp_ros.extras import need
-from pcsimp_ros.grid.occupancy import occupancy_grid
+from pcsimp_ros.grid.occupancy import grid_notes, occupancy_grid
 from pcsimp_ros.io import files, occupancy
 from pcsimp_ros.io.atomic import staged
 from pcsimp_ros.io.files.folders import cloud_files
@@ -46,7 +46,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     choices = [suffix[1:] for suffix in (*WRITABLE, *occupancy.GRID_SUFFIXES)]
     parser.add_argument("--format", choices=choices, metavar="EXTENSION", help=text)
     batch.add_arguments(parser)
-    names = MAP_SETTINGS | {"grid_resolution", "grid_band"}
+    names = MAP_SETTINGS | {"grid_resolution", "grid_band", "grid_levelling"}
     shared.add_settings(parser, names, shared.MAP_ALIASES | {"map_points": "--points"})
 
 
@@ -72,13 +72,9 @@ def _job(bag: Recording, options: argparse.Namespace, extension: str) -> Job:
     )
 
 
-def _is_grid(output: Path) -> bool:
-    return output.suffix.lower() in occupancy.GRID_SUFFIXES
-
-
 def _outputs(output: Path, *others: Path | None) -> list[Path]:
     """Returns every file that is written."""
-    image = occupancy.image_path(output) if _is_grid(output) else None
+    image = occupancy.image_path(output) if occupancy.is_grid_path(output) else None
     return [path for path in (output, image, *others) if path]
 
 
@@ -93,7 +89,7 @@ def work(options: argparse.Namespace) -> Result:
         raise SettingError("two of the outputs have one name; give each its own")
     for output in outputs:
         check_output(output, inputs, force=options.force)
-    if not _is_grid(options.output):
+    if not occupancy.is_grid_path(options.output):
         files.check_writable(options.output, settings)
     pictures = need("pcsimp_ros.evaluation.pictures") if options.picture else None
     if pictures:
@@ -101,9 +97,11 @@ def work(options: argparse.Namespace) -> Result:
 
     mapper, state = build_map(options, recipe, logs_poses=bool(options.save_trajectory))
     cloud = state.snapshot(settings)
-    if _is_grid(options.output):
+    if occupancy.is_grid_path(options.output):
         grid = occupancy_grid(state.points, state.header, None, settings)
         occupancy.write_grid(options.output, grid, replace=options.force)
+        for note in grid_notes(grid, settings):
+            say(f"note: {note}")
     else:
         cloud = replace(cloud, file=replace(cloud.file, recipe=recipe.text))
         for note in files.write(

@@ -1,110 +1,161 @@
-"""The map as an occupancy grid. A cell is free if a ray to a stored point has passed through it."""
+"""The map as an occupancy grid.
+
+A planar scanner frees the cells that its rays have crossed. A 3D sensor frees those with floor.
+"""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import grey_closing
 
-from pcsimp_ros import kernels
-from pcsimp_ros.arrays import Bools, Floats, Ints
+from pcsimp_ros.arrays import Bools, Floats
+from pcsimp_ros.cloud.filters import is_in_box, valid_points
 from pcsimp_ros.cloud.header import Header
-from pcsimp_ros.grid.floor import is_struck_floor, outside_band
-from pcsimp_ros.io.occupancy import FREE, OCCUPIED, UNKNOWN, Grid
+from pcsimp_ros.cloud.point_cloud import PointCloud
+from pcsimp_ros.grid.floor import Layers, find_layers
+from pcsimp_ros.grid.free_space import floor_cells
+from pcsimp_ros.grid.levelling import find_up, turn_upright
+from pcsimp_ros.grid.planar import is_struck_floor, planar_points
+from pcsimp_ros.grid.raster import Raster
+from pcsimp_ros.grid.survey import Survey
+from pcsimp_ros.io.occupancy import FREE, OCCUPIED, UNKNOWN, Grid, Levelling
 from pcsimp_ros.mapping.output.snapshot import Candidates
-from pcsimp_ros.mapping.route.anchors import RESUMED
 from pcsimp_ros.poses.transform import Transform
 from pcsimp_ros.settings import Settings
 
-MOST_CELLS = 25_000_000
-"""A larger map gets larger cells."""
-MOST_RAYS = 400_000
-STRAY_PERCENT = 0.05
-"""This share of the points at each edge does not widen the grid."""
-MARGIN = 0.5
-LEVEL = 0.15
-"""Whatever gave it, a map is planar if nearly all its points are this near the sensor's height."""
-PLANAR_SHARE = 0.9
-TILTED = 0.5
-"""A planar scanner takes a saved map for one of its own if the points are this near its height."""
-FLOOR_GAP = 0.35
-"""The floor goes on between points this far apart, as those of a saved map may be."""
-SHORT_BY = 1.5
-"""Cells. A ray stops this far before its point, so that it does not wear down the wall."""
 LEAST_REFLECTION = 0.05
 """A cell is free after all if under this share of a planar scanner's rays to it ended there."""
+SAME_LEVELLING = math.radians(1)
+"""A grid keeps the levelling of the one before it while the map agrees with that so closely."""
+UNNAMED_FRAME = "map"
+
+
+class _Marks(NamedTuple):
+    is_free: Bools
+    is_occupied: Bools
 
 
 def occupancy_grid(
-    points: Candidates, header: Header, motion: Transform | None, settings: Settings
+    points: Candidates,
+    header: Header,
+    motion: Transform | None,
+    settings: Settings,
+    earlier: Levelling | None = None,
 ) -> Grid:
-    """Returns the grid of the points, after moving them by `motion`. There must be some."""
-    keyframes = np.repeat(np.arange(len(points.ends)), np.diff(points.ends, prepend=0))
-    xyz, origins = points.xyz, points.origins.copy()
-    if motion:
-        xyz, origins = motion.apply(xyz), motion.apply(origins)
-    route = origins[RESUMED + 1 :]
-    # A saved map's own route is not known. Until there is one, the map is looked at from above.
-    origins[RESUMED] = np.median(route if len(route) else xyz, axis=0)
-    offsets = xyz - origins.astype(xyz.dtype).take(keyframes, axis=0)
-    is_planar = _is_planar(points, offsets[:, 2])
-    if not len(route) and not settings.grid_band:
-        offsets[:, 2] -= offsets[:, 2].max()
-    is_low, is_high = np.zeros((2, len(xyz)), bool)
-    if settings.grid_band:
-        is_low, is_high = (
-            offsets[:, 2] < settings.grid_band[0],
-            offsets[:, 2] > settings.grid_band[1],
+    """Returns the grid of the points, after moving them by `motion`.
+
+    `earlier` is the levelling of this map's last grid, whose frame a robot may be using.
+    """
+    survey = Survey.of_map(points)
+    return _grid(
+        survey.moved(motion) if motion else survey, points.is_planar, header, settings, earlier
+    )
+
+
+def grid_of_saved_map(cloud: PointCloud, settings: Settings) -> Grid:
+    """Returns the grid of a map whose rays are not known. Only its floor is free."""
+    xyz = np.ascontiguousarray(valid_points(cloud).xyz, np.float64)
+    return _grid(Survey.of_saved(xyz), np.zeros(len(xyz), bool), cloud.header, settings, None)
+
+
+def grid_notes(grid: Grid, settings: Settings) -> list[str]:
+    """Returns what the user should know about the grid."""
+    notes = [grid.levelling.note] if grid.levelling else []
+    if grid.resolution > settings.grid_resolution:
+        notes.append(
+            f"the grid has cells of {grid.resolution:g} m, since at {settings.grid_resolution:g} m "
+            "it would be too large for Nav2"
         )
+    if grid.lacks_floor and (grid.cells == FREE).any():
+        notes.append("the map shows no floor, so the grid is free along rays and shows no drops")
+    elif grid.lacks_floor:
+        notes.append("the map has neither floor nor rays, so no cell of the grid is free")
+    return notes
+
+
+def _grid(
+    survey: Survey,
+    is_known_planar: Bools,
+    header: Header,
+    settings: Settings,
+    earlier: Levelling | None,
+) -> Grid:
+    if not len(survey.xyz):
+        return Grid(np.full((1, 1), UNKNOWN, np.int8), settings.grid_resolution, (0.0, 0.0), header)
+    is_planar = planar_points(survey, is_known_planar)
+    turn = None
+    is_inverted = settings.grid_levelling == "inverted"
+    if is_inverted or (settings.grid_levelling == "auto" and not is_planar.any()):
+        turn = _turn(find_up(survey, is_inverted=is_inverted), earlier)
+    if turn:
+        survey = survey.moved(turn)
+
+    raster = Raster.around(survey.xyz, survey.route, settings.grid_resolution)
+    marks = []
+    ground: Floats = np.zeros((0, 3))
+    if is_planar.any():
+        marks.append(_planar_marks(survey.only(is_planar), raster, settings))
+    if not is_planar.all():
+        spatial = survey.only(~is_planar)
+        layers = find_layers(spatial)
+        marks.append(_spatial_marks(spatial, layers, raster, settings))
+        ground = layers.ground
+    cells = np.full((raster.height, raster.width), UNKNOWN, np.int8)
+    for mark in marks:
+        cells[mark.is_free] = FREE
+    for mark in marks:
+        cells[mark.is_occupied] = OCCUPIED
+
+    levelling = None
+    if turn:
+        levelling = _levelling(turn, ground, header.frame_id or UNNAMED_FRAME, earlier)
+        header = header._replace(frame_id=levelling.child_frame)
+    lacks_floor = not len(ground) and not (is_planar & survey.has_ray).any()
+    corner = float(raster.corner[0]), float(raster.corner[1])
+    return Grid(cells, raster.resolution, corner, header, levelling, lacks_floor)
+
+
+def _turn(up: Floats | None, earlier: Levelling | None) -> Transform | None:
+    """Returns the rotation that levels the map. Once a grid has had one, all later ones do."""
+    if earlier is None:
+        return None if up is None else turn_upright(up)
+    up = np.array([0.0, 0.0, 1.0]) if up is None else up
+    is_same = up @ earlier.up > math.cos(SAME_LEVELLING)
+    return turn_upright(earlier.up if is_same else up)
+
+
+def _levelling(turn: Transform, ground: Floats, frame: str, earlier: Levelling | None) -> Levelling:
+    """Puts the level frame's origin on the floor, from which Nav2 measures obstacles' heights."""
+    height = float(np.median(ground[:, 2])) if len(ground) else 0.0
+    levelling = Levelling(frame, turn.rotation[0], height)
+    is_kept = earlier and np.allclose(earlier.up, levelling.up)
+    return earlier if earlier and is_kept else levelling
+
+
+def _planar_marks(survey: Survey, raster: Raster, settings: Settings) -> _Marks:
+    xyz, heights = survey.xyz, survey.heights
+    is_end = survey.has_ray
+    if settings.grid_band:
+        is_obstacle = is_in_box(heights[:, None], settings.grid_band)
+        is_end = is_end & (heights <= settings.grid_band[1])
     else:
-        rows = np.flatnonzero(is_planar)
-        is_low[rows] = is_struck_floor(xyz[rows], offsets[rows, 2], route, points.base_height)
-        if len(rows := np.flatnonzero(~is_planar)):
-            is_low[rows], is_high[rows] = outside_band(xyz[rows], offsets[rows], points.base_height)
-
-    sample = xyz[:: len(xyz) // MOST_RAYS + 1, :2]
-    corner = np.percentile(sample, STRAY_PERCENT, axis=0) - MARGIN
-    size = np.percentile(sample, 100 - STRAY_PERCENT, axis=0) + MARGIN - corner
-    if len(route):
-        far_corner = np.maximum(corner + size, origins[:, :2].max(axis=0) + MARGIN)
-        corner = np.minimum(corner, origins[:, :2].min(axis=0) - MARGIN)
-        size = far_corner - corner
-    resolution = max(settings.grid_resolution, math.sqrt(size.prod() / MOST_CELLS))
-    corner = np.floor(corner / resolution) * resolution
-    width, height = (np.ceil(size / resolution).astype(int) + 1).tolist()
-
-    def in_cells(positions: Floats) -> Floats:
-        cells: Floats = ((positions[:, :2] - corner) / resolution).astype(np.float32)
-        return cells
-
-    def count(cells: Floats) -> Ints:
-        x, y = np.floor(cells.T).astype(np.int64)
-        places = (y * width + x)[(x >= 0) & (x < width) & (y >= 0) & (y < height)]
-        return np.bincount(places, minlength=width * height).reshape(height, width)
-
-    def count_rays(is_end: Bools) -> Ints:
-        rows = np.flatnonzero(is_end & (keyframes > RESUMED))
-        stride = len(rows) // MOST_RAYS + 1
-        rows = rows[::stride]
-        rays = np.hstack([in_cells(origins)[keyframes[rows]], in_cells(xyz[rows])])
-        return stride * kernels.trace_rays(rays, width, height, SHORT_BY)
-
-    cells = np.full((height, width), UNKNOWN, np.int8)
-    is_occupied = np.zeros((height, width), bool)
-    # The rays of a 3D sensor pass over low obstacles, so they never outweigh a point.
-    for is_own, reflection in (is_planar, LEAST_REFLECTION), (~is_planar, 0):
-        if is_own.any():
-            passes = count_rays(is_own & ~is_high)
-            cells[passes > 0] = FREE
-            is_occupied |= count(in_cells(xyz[is_own & ~is_low & ~is_high])) > reflection * passes
-    has_floor = count(in_cells(xyz[is_low])) > 0
-    cells[grey_closing(has_floor, round(FLOOR_GAP / resolution) | 1)] = FREE
-    cells[is_occupied] = OCCUPIED
-    return Grid(cells, resolution, (float(corner[0]), float(corner[1])), header)
+        is_struck = is_struck_floor(xyz, heights, survey.route, survey.base_height)
+        is_obstacle = ~(is_struck & survey.has_ray)
+    passes = raster.count_rays(xyz, survey.sensors, is_end)
+    is_floor = raster.holds(xyz[is_end & ~is_obstacle])
+    return _Marks(
+        (passes > 0) | is_floor, raster.count_points(xyz[is_obstacle]) > LEAST_REFLECTION * passes
+    )
 
 
-def _is_planar(points: Candidates, heights: Floats) -> Bools:
-    """Returns which points are a planar scanner's, given their heights above the sensor."""
-    is_planar: Bools = points.is_planar | (np.mean(np.abs(heights) < LEVEL) >= PLANAR_SHARE)
-    if points.resumed and np.mean(np.abs(heights[: points.resumed]) < TILTED) < PLANAR_SHARE:
-        is_planar[: points.resumed] = False
-    return is_planar
+def _spatial_marks(survey: Survey, layers: Layers, raster: Raster, settings: Settings) -> _Marks:
+    """The rays of a 3D sensor pass over low obstacles, so they never outweigh a point."""
+    is_obstacle = layers.is_obstacle
+    if settings.grid_band:
+        is_obstacle = is_in_box(survey.heights[:, None], settings.grid_band)
+    is_occupied = raster.holds(survey.xyz[is_obstacle])
+    if not len(layers.ground):
+        is_end = survey.has_ray & ~layers.is_overhead
+        return _Marks(raster.count_rays(survey.xyz, survey.sensors, is_end) > 0, is_occupied)
+    is_free, is_edge = floor_cells(survey, layers, raster)
+    return _Marks(is_free, is_occupied | is_edge)

@@ -1,12 +1,14 @@
 """Occupancy grids, as a message and as the pair of files that Nav2's map_server reads."""
 
 import json
+import math
+import shlex
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from pcsimp_ros.arrays import Ints
+from pcsimp_ros.arrays import Floats, Ints
 from pcsimp_ros.cloud.header import Header
 from pcsimp_ros.io.atomic import staged
 
@@ -17,6 +19,52 @@ FREE_THRESHOLD, OCCUPIED_THRESHOLD = 0.196, 0.65
 """map_server takes 1 - shade / 255 as the occupancy. At 0.25, unknown cells would be free."""
 
 
+class Levelling(NamedTuple):
+    """The level frame in which a grid lies, if the map's own frame is not level."""
+
+    map_frame: str
+    level_from_map: Floats
+    """The rotation, as a 3 by 3 matrix. It has roll and pitch, and no yaw."""
+    floor_height: float
+    """The level frame's origin lies this far above the map's, on the floor."""
+
+    @property
+    def child_frame(self) -> str:
+        """The name of the level frame."""
+        return f"{self.map_frame}_level"
+
+    @property
+    def up(self) -> Floats:
+        """The level frame's z axis, in the map's frame."""
+        up: Floats = self.level_from_map[2]
+        return up
+
+    @property
+    def pose(self) -> dict[str, float]:
+        """The level frame's pose in the map's, under the names that tf2_ros gives its numbers."""
+        from scipy.spatial.transform import Rotation  # SciPy is slow to import.
+
+        numbers = [
+            *self.floor_height * self.up,
+            *Rotation.from_matrix(self.level_from_map.T).as_quat(),
+        ]
+        return dict(zip(("x", "y", "z", "qx", "qy", "qz", "qw"), map(float, numbers), strict=True))
+
+    @property
+    def note(self) -> str:
+        """Says so on one line, with the command that publishes the transform."""
+        tilt = math.degrees(math.acos(np.clip(self.up[2], -1, 1)))
+        flags = " ".join(f"--{name} {value:.6f}" for name, value in self.pose.items())
+        parent, child = (
+            shlex.quote(ascii(name)[1:-1]) for name in (self.map_frame, self.child_frame)
+        )
+        return (
+            f"{parent} leans by {tilt:.1f} degrees, so the grid is in the level frame {child}; "
+            f"its transform is: ros2 run tf2_ros static_transform_publisher {flags} "
+            f"--frame-id {parent} --child-frame-id {child}"
+        )
+
+
 class Grid(NamedTuple):
     """The first row of cells is the one with the lowest y, and `corner` is its outer corner."""
 
@@ -24,6 +72,9 @@ class Grid(NamedTuple):
     resolution: float
     corner: tuple[float, float]
     header: Header
+    levelling: Levelling | None = None
+    lacks_floor: bool = False
+    """Whether the map has neither a floor nor a planar scanner's rays."""
 
 
 def grid_values(grid: Grid) -> dict[str, Any]:
@@ -37,6 +88,23 @@ def grid_values(grid: Grid) -> dict[str, Any]:
         "origin": {"position": {"x": x, "y": y}, "orientation": {"w": 1.0}},
     }
     return {"header": header, "info": info, "data": grid.cells.reshape(-1)}
+
+
+def levelling_values(levelling: Levelling, stamp: int) -> dict[str, Any]:
+    """Returns the fields of the TFMessage that hangs the level frame under the map's."""
+    pose = levelling.pose
+    transform = {
+        "translation": {axis: pose[axis] for axis in "xyz"},
+        "rotation": {axis: pose[f"q{axis}"] for axis in "xyzw"},
+    }
+    header = Header(stamp, levelling.map_frame).values()
+    link = {"header": header, "child_frame_id": levelling.child_frame, "transform": transform}
+    return {"transforms": [link]}
+
+
+def is_grid_path(path: Path) -> bool:
+    """Returns whether the file's extension asks for a grid."""
+    return path.suffix.lower() in GRID_SUFFIXES
 
 
 def image_path(path: Path) -> Path:
@@ -61,5 +129,8 @@ def write_grid(path: Path, grid: Grid, *, replace: bool) -> None:
         "occupied_thresh": OCCUPIED_THRESHOLD,
         "free_thresh": FREE_THRESHOLD,
     }
+    lines = [f"{key}: {value}\n" for key, value in entries.items()]
+    if grid.levelling:
+        lines.append(f"# {grid.levelling.note}\n")
     with staged(path, replace=replace) as draft:
-        draft.write_text("".join(f"{key}: {value}\n" for key, value in entries.items()), "utf-8")
+        draft.write_text("".join(lines), "utf-8")

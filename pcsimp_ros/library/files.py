@@ -18,7 +18,7 @@ from pcsimp_ros.core.cloud import as_floats
 from pcsimp_ros.errors import InputError, OutputError, SettingError
 from pcsimp_ros.io import files
 from pcsimp_ros.io.bags import is_bag
-from pcsimp_ros.io.files.folders import cloud_files, read_tiles
+from pcsimp_ros.io.files.folders import read_tiles, tile_files
 from pcsimp_ros.library.cloud import Cloud
 from pcsimp_ros.library.warning import warn_of
 from pcsimp_ros.settings import settings_for
@@ -34,7 +34,7 @@ def read(path: str | PathLike[str], *, columns: Sequence[str] = (), region: Any 
     path = Path(path)
     if isinstance(columns, str):
         raise SettingError(f"columns must be a list of names, not the one text {columns!r}")
-    tiles = cloud_files(path)
+    tiles = tile_files(path)
     if not tiles and is_bag(path):
         raise InputError(
             f"{path} is no point cloud file, nor a folder of them; for a bag, use open_bag"
@@ -49,7 +49,7 @@ def read_points(
     path: Path, tiles: Sequence[Path], columns: tuple[str, ...], region: Floats | None
 ) -> PointCloud:
     """Returns the points of the tiles, or of the file if there are none, within any region."""
-    cloud = read_tiles(tiles, columns) if tiles else files.read(path, columns, region)
+    cloud = read_tiles(tiles, columns, path) if tiles else files.read(path, columns, region)
     return cloud if region is None else within_box(cloud, region)
 
 

@@ -21,7 +21,7 @@ FILTERED_OUT = "none of its points pass the filters"
 OUT_OF_RANGE = "it has no points between min_range and max_range"
 NEGLIGIBLE = 1e-5
 """Metres. This much is left by rounding."""
-_VIEWING = "keep_moving", "grid_band", "grid_resolution"
+_VIEWING = "keep_moving", "grid_band", "grid_levelling", "grid_resolution"
 """These settings change what is published of the points that are stored already."""
 
 

@@ -12,7 +12,7 @@ from rclpy.node import Node
 from sensor_msgs.msg import LaserScan, PointCloud2
 from visualization_msgs.msg import MarkerArray
 
-from pcsimp_ros.errors import OutputError
+from pcsimp_ros.errors import InputError, OutputError
 from pcsimp_ros.frames.answer import Answer
 from pcsimp_ros.frames.flat_scan import scan_values
 from pcsimp_ros.io.messages import message_values
@@ -74,9 +74,12 @@ class FrameTopics:
         """Publishes the outputs that are made only for a subscriber."""
         settings, header = self._parameters.settings, answer.reduced.cloud.header
         if self.makes_scans:
-            self._publish(
-                self._scan, fill(LaserScan(), scan_values(answer.parts, header, settings))
-            )
+            try:
+                scan = scan_values(answer.parts, header, settings)
+            except InputError as error:
+                self._health.warn("scan", str(error))
+            else:
+                self._publish(self._scan, fill(LaserScan(), scan))
         if self._link:
             self._link.offer(answer.reduced.cloud)
         if self._clusters.publisher.get_subscription_count():

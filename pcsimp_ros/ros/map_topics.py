@@ -12,33 +12,45 @@ from visualization_msgs.msg import MarkerArray
 
 from pcsimp_ros import pipeline
 from pcsimp_ros.cloud.point_cloud import PointCloud
-from pcsimp_ros.grid.occupancy import occupancy_grid
+from pcsimp_ros.extras import MissingPackageError
+from pcsimp_ros.grid.occupancy import grid_notes, occupancy_grid
 from pcsimp_ros.io.messages import message_values
-from pcsimp_ros.io.occupancy import UNKNOWN, Grid, grid_values
+from pcsimp_ros.io.occupancy import Levelling, grid_values, levelling_values
 from pcsimp_ros.mapping.output.snapshot import MapState
 from pcsimp_ros.ros import qos
 from pcsimp_ros.ros.markers import TreeMarkers
-from pcsimp_ros.ros.messages import fill
+from pcsimp_ros.ros.messages import fill, message_class
 from pcsimp_ros.settings import Settings
 
 MAP_TOPIC = "~/map"
+TF = "tf2_msgs/msg/TFMessage"
 
 Maker = Callable[[MapState, PointCloud, Settings], dict[str, Any]]
 
 
 class MapTopics:
-    """All are transient local. All but the map itself are made only for a subscriber."""
+    """All are transient local, and are kept up to date even while they have no subscriber.
+
+    DDS gives a new subscriber the last message before the node hears of it, and a program such as
+    Nav2's map_saver takes the first that it gets.
+    """
 
     def __init__(self, node: Node, undo: ExitStack) -> None:
+        self._node = node
         self._log = node.get_logger()
         self._markers = TreeMarkers()
         self._local_origin = np.zeros(3)
         self._local_origin_of: tuple[str, int] | None = None
         """The frame and the generation of the map for which that origin was chosen."""
+        self._levelling: Levelling | None = None
+        self._levelling_of: tuple[str, int] | None = None
+        self._grid_notes: list[str] = []
+        self._static_tf: Any = None
+        undo.callback(self._withdraw_levelling)
         self._makers: dict[str, tuple[Any, Maker]] = {
             MAP_TOPIC: (PointCloud2, lambda _, cloud, __: message_values(cloud)),
             "~/map/local": (PointCloud2, self._local_map),
-            "~/grid": (OccupancyGrid, _grid),
+            "~/grid": (OccupancyGrid, self._grid),
             "~/map_clusters": (MarkerArray, self._clusters),
         }
         self._publishers = {
@@ -48,13 +60,8 @@ class MapTopics:
         self._versions = dict.fromkeys(self._makers, 0)
 
     def behind(self, version: int) -> list[str]:
-        """Returns the topics that should have this version of the map, and do not."""
-        return [
-            topic
-            for topic, publisher in self._publishers.items()
-            if version != self._versions[topic]
-            and (topic == MAP_TOPIC or publisher.get_subscription_count())
-        ]
+        """Returns the topics that do not have this version of the map."""
+        return [topic for topic, published in self._versions.items() if published != version]
 
     def publish(self, state: MapState, snapshot: PointCloud, settings: Settings) -> None:
         """Brings those topics up to date."""
@@ -83,9 +90,32 @@ class MapTopics:
         others = cloud.others()
         return message_values(PointCloud.from_xyz(xyz, others, header=header))
 
+    def _grid(self, state: MapState, cloud: PointCloud, settings: Settings) -> dict[str, Any]:
+        this_map = cloud.header.frame_id, state.generation
+        earlier = self._levelling if self._levelling_of == this_map else None
+        grid = occupancy_grid(state.points, cloud.header, state.live_from_saved, settings, earlier)
+        if grid.levelling and grid.levelling is not earlier:
+            self._publish_levelling(grid.levelling, cloud.header.stamp)
+        self._levelling, self._levelling_of = grid.levelling, this_map
+        notes = grid_notes(grid, settings)
+        for note in notes:
+            if note not in self._grid_notes:
+                self._log.info(note)
+        self._grid_notes = notes
+        return grid_values(grid)
 
-def _grid(state: MapState, cloud: PointCloud, settings: Settings) -> dict[str, Any]:
-    if not len(cloud):
-        cells = np.full((1, 1), UNKNOWN, np.int8)
-        return grid_values(Grid(cells, settings.grid_resolution, (0.0, 0.0), cloud.header))
-    return grid_values(occupancy_grid(state.points, cloud.header, state.live_from_saved, settings))
+    def _publish_levelling(self, levelling: Levelling, stamp: int) -> None:
+        """The level frame is a leaf under the map's, so no frame of the robot gets a new parent."""
+        try:
+            kind = message_class(TF)
+        except MissingPackageError:
+            return  # The note in the log has the command that publishes it.
+        if self._static_tf is None:
+            self._static_tf = self._node.create_publisher(
+                kind, "/tf_static", qos.profile(1, latched=True)
+            )
+        self._static_tf.publish(fill(kind(), levelling_values(levelling, stamp)))
+
+    def _withdraw_levelling(self) -> None:
+        if self._static_tf is not None:
+            self._node.destroy_publisher(self._static_tf)

@@ -1,5 +1,6 @@
 """Thins, publishes and saves the map on a thread of its own, so that frames keep entering it."""
 
+import math
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
@@ -43,7 +44,8 @@ class MapWriter:
             ThreadPoolExecutor(1, "map writer", lower_thread_priority)
         )
         self._periodic_work: Future[None] | None = None
-        self._last_publication = self._last_autosave = time.monotonic()
+        self._last_publication = -math.inf
+        self._last_autosave = time.monotonic()
         self._last_snapshot: tuple[tuple[int, Settings], PointCloud] | None = None
         """The version and the settings that the last snapshot was made from, and that snapshot."""
 
@@ -65,9 +67,9 @@ class MapWriter:
             self._last_autosave = now
             self._periodic_work = self._thread.submit(self._autosave, mapper.state())
         elif is_active and mapper.version and now - self._last_publication >= period:
-            self._last_publication = now
             version = mapper.version
             if self._topics.behind(version) or (self._link and self._link.wants(version)):
+                self._last_publication = now
                 self._periodic_work = self._thread.submit(self._publish, mapper.state())
 
     def save(self, state: MapState, answer: Answer) -> None:

@@ -41,6 +41,7 @@ def test_surfaces_are_called_what_they_are(pcsimp, source, tmp_path):
     assert (
         "not measurements" in pcsimp("convert", tmp_path / "a.pcsimp", "-o", tmp_path / "a.ply")[2]
     )
+    assert "not measurements" in pcsimp("info", tmp_path / "a.ply")[1]
 
 
 def test_a_folder_of_tiles_with_empty_ones_becomes_one_file(pcsimp, tmp_path):
@@ -49,6 +50,17 @@ def test_a_folder_of_tiles_with_empty_ones_becomes_one_file(pcsimp, tmp_path):
     (tmp_path / "tiles/metadata.yaml").write_text("x_resolution: 20")
     assert pcsimp("compress", tmp_path / "tiles", "-o", tmp_path / "a.pcsimp")[0] == 0
     assert len(files.read(tmp_path / "a.pcsimp")) == 2000
+
+
+@pytest.mark.parametrize("command", ["compress", "convert"])
+def test_tiles_in_subfolders_are_joined_and_other_files_are_named(pcsimp, tmp_path, command):
+    tiles, xyz = tmp_path / "tiles", street()[:1000]
+    files.write(tiles / "west/0.pcd", PointCloud.from_xyz(xyz))
+    files.write(tiles / "east/0.npy", PointCloud.from_xyz(xyz + np.array([1000, 0, 0])))
+    (tiles / "old.e57").touch()
+    code, _, notes = pcsimp(command, tiles, "-o", tmp_path / "a.pcsimp")
+    assert (code, len(files.read(tmp_path / "a.pcsimp"))) == (0, 2000)
+    assert "not taken as tiles: old.e57" in notes
 
 
 def test_mistakes_get_one_line_and_leave_no_file(pcsimp, source, bag, tmp_path):

@@ -1,11 +1,14 @@
 import numpy as np
+import pytest
 from ruamel.yaml import YAML
 
 from pcsimp_ros.evaluation import simulator
+from pcsimp_ros.io import files
 from pcsimp_ros.io.bags.writer import write_values
 from pcsimp_ros.io.messages import CLOUD, SCAN, read_message
 from pcsimp_ros.poses.buffer import TF
-from support import bags, messages
+from pcsimp_ros.poses.transform import Transform
+from support import bags, grids, messages
 from support.clouds import room
 
 
@@ -81,10 +84,52 @@ def test_the_map_is_filtered_and_its_grid_reads_as_map_server_reads_it(pcsimp, t
         occupancy < entries["free_thresh"],
     )
     corner, resolution = np.array(entries["origin"][:2]), entries["resolution"]
-    x, y = ((np.array([14, 1.2]) - corner) / resolution).astype(int)
+    x, y = ((np.array([20, 1.2]) - corner) / resolution).astype(int)
     assert is_free[y - 5 : y + 5, x - 20 : x + 60].all()
     assert not (is_free | is_occupied)[0, 0]
     xyz = np.load(tmp_path / "a.npy")
     walls = xyz[(xyz["z"] > 0.5) & (xyz["z"] < 1.5)]
     cells = ((np.stack([walls["y"], walls["x"]], 1) - corner[::-1]) / resolution).astype(int)
     assert is_occupied[tuple(cells.T)].mean() > 0.99
+
+
+def test_a_leaning_saved_map_gives_a_level_grid_and_its_transform(pcsimp, tmp_path):
+    mount = grids.turn(10, 25)
+    xyz = grids.in_first_pose(grids.drive(grids.ROOM, grids.WIDE, 0.6), mount).xyz
+    np.save(tmp_path / "map.npy", np.vstack([xyz, [np.nan] * 3]))
+    command = "convert", tmp_path / "map.npy", "-o", tmp_path / "map.yaml"
+    code, _, said = pcsimp(*command)
+    assert code == 0
+    comment = (tmp_path / "map.yaml").read_text().splitlines()[-1].removeprefix("# ")
+    assert comment in said
+    words = comment.split()
+    assert words[-4:] == ["--frame-id", "map", "--child-frame-id", "map_level"]
+    pose = [
+        float(words[words.index(f"--{n}") + 1]) for n in ("x", "y", "z", "qx", "qy", "qz", "qw")
+    ]
+    level = Transform.from_poses(np.array([pose])).inverse().apply(xyz)
+    assert np.allclose(
+        np.percentile(level, (0.1, 99.9), axis=0), [(-2, -4, 0), (10, 4, 2.8)], atol=0.05
+    )
+    assert YAML(typ="safe").load(tmp_path / "map.yaml")["origin"][0] == pytest.approx(
+        -2.5, abs=0.15
+    )
+
+    (tmp_path / "map.yaml").unlink()
+    assert "map.pgm exists" in pcsimp(*command)[2]
+
+
+@pytest.mark.parametrize(("east", "dtype"), [(99_000, "f4"), (500_000, "f8")])
+def test_frames_and_maps_become_float64_at_one_limit(pcsimp, tmp_path, east, dtype):
+    link = messages.transform("map", "lidar", 0, (east, 0, 0))
+    cloud = messages.cloud(room(2000), stamp=messages.STAMP)
+    bag = tmp_path / "bag"
+    write_values(
+        bag, [("/tf_static", TF, messages.STAMP, link), ("/a", CLOUD, messages.STAMP, cloud)]
+    )
+    assert pcsimp("simplify", bag, "-o", tmp_path / "out", "--target-frame", "map")[0] == 0
+    assert pcsimp("map", bag, "-o", tmp_path / "map.pcd", "--frame", "map")[0] == 0
+    (frame,) = bags.clouds(tmp_path / "out", "/a")
+    assert (
+        read_message(frame, 10**6).xyz.dtype == files.read(tmp_path / "map.pcd").xyz.dtype == dtype
+    )

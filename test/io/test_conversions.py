@@ -88,6 +88,19 @@ def test_a_library_that_does_not_load_is_not_called_a_damaged_file(tmp_path, err
     assert "damaged" not in done.stderr
 
 
+@pytest.mark.parametrize("failing", ["cli.main.import_module", "io.bags.reader._open_storage"])
+def test_nor_is_one_that_a_command_or_a_bag_needs(pcsimp, tmp_path, monkeypatch, failing):
+    def fail(*_):
+        raise ImportError("built for another NumPy")
+
+    require("rosbags", "mcap")
+    (tmp_path / "a.mcap").touch()
+    monkeypatch.setattr(f"pcsimp_ros.{failing}", fail)
+    code, _, said = pcsimp("info", tmp_path / "a.mcap")
+    assert code == 2
+    assert "does not load (built for another NumPy)" in said
+
+
 def test_a_draco_map_of_millions_of_steps_does_not_drift(tmp_path):
     xyz, saved = XYZ * 500, []
     for run in range(4):

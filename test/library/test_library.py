@@ -54,6 +54,14 @@ def test_tiles_and_a_region_are_read(tmp_path):
     assert np.array_equal(read(tmp_path, region=[[1, -99], [99, 99]]).xyz, XYZ[XYZ[:, 0] >= 1])
 
 
+def test_tiles_are_found_at_any_depth_and_other_files_are_named(tmp_path):
+    write(tmp_path / "west.pcd", XYZ[:200])
+    write(tmp_path / "east/0.npy", XYZ[200:] + np.array([1000, 0, 0]))
+    (tmp_path / "old.e57").touch()
+    with pytest.warns(PcsimpWarning, match=r"not taken as tiles: old\.e57"):
+        assert len(read(tmp_path)) == len(XYZ)
+
+
 def test_nothing_is_overwritten_unasked_and_a_folder_never(tmp_path):
     write(tmp_path / "a.pcd", XYZ)
     with pytest.raises(OutputError, match="overwrite=True"):

@@ -9,7 +9,7 @@ from pcsimp_ros.io.messages import read_message
 from pcsimp_ros.kernels import CellSet
 from pcsimp_ros.mapping import thinning
 from pcsimp_ros.mapping.cleaning import is_gone
-from pcsimp_ros.mapping.point_store import ATTRIBUTES, FINEST, PointStore
+from pcsimp_ros.mapping.store.points import ATTRIBUTES, FINEST, PointStore
 from pcsimp_ros.mapping.waiting import MOST_WAITING_FRAMES, WaitingFrame, WaitingFrames
 from pcsimp_ros.poses.link import NoPoseError
 from pcsimp_ros.settings import Settings

@@ -13,7 +13,7 @@ from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.evaluation import scene, simulator
 from pcsimp_ros.mapping import builder
 from pcsimp_ros.mapping.alignment import Alignment
-from pcsimp_ros.mapping.saving import MapFile
+from pcsimp_ros.mapping.output.saving import MapFile
 from pcsimp_ros.poses.transform import Transform
 from support import drives, robots
 from support.drives import DRIFTING, ROUTE

@@ -10,7 +10,7 @@ from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.errors import InputError, OutputError
 from pcsimp_ros.io import files
 from pcsimp_ros.mapping.mapper import Mapper
-from pcsimp_ros.mapping.saving import MapFile
+from pcsimp_ros.mapping.output.saving import MapFile
 from pcsimp_ros.ros.launcher import wait_for
 from pcsimp_ros.settings import Settings
 from support import require

@@ -25,6 +25,7 @@ from pcsimp_ros.io.bags.storage import Storage
 from pcsimp_ros.io.bags.topics import Message, Topic
 from pcsimp_ros.io.bags.twins import find_twins
 from pcsimp_ros.io.compressed import COMPRESSED
+from pcsimp_ros.io.failed_import import import_failure
 from pcsimp_ros.io.messages import LIDAR_TYPES
 from pcsimp_ros.io.other_types import remedy_for
 
@@ -56,6 +57,8 @@ def _reading(path: Path) -> Iterator[None]:
         raise InputError(f"cannot read {path}: {error}") from error
     except MemoryError:
         raise
+    except ImportError as error:
+        raise import_failure(error) from error
     except Exception as error:  # Each library has its own errors for damaged bytes.
         if isinstance(error, OSError) and error.errno in _NO_ROOM:
             raise InputError(
