@@ -61,10 +61,11 @@ ROS_PACKAGES = ["sensor-msgs", "visualization-msgs", "std-srvs", "diagnostic-msg
 EXTRAS = {
     "bags": ["rosbags>=0.11,<0.12", "mcap>=1.3", "zstandard", "lz4", "ruamel.yaml", "tqdm"],
     "files": ["plyfile", "laspy[lazrs]>=2.5", "DracoPy>=2", "python-neo-lzf"],
-    "report": ["matplotlib", "fpsample"],
+    "report": ["matplotlib", "fpsample", "plotly>=6"],
 }
 EXTRAS["tools"] = [requirement for extra in EXTRAS.values() for requirement in extra]
 EXTRAS["cluster"] = ["dask[distributed]>=2024.1"]
+EXTRAS["copc"] = ["copclib>=2.6", "laspy[lazrs]>=2.5"]
 EXTRAS["ros"] = ["ros-rclpy[fastrtps]==9.1.2", *(f"ros-{name}==5.5.1" for name in ROS_PACKAGES)]
 
 setup(

@@ -27,9 +27,10 @@ _REQUIREMENTS = {
     "lzf": "python-neo-lzf",
     "matplotlib": "matplotlib",
     "fpsample": "fpsample",
+    "plotly": "plotly>=6",
 }
 """What pip calls the package of each optional module."""
-_CLUSTER_REQUIREMENTS = {"distributed": "dask[distributed]"}
+_RARE_REQUIREMENTS = {"distributed": "dask[distributed]", "copclib": "copclib>=2.6"}
 """Few users need these, so they are not offered along with the others."""
 
 
@@ -41,7 +42,7 @@ class MissingPackageError(PcsimpError):
         remedy = "source a ROS 2 installation, or install pcsimp_ros with its ros extra"
         if name == "point_cloud_interfaces":
             remedy = "run rosdep install again, or make setup where there is no ROS"
-        elif requirement := (_REQUIREMENTS | _CLUSTER_REQUIREMENTS).get(name):
+        elif requirement := (_REQUIREMENTS | _RARE_REQUIREMENTS).get(name):
             remedy = (
                 f"to add it and any other optional package that is missing, run: {_command(name)}"
             )
@@ -54,7 +55,7 @@ class MissingPackageError(PcsimpError):
 def _command(needed: str) -> str:
     """Returns a pip command that keeps NumPy, which ROS and the system's SciPy are built for."""
     missing = [needed, *(module for module in _REQUIREMENTS if not find_spec(module))]
-    known = _REQUIREMENTS | _CLUSTER_REQUIREMENTS
+    known = _REQUIREMENTS | _RARE_REQUIREMENTS
     wanted = dict.fromkeys(package for module, package in known.items() if module in missing)
     requirements = [f"numpy=={version('numpy')}", *wanted]
     words = [sys.executable, "-m", "pip", "install", *requirements]
