@@ -8,7 +8,6 @@ import pytest
 
 from pcsimp_ros import compress
 from pcsimp_ros.cloud.point_cloud import PointCloud
-from pcsimp_ros.errors import OutputError
 from pcsimp_ros.io import files
 from pcsimp_ros.settings import Settings
 from support import require
@@ -66,13 +65,6 @@ def test_rounding_again_as_a_map_grows_moves_no_old_point(tmp_path, suffix, step
         first = found if first is None else first
         assert gaps(first, found).max() < step / 4
         xyz = np.vstack([found, XYZ[:100] + offset - 37.7071 * (run + 1)])
-
-
-@pytest.mark.parametrize("name", ["a.copc.laz", "a.COPC.LAZ"])
-def test_a_name_that_promises_copc_is_refused(tmp_path, name):
-    with pytest.raises(OutputError, match="COPC is read but not written"):
-        files.write(tmp_path / name, PointCloud.from_xyz(XYZ))
-    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize("error", ["ImportError", "ValueError"])

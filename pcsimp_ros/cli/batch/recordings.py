@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 from pcsimp_ros.errors import SettingError
 from pcsimp_ros.io.bags import BAG_SUFFIXES
-from pcsimp_ros.io.files import COPC_SUFFIX
 from pcsimp_ros.io.files.folders import OFTEN_NO_CLOUDS, cloud_files, files_below
-from pcsimp_ros.io.files.formats import FORMATS
+from pcsimp_ros.io.files.formats import COPC_SUFFIX, FORMATS
 from pcsimp_ros.io.links import own_names
 
 

@@ -17,8 +17,6 @@ from pcsimp_ros.setting_rules import Group
 from pcsimp_ros.settings import DEFAULT_SETTINGS, Settings, names_in
 
 COMPRESSED_SUFFIX = ".pcsimp"
-COPC_SUFFIX = ".copc"
-"""Before .laz, this promises the spatial index of a cloud-optimised file."""
 _PROMISES = ("map_bytes", "max_error")
 """In the node, the other settings of compression may be meant for the topics alone."""
 
@@ -57,11 +55,8 @@ def check_writable(path: Path, settings: Settings = DEFAULT_SETTINGS) -> None:
     """Raises now, before any work is done, what `write` would raise about the format."""
     if path.suffix.lower() not in WRITABLE:
         raise OutputError(f"cannot write {path}: its name must end in one of {' '.join(WRITABLE)}")
-    if path.name.lower().endswith((f"{COPC_SUFFIX}.laz", f"{COPC_SUFFIX}.las")):
-        raise OutputError(
-            f"cannot write {path}: COPC is read but not written; leave {COPC_SUFFIX} out of the "
-            "name, and index that file with PDAL or untwine"
-        )
+    if formats.is_copc(path) and path.suffix.lower() != ".laz":
+        raise OutputError(f"cannot write {path}: COPC is compressed, so end its name in .copc.laz")
     if path.suffix.lower() != COMPRESSED_SUFFIX:
         for name in sorted(names_in(Group.FILES) - {"precision"}):
             if getattr(settings, name) and (name in _PROMISES or settings.mode == "frame"):

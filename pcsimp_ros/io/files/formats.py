@@ -56,13 +56,16 @@ FORMATS = {
     ".cdr": Format("cdr", is_writable=False),
 }
 WRITABLE = [suffix for suffix, entry in FORMATS.items() if entry.is_writable]
+COPC_SUFFIX = ".copc"
+"""Before .laz, this promises the spatial index of a cloud-optimised file."""
+_COPC = Format("copc", needs=("lazrs",))
 
 if TYPE_CHECKING:  # This has mypy hold each module to its protocols.
-    from pcsimp_ros.io.files import cdr, draco, las, npy, obj, pcd, pcsimp, ply, raw, text
+    from pcsimp_ros.io.files import cdr, copc, draco, las, npy, obj, pcd, pcsimp, ply, raw, text
 
     _READERS: list[Reader] = [cdr, draco, las, npy, obj, pcd, pcsimp, ply, raw, text]
     _COLUMN_READERS: list[ColumnReader] = [raw, text]
-    _WRITERS: list[Writer] = [draco, las, npy, pcd, pcsimp, ply, text]
+    _WRITERS: list[Writer] = [copc, draco, las, npy, pcd, pcsimp, ply, text]
 
 
 def reader(path: Path) -> Reader:
@@ -79,11 +82,19 @@ def column_reader(path: Path) -> ColumnReader:
 
 def writer(path: Path) -> Writer:
     """Returns the module that writes this file."""
-    return cast(Writer, _module(path))
+    return cast(Writer, _load(_COPC) if is_copc(path) else _module(path))
+
+
+def is_copc(path: Path) -> bool:
+    """Returns whether the file's name promises COPC."""
+    return path.stem.lower().endswith(COPC_SUFFIX) and path.suffix.lower() in (".las", ".laz")
 
 
 def _module(path: Path) -> Any:
-    entry = FORMATS[path.suffix.lower()]
+    return _load(FORMATS[path.suffix.lower()])
+
+
+def _load(entry: Format) -> Any:
     try:
         for package in entry.needs:
             import_module(package)

@@ -60,6 +60,7 @@ def read(path: Path) -> PointCloud:
     for name, source in sources.items():
         records[name] = las[source]
     is_filled_in = any(record.user_id == _OUR_RECORDS for record in header.vlrs)
+    is_filled_in |= header.system_identifier == headers.FILLED_IN_MARK  # COPC has it there.
     precision = float(min(header.scales))
     details = FileDetails(las=las, is_filled_in=is_filled_in, precision=precision)
     return PointCloud(records, file=details)
@@ -91,8 +92,17 @@ def _check_no_more_points(path: Path, header: Any) -> None:
 
 def write(path: Path, cloud: PointCloud, settings: Settings) -> list[str]:
     """Writes the cloud. One that came from LAS keeps its records and its header."""
-    precision = settings.precision
     notes: list[str] = []
+    las = as_las(cloud, settings.precision, notes)
+    # On one thread, to spare a robot's cores, and in memory, since lazrs hides why a write failed.
+    encoded = BytesIO()
+    las.write(encoded, path.suffix.lower() == ".laz", laspy.LazBackend.Lazrs)
+    path.write_bytes(encoded.getvalue())
+    return notes
+
+
+def as_las(cloud: PointCloud, precision: float | None, notes: list[str]) -> Any:
+    """Returns the cloud as laspy's data, and appends a sentence to `notes` for each loss."""
     las = cloud.file.las
     if las is None:
         columns = scalar_columns(cloud)
@@ -112,11 +122,7 @@ def write(path: Path, cloud: PointCloud, settings: Settings) -> list[str]:
     ).items():
         _store(las, name, values)
     _make_header_writable(las.header)
-    # On one thread, to spare a robot's cores, and in memory, since lazrs hides why a write failed.
-    encoded = BytesIO()
-    las.write(encoded, path.suffix.lower() == ".laz", laspy.LazBackend.Lazrs)
-    path.write_bytes(encoded.getvalue())
-    return notes
+    return las
 
 
 def _make_header_writable(header: Any) -> None:
