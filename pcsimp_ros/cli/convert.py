@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from pcsimp_ros.cli import convert_export
 from pcsimp_ros.cli import options as shared
 from pcsimp_ros.cli.console import say, show
 from pcsimp_ros.cli.outputs import check_output
@@ -30,8 +31,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "A bag is written to a folder."
     )
     add_arguments(parser, source, output)
-    text = "Write a file with this extension for each frame of a bag, and poses.tum."
-    choices = [suffix[1:] for suffix in WRITABLE]
+    text = "Write a file with this extension for each frame of a bag, and poses.tum. "
+    text += "With autoware, write a map as a folder of Autoware's tiles."
+    choices = [*(suffix[1:] for suffix in WRITABLE), convert_export.AUTOWARE]
     parser.add_argument("--format", choices=choices, metavar="EXTENSION", help=text)
     shared.add_topics(parser)
     shared.add_storage(parser)
@@ -53,6 +55,9 @@ def run(options: argparse.Namespace) -> int:
     is_grid = occupancy.is_grid_path(options.output)
     if not is_grid:
         shared.refuse_flags(options, _GRID_SETTINGS, "is for a grid, whose name ends in .yaml")
+    if convert_export.is_asked(options):
+        convert_export.export(options, _BAG_SETTINGS)
+        return 0
     if tile_files(options.input, besides=options.output) or not is_bag(options.input):
         shared.refuse_bag_flags(options, "format", *_BAG_SETTINGS)
         work(options)

@@ -11,8 +11,13 @@ from pcsimp_ros.io.links import link_chain
 from pcsimp_ros.settings import Settings
 
 
-def check_output(output: Path, inputs: Collection[Path], *, force: bool) -> None:
-    """Raises an error unless the output is new, or is one that `force` may safely replace."""
+def check_output(
+    output: Path, inputs: Collection[Path], *, force: bool, is_ours: bool = False
+) -> None:
+    """Raises an error unless the output is new, or is one that `force` may safely replace.
+
+    A folder may be replaced if it is a bag, or if the caller has found that it `is_ours`.
+    """
     target = output.resolve()
     for path in inputs:
         if _would_replace(target, path.parent if path.name == METADATA else path):
@@ -21,7 +26,7 @@ def check_output(output: Path, inputs: Collection[Path], *, force: bool) -> None
         return
     if not force:
         raise OutputError(f"{output} exists; choose another name, or add --force to replace it")
-    if target.is_dir() and not _holds_only_a_bag(target):
+    if target.is_dir() and not (is_ours or _holds_only_a_bag(target)):
         raise OutputError(f"{output} is a folder with more than a bag in it; it is not replaced")
     if not (target.is_dir() or target.is_file()):
         raise OutputError(f"{output} is not an ordinary file; choose another name")

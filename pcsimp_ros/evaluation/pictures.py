@@ -12,6 +12,7 @@ from pcsimp_ros.arrays import Column, Floats
 from pcsimp_ros.core.contours import NORMALS, PLANES, polygons
 from pcsimp_ros.core.tree import ADJACENT, INTERSECTING, ClusterTree
 from pcsimp_ros.errors import OutputError
+from pcsimp_ros.evaluation.units import METRES
 
 DPI = 110
 PICTURE_FORMATS = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
@@ -31,7 +32,6 @@ DOT_SCALE = 200
 DOT_AREAS = 0.6, 10
 """A dot's area is the scale over the root of the number of dots, within these limits."""
 CLUSTER_COLOURS = 20
-METRES, FILE_UNIT = "m", "file's unit"
 KEY_WIDTH, KEY_HEIGHT = 1.0, 0.7
 """The colour key's width in inches, and its height as a share of the panels'."""
 

@@ -11,6 +11,7 @@ from pcsimp_ros.evaluation import page, pictures, plots
 from pcsimp_ros.evaluation.comparison import METHODS, VOXEL, compare
 from pcsimp_ros.evaluation.map_differences import distances_to
 from pcsimp_ros.evaluation.tally import ComparedFrame, Tally
+from pcsimp_ros.evaluation.units import FILE_UNIT, METRES
 from pcsimp_ros.settings import Settings
 
 RATIOS = (0.02, 0.05, 0.1, 0.2, 0.3)
@@ -33,7 +34,7 @@ def _figures_of_frame(
     frame: ComparedFrame, settings: Settings, *, in_metres: bool
 ) -> dict[str, Figure]:
     _, reference, outcomes = frame
-    unit = pictures.METRES if in_metres else pictures.FILE_UNIT
+    unit = METRES if in_metres else FILE_UNIT
     ours, points = settings.method, reference.points
     kept = {name: outcomes[name].kept for name in (ours, VOXEL)}
     distances = {name: (points, distances_to(points, xyz)) for name, xyz in kept.items()}

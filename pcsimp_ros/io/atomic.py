@@ -55,7 +55,7 @@ def staged(target: Path, *, replace: bool | FileIdentity) -> Iterator[Path]:
         with _draft_folder(target) as folder:
             draft = folder / target.name
             yield draft
-            for path in [*(draft.iterdir() if draft.is_dir() else []), draft]:
+            for path in [*(draft.rglob("*") if draft.is_dir() else []), draft]:
                 _sync(path)
             with _locked(target.parent):
                 if replace is not True and identify(target) not in (None, replace):
