@@ -15,6 +15,8 @@ from benchmarks import common
 from benchmarks.rig import paced, rig
 from pcsimp_ros.cloud.header import Header
 from pcsimp_ros.evaluation import simulator
+from pcsimp_ros.frames.frame import Frame
+from pcsimp_ros.frames.front_end import FrontEnd, Output
 from pcsimp_ros.io import files
 from pcsimp_ros.io.bags.topics import Message, Topic, encode
 from pcsimp_ros.io.messages import CLOUD, message_values, read_message
@@ -25,7 +27,7 @@ from pcsimp_ros.ros.launcher import wait_for
 from pcsimp_ros.settings import MOST_POINTS, Settings
 
 PHASE = 2000
-MAP_POINTS = Settings().map_points
+MAP_POINTS = Settings().map_budget
 CORRECTED_AT = 2 * PHASE - 250
 """At this frame, SLAM's pose jumps by a metre and a half, and so the full map is corrected."""
 JUMP = 1.5
@@ -47,17 +49,19 @@ def pose(step: int) -> bytes:
 
 
 def costs(frame: Callable[[int], bytes]) -> None:
-    mapper = Mapper(Settings(map_frame=simulator.WORLD), on_drop=print, on_note=print)
+    settings = Settings(map_frame=simulator.WORLD)
+    mapper = Mapper(settings, on_drop=print, on_note=print)
+    front_end = FrontEnd(settings, to_map=Output(mapper.add))
     seconds, sizes = [], []
     for step in range(2 * PHASE):
-        mapper.poses.add_pose(Message(Topic("", ODOMETRY), 0, pose(step)).decode())
+        front_end.poses.add_pose(Message(Topic("", ODOMETRY), 0, pose(step)).decode())
         cloud = read_message(Message(Topic("", CLOUD), 0, frame(step)).decode(), MOST_POINTS)
         started = time.perf_counter()
-        mapper.add(cloud, step / 10)
-        mapper.advance(step / 10)
+        front_end.add(Frame(cloud, "", step / 10, settings))
+        front_end.advance(step / 10)
         seconds.append(time.perf_counter() - started)
         is_full = sizes[-1:] == [MAP_POINTS]
-        sizes.append(MAP_POINTS if is_full else mapper.builder.figures().points)
+        sizes.append(MAP_POINTS if is_full else mapper.figures().points)
     full = sizes.index(MAP_POINTS)
     first, *_, last = (part.mean() * 1e3 for part in np.array_split(np.array(seconds[full:]), 10))
     print(

@@ -10,20 +10,23 @@ import numpy as np
 from std_srvs.srv import Trigger
 
 from benchmarks import common, recordings
+from benchmarks.real_maps import map_of
 from benchmarks.rig import rig
 from pcsimp_ros.arrays import Floats
 from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.cloud.records import join
 from pcsimp_ros.evaluation import peers, pictures, simulator
 from pcsimp_ros.evaluation.measures import MEASURES, Reference
+from pcsimp_ros.frames.front_end import FrontEnd, Output
+from pcsimp_ros.frames.posed_frame import PosedFrame
 from pcsimp_ros.io import files
 from pcsimp_ros.io.bags.reader import Bag
 from pcsimp_ros.io.messages import CLOUD
 from pcsimp_ros.kernels import CellSet
-from pcsimp_ros.mapping.from_bag import BagFeeder
+from pcsimp_ros.mapping.inputs.bag import BagFeeder
+from pcsimp_ros.mapping.inputs.recording import SILENT
 from pcsimp_ros.mapping.mapper import Mapper
-from pcsimp_ros.mapping.posed_frame import PosedFrame
-from pcsimp_ros.mapping.sweeps import knot_places
+from pcsimp_ros.poses.transform import Transform
 from pcsimp_ros.ros.launcher import wait_for
 from pcsimp_ros.ros.player import Player
 from pcsimp_ros.settings import Settings
@@ -32,36 +35,27 @@ AS_POSED = {"keep_moving": True, "refine_poses": "off"}
 """Thinning is measured against the posed input, so nothing else may change the points."""
 
 
-class Witness(Mapper):
-    """Also keeps every posed point, before the parking filter, thinned to a fine grid."""
+class Witness:
+    """A bag's map, and every posed point before the parking filter, thinned to a fine grid."""
 
-    def __init__(self, budget: int, grid: float) -> None:
-        super().__init__(Settings(map_points=budget, **AS_POSED), on_drop=id, on_note=id)
+    def __init__(self, path: Path, budget: int, grid: float) -> None:
+        settings = Settings(map_points=budget, **AS_POSED)
+        self._mapper = Mapper(settings, on_drop=id, on_note=id)
         self._grid, self.posed = CellSet(grid, 0, 30_000_000), []
+        front_end = FrontEnd(settings, to_map=Output(self._add))
+        with Bag(path) as bag:
+            BagFeeder(bag, bag.lidar_topics(), front_end, self._mapper).run(SILENT.progress)
+        front_end.advance()
 
-    def _add_to_map(self, frame: PosedFrame) -> None:
-        super()._add_to_map(frame)
-        poses = frame.motion.poses
-        xyz = poses.apply(frame.cloud.xyz, knot_places(frame.cloud, len(poses)))
+    def _add(self, posed: PosedFrame) -> None:
+        self._mapper.add(posed)
+        correction = posed.correction or Transform.identity()
+        xyz = posed.frame.placed(correction @ posed.motion.poses, slice(None))
         numbers, first = np.unique(self._grid.visit(xyz, claim=True), return_index=True)
         self.posed.append(xyz[first[numbers >= sum(map(len, self.posed))]])
 
     def points(self, budget: int) -> Floats:
-        return self.state().snapshot(self.settings.changed(map_points=budget)).xyz
-
-
-def offline(path: Path, budget: int, grid: float) -> Witness:
-    mapper = Witness(budget, grid)
-    with Bag(path) as bag:
-        BagFeeder(bag, bag.lidar_topics(), mapper).run()
-    return mapper
-
-
-def with_defaults(path: Path, budget: int) -> Floats:
-    mapper = Mapper(Settings(map_points=budget), on_drop=id, on_note=id)
-    with Bag(path) as bag:
-        BagFeeder(bag, bag.lidar_topics(), mapper).run()
-    return mapper.state().snapshot(mapper.settings).xyz
+        return self._mapper.state().snapshot(self._mapper.settings.changed(map_points=budget)).xyz
 
 
 def live(path: Path, budget: int) -> Floats:
@@ -127,7 +121,7 @@ def main() -> None:
             ),
         }
         for title, (path, budget, grid) in cases.items():
-            mapper = offline(path, budget, grid)
+            mapper = Witness(path, budget, grid)
             of, ours, theirs = (
                 Reference(np.vstack(mapper.posed)),
                 mapper.points(budget),
@@ -137,7 +131,7 @@ def main() -> None:
                 {"as posed": ours, "live, with defaults": theirs}, title
             )
             picture.savefig(common.output(f"map_{title.replace(' ', '_')}.png"), dpi=110)
-            same = "yes" if np.array_equal(with_defaults(path, budget), theirs) else "no"
+            same = "yes" if np.array_equal(map_of(path, map_points=budget), theirs) else "no"
             rows.append(
                 [
                     title,

@@ -18,7 +18,8 @@ from pcsimp_ros.io import files
 from pcsimp_ros.io.files.folders import cloud_files
 from pcsimp_ros.io.messages import SCAN, Entry
 from pcsimp_ros.poses.buffer import ODOMETRY
-from pcsimp_ros.poses.trajectory import PATH, Trajectory, read_trajectory
+from pcsimp_ros.poses.trajectory import PATH, Trajectory
+from pcsimp_ros.poses.trajectory_file import read_trajectory
 from pcsimp_ros.poses.transform import Transform
 
 CARMEN_NO_RETURN = 80.0
@@ -28,6 +29,7 @@ SCANS_BETWEEN_PATHS = 100
 class Sequence(NamedTuple):
     """A folder of frames and their trajectory."""
 
+    folder: Path
     paths: list[Path]
     trajectory: Trajectory
 
@@ -35,7 +37,7 @@ class Sequence(NamedTuple):
     def named(cls, name: str) -> "Sequence":
         """Opens a folder of the data."""
         folder = common.data(f"sequences/{name}")
-        return cls(cloud_files(folder / "frames"), read_trajectory(folder / "poses.tum"))
+        return cls(folder, cloud_files(folder / "frames"), read_trajectory(folder / "poses.tum"))
 
     def frames(self) -> list[tuple[PointCloud, Transform]]:
         """Returns each frame with its pose. There must be one pose for each."""

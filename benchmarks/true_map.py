@@ -3,38 +3,53 @@
 import tempfile
 import time
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from dufomap import dufomap
 from scipy.spatial import cKDTree
 
-from benchmarks import common, recordings, sequences
+from benchmarks import common
+from benchmarks.real_maps import (
+    AS_GIVEN,
+    CELL,
+    HELD_WITHIN,
+    NEAR,
+    THREADS,
+    by_odometry,
+    carmen_bag,
+    cells,
+    emptied,
+    held_and_removed,
+    map_of,
+    map_of_sequence,
+    share_within,
+    static_and_moving,
+)
 from benchmarks.sequences import Sequence
 from pcsimp_ros.arrays import Floats
 from pcsimp_ros.cloud.header import Header
 from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.evaluation import pictures
-from pcsimp_ros.io.bags.reader import Bag
-from pcsimp_ros.mapping.from_bag import BagFeeder
-from pcsimp_ros.mapping.from_files import feed_files
+from pcsimp_ros.frames.frame import Frame
+from pcsimp_ros.frames.front_end import FrontEnd, Output
+from pcsimp_ros.mapping.inputs.recording import Source, map_recording
 from pcsimp_ros.mapping.mapper import Mapper
 from pcsimp_ros.poses.registration import one_in_each_voxel
 from pcsimp_ros.poses.transform import Transform
 from pcsimp_ros.settings import Settings
 
-STATIC, MOVING = 1, 2
-"""These are the classes of the points in kitti_traffic."""
-HELD_WITHIN = 0.3
-REMOVED_BEYOND = 0.2
-SEEN_WITHIN = 0.1
 OFTEN = 3
-CELL = 0.05
-THREADS = 2
 ROUNDS = 5
 DUFOMAP_GRID = 0.2, 0.2, 1
 """DUFOMap's resolution, and its d_s and d_p for range noise and for errors of the poses."""
-AS_GIVEN = {"keep_moving": True, "refine_poses": "off"}
+STILL_SCENES = (
+    "hall",
+    "livox_courtyard",
+    "livox_courtyard_again",
+    "shack",
+    "riverside",
+    "kitti_street",
+)
 PLANAR_BAGS = {
     "TurtleBot 4": "turtlebot4_rplidar",
     "Hokuyo": "hokuyo_odom_tf.bag",
@@ -43,53 +58,28 @@ PLANAR_BAGS = {
 }
 
 
-def new_mapper(**settings: Any) -> Mapper:
-    return Mapper(Settings(threads=THREADS, **settings), on_drop=id, on_note=id, needs_poses=False)
-
-
-def points_of(mapper: Mapper) -> Floats:
-    return mapper.state().snapshot(mapper.settings).xyz
-
-
-def map_of_bag(path: Path, **settings: Any) -> Floats:
-    mapper = new_mapper(**settings)
-    with Bag(path) as bag:
-        BagFeeder(bag, bag.lidar_topics(), mapper).run()
-    return points_of(mapper)
-
-
-def map_of_sequence(sequence: Sequence, **settings: Any) -> Floats:
-    mapper = new_mapper(**settings)
-    feed_files(sequence.paths, sequence.trajectory, mapper)
-    return points_of(mapper)
-
-
 def draw(name: str, clouds: dict[str, Floats]) -> None:
     figure = pictures.side_by_side(clouds, name, share=pictures.WHOLE_VIEW)
     figure.savefig(common.output(f"true_{name.replace(' ', '_')}.png"), dpi=pictures.DPI)
 
 
-def share_within(points: Floats, kept: Floats, reach: float) -> float:
-    return float(np.isfinite(cKDTree(kept).query(points, distance_upper_bound=reach)[0]).mean())
-
-
-def cells(xyz: Floats, side: float = CELL) -> int:
-    return len(np.unique(np.floor(xyz / side), axis=0))
-
-
 def cleaned_by_us(sequence: Sequence, frames: list[PointCloud]) -> tuple[Floats, float]:
     """Returns the map, and the seconds from each frame's arrival until it is in the store."""
-    mapper = new_mapper()
+    settings = Settings(threads=THREADS)
+    mapper = Mapper(settings, on_drop=id, on_note=id)
+    front_end = FrontEnd(settings, to_map=Output(mapper.add))
     stamps, poses, _ = sequence.trajectory
     started = time.perf_counter()
     for number, (frame, stamp, pose) in enumerate(zip(frames, stamps.tolist(), poses, strict=True)):
-        mapper.poses.add_base_pose(Header(stamp, "map"), tuple(pose))
-        mapper.add(PointCloud(frame.records, Header(stamp, "lidar")), number)
-        mapper.advance(number)
-    mapper.finish()
-    mapper.builder.figures()  # This waits for the last votes.
+        front_end.poses.add_file_pose(Header(stamp, "map"), tuple(pose))
+        front_end.add(
+            Frame(PointCloud(frame.records, Header(stamp, "lidar")), "", number, settings)
+        )
+        front_end.advance(number)
+    front_end.advance()
+    mapper.figures()  # This waits for the last votes.
     seconds = time.perf_counter() - started
-    return points_of(mapper), seconds / len(frames)
+    return mapper.state().snapshot(settings).xyz, seconds / len(frames)
 
 
 def cleaned_by_dufomap(frames: list[tuple[PointCloud, Transform]]) -> tuple[Floats, float, float]:
@@ -112,10 +102,7 @@ def cleaned_by_dufomap(frames: list[tuple[PointCloud, Transform]]) -> tuple[Floa
 def traffic() -> None:
     sequence = Sequence.named("kitti_traffic")
     frames = sequence.frames()
-    xyz = np.vstack([pose.apply(frame.xyz) for frame, pose in frames])
-    classes = np.concatenate([frame.records["classification"] for frame, _ in frames])
-    moving = xyz[classes == MOVING]
-    moving = moving[cKDTree(xyz[classes != MOVING]).query(moving)[0] > REMOVED_BEYOND]
+    static, moving = static_and_moving(sequence)
     clouds = [frame for frame, _ in frames]
     rounds = [(cleaned_by_us(sequence, clouds), cleaned_by_dufomap(frames)) for _ in range(ROUNDS)]
     rows = []
@@ -123,8 +110,7 @@ def traffic() -> None:
         ("pcsimp", "DUFOMap at 0.2 m"), zip(*rounds, strict=True), strict=True
     ):
         kept = results[0][0]
-        held = share_within(xyz[classes == STATIC], kept, HELD_WITHIN)
-        removed = 1 - share_within(moving, kept, REMOVED_BEYOND)
+        held, removed = held_and_removed(static, moving, kept)
         milliseconds = 1000 * np.median([result[1] for result in results])
         rows.append([name, f"{len(kept):,}", f"{held:.2%}", f"{removed:.2%}", milliseconds])
     common.table("kitti_traffic", ["", "points", "held", "removed", "ms a frame"], rows)
@@ -138,28 +124,28 @@ def traffic() -> None:
 
 def still_scenes() -> None:
     rows = []
-    for name in "hall", "livox_courtyard":
+    for name in STILL_SCENES:
         sequence = Sequence.named(name)
         placed = [pose.apply(frame.xyz) for frame, pose in sequence.frames()]
         sample = np.vstack(placed)[::20]
         witnesses = sum(
-            np.isfinite(cKDTree(xyz).query(sample, distance_upper_bound=SEEN_WITHIN)[0])
-            for xyz in placed
+            np.isfinite(cKDTree(xyz).query(sample, distance_upper_bound=NEAR)[0]) for xyz in placed
         )
         kept = map_of_sequence(sequence)
         held = share_within(sample[witnesses >= OFTEN], kept, HELD_WITHIN)
-        rows.append([name, f"{held:.2%}", f"{share_within(sample, kept, HELD_WITHIN):.2%}"])
+        shares = held, share_within(sample, kept, HELD_WITHIN), emptied(np.vstack(placed), kept)
+        rows.append([name, *(f"{share:.2%}" for share in shares)])
         draw(name, {"As given": map_of_sequence(sequence, **AS_GIVEN), "pcsimp": kept})
-    common.table("Held", ["", "of points seen by three frames", "of all points"], rows)
+    common.table(
+        "Held", ["", "of points seen by three frames", "of all points", "columns emptied"], rows
+    )
 
 
 def poor_odometry() -> None:
     rows = []
     for title, name in PLANAR_BAGS.items():
         path = common.data(f"bags/{name}")
-        # At this resolution no point is merged, so this is all that the odometry places.
-        as_given = map_of_bag(path, map_resolution=0.001, **AS_GIVEN)
-        uncleaned, kept = map_of_bag(path, keep_moving=True), map_of_bag(path)
+        as_given, uncleaned, kept = by_odometry(path), map_of(path, keep_moving=True), map_of(path)
         counts = [cells(xyz[:, :2]) for xyz in (as_given, uncleaned, kept)]
         rows.append([title, *counts, counts[-1] / counts[0], f"{len(kept):,}"])
         draw(title, {"Odometry": as_given, "Refined": uncleaned, "Refined and cleaned": kept})
@@ -182,19 +168,11 @@ def skew() -> None:
 def slam() -> None:
     rows = []
     for name in "intel", "fr079":
-        raw, corrected = sequences.carmen(name)
-        building = []
-        for number, pose in corrected.items():
-            ranges = raw[number].ranges
-            angles = sequences.beam_angles(len(ranges))
-            local = ranges[:, None] * np.stack([np.cos(angles), np.sin(angles), 0 * angles], axis=1)
-            local = local[ranges < sequences.CARMEN_NO_RETURN]
-            building.append(Transform.from_poses(pose[None]).apply(local))
-        walls = np.vstack(building)
         with tempfile.TemporaryDirectory() as folder:
-            bag = recordings.record(Path(folder, "bag"), sequences.carmen_messages(raw, corrected))
-            as_given, kept = map_of_bag(bag, **AS_GIVEN), map_of_bag(bag, trajectory_topic="/path")
-        shares = share_within(kept, walls, 0.1), share_within(walls, kept, 0.1)
+            bag = Path(folder, "bag")
+            walls = carmen_bag(name, bag)
+            as_given, kept = map_of(bag, **AS_GIVEN), map_of(bag, trajectory_topic="/path")
+        shares = share_within(kept, walls, NEAR), share_within(walls, kept, NEAR)
         rows.append([name, *map(cells, (as_given, walls, kept)), *(f"{s:.1%}" for s in shares)])
         slams = walls[one_in_each_voxel(walls, CELL)]
         draw(name, {"SLAM's own scans": slams, "pcsimp, following the Path": kept})
@@ -204,15 +182,15 @@ def slam() -> None:
 
 def no_poses() -> None:
     sequence = Sequence.named("kitti_traffic")
-    mapper = new_mapper()
-    feed_files(sequence.paths, None, mapper)
+    settings = Settings(threads=THREADS)
+    mapper, state = map_recording(Source(sequence.folder / "frames"), settings, logs_poses=True)
     theirs = Transform.from_poses(sequence.trajectory.poses)
     route = (theirs[0].inverse() @ theirs).translation
-    ours = mapper.builder.keyframes.poses[1:].translation
+    ours = mapper.used_poses()[1].translation
     length = np.linalg.norm(np.diff(route, axis=0), axis=1).sum()
     worst = np.linalg.norm(ours - route, axis=1).max()
     print(f"\nWith no poses, the route is within {worst:.2f} m of KISS-ICP's, of {length:.1f} m.")
-    draw("kitti_traffic with no poses", {"pcsimp": points_of(mapper)})
+    draw("kitti_traffic with no poses", {"pcsimp": state.snapshot(settings).xyz})
 
 
 def main() -> None:

@@ -48,7 +48,9 @@ def test_imports_go_one_way_and_only_ros_imports_rclpy():
                 assert second == part or LEVEL[second] < LEVEL[part], f"{path} imports {name}"
 
 
-@pytest.mark.parametrize("code", ["from pcsimp_ros import *", "import pcsimp_ros.mapping.output.saving"])
+@pytest.mark.parametrize(
+    "code", ["from pcsimp_ros import *", "import pcsimp_ros.mapping.output.saving"]
+)
 def test_the_library_loads_no_ros_or_extras_and_leaves_the_environment_alone(code):
     code = f"""
 import os, sys

@@ -16,7 +16,7 @@ from pcsimp_ros.evaluation.units import FILE_UNIT, METRES
 from pcsimp_ros.io import autoware
 from pcsimp_ros.io.atomic import staged
 from pcsimp_ros.io.bags import is_bag
-from pcsimp_ros.io.files.folders import cloud_files
+from pcsimp_ros.io.files.folders import tile_files
 from pcsimp_ros.library.files import read_points
 
 AUTOWARE = "autoware"
@@ -30,7 +30,7 @@ def is_asked(options: argparse.Namespace) -> bool:
 
 def export(options: argparse.Namespace, bag_flags: Collection[str]) -> None:
     """Writes one file, or the tiles of one map, as that output. `bag_flags` are refused."""
-    tiles = cloud_files(options.input, besides=options.output)
+    tiles = tile_files(options.input, besides=options.output)
     if not tiles and is_bag(options.input):
         raise InputError(f"{options.input} is no saved map; make one with pcsimp map -o MAP.pcd")
     shared.refuse_bag_flags(options, *bag_flags)

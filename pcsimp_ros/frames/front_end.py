@@ -163,7 +163,10 @@ class FrontEnd:
         assert self._map is not None
         judge = self._judges.get(frame.topic) if frame.sweep else None
         is_held = judge is not None and judge.holds(frame)
-        if (is_held or not self._is_settled) and not is_last_chance:
+        is_tree_known = self._is_settled or (
+            self.rig.named_world and self.rig.sensor_of(frame.frame_id)
+        )
+        if (is_held or not is_tree_known) and not is_last_chance:
             return False
         if judge and is_held:
             judge.conclude()

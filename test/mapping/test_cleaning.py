@@ -44,7 +44,7 @@ def test_a_hurried_map_takes_a_third_of_the_views_and_still_loses_most_traffic(m
     views, range_image = [], kernels.RangeImage
     monkeypatch.setattr(kernels, "RangeImage", lambda *a: views.append(a) or range_image(*a))
     rig = Rig()
-    rig.mapper.builder.is_hurried = True
+    rig.mapper.is_hurried = True
     check_that_only_the_traffic_has_gone(drive(drives.ROUTE, 5, simulator.traffic_at, rig))
     assert len(views) == pytest.approx(rig.mapper.placed / 3, abs=1)
 
@@ -140,6 +140,7 @@ def test_the_map_is_the_same_for_any_number_of_threads():
 def test_a_state_stays_whole_while_the_store_is_moved():
     rig = drive(drives.ROUTE, 1, simulator.traffic_at)
     state, before = rig.mapper.state(), rig.map.xyz
-    rig.mapper.builder.carry(Transform.from_poses(np.array([[5.0, 0, 0, 0, 0, 1, 1]])))
+    turn = Transform.from_poses(np.array([[5.0, 0, 0, 0, 0, 1, 1]]))
+    rig.mapper.builder.correct(turn @ rig.mapper.builder.anchors.corrections)
     assert np.array_equal(state.snapshot(rig.mapper.settings).xyz, before)
     assert not np.array_equal(rig.map.xyz, before)

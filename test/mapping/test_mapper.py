@@ -5,13 +5,12 @@ from scipy.spatial import cKDTree
 from pcsimp_ros import simplify
 from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.evaluation import simulator
+from pcsimp_ros.frames.waiting import MOST_WAITING_FRAMES
 from pcsimp_ros.io.messages import read_message
 from pcsimp_ros.kernels import CellSet
-from pcsimp_ros.mapping import thinning
-from pcsimp_ros.mapping.cleaning import is_gone
-from pcsimp_ros.mapping.store.points import ATTRIBUTES, FINEST, PointStore
-from pcsimp_ros.mapping.waiting import MOST_WAITING_FRAMES, WaitingFrame, WaitingFrames
-from pcsimp_ros.poses.link import NoPoseError
+from pcsimp_ros.mapping.output import thinning
+from pcsimp_ros.mapping.route.anchors import Anchors
+from pcsimp_ros.mapping.store.points import ATTRIBUTES, FINEST, Measured, PointStore
 from pcsimp_ros.settings import Settings
 from support.clouds import room
 from support.messages import cloud, driver_cloud, plain, scan
@@ -57,10 +56,10 @@ def test_a_scan_is_placed_beam_by_beam_and_needs_no_pose_past_its_last_beam():
     rig = Rig(map_frame="map")
     rig.tf("map", "lidar", S)
     rig.frame(scan(np.full(541, 5), S, time_increment=2.0**-15))
-    assert len(rig.mapper.waiting) == 1
+    assert len(rig.front.waiting) == 1
     rig.tf("map", "lidar", S + round(540 * 2.0**-15 * S), (0, 0, 0.54))
-    rig.mapper.advance(0.04)
-    rig.mapper.finish()
+    rig.front.advance(0.04)
+    rig.front.advance()
     assert np.allclose(rig.map.xyz[:, 2], np.arange(541) / 1000, atol=1e-6)
 
 
@@ -68,10 +67,10 @@ def test_a_nodding_scanner_gives_a_flat_road():
     rig = Rig()
     for _, kind, time, values in simulator.recording("lms100", 0.8):
         if "Odometry" in kind:
-            rig.mapper.poses.add_pose(plain(values))
+            rig.poses.add_pose(plain(values))
         else:
             rig.frame(values, time / 1e9)
-    rig.mapper.finish()
+    rig.front.advance()
     xyz = rig.map.xyz
     road = xyz[np.abs(xyz[:, 1]) < 3]
     assert (len(road) > 3000, rig.drops) == (True, [])
@@ -81,37 +80,32 @@ def test_a_nodding_scanner_gives_a_flat_road():
 def test_frames_without_a_pose_wait_in_a_bounded_queue_and_are_explained():
     rig = Rig(map_frame="map")
     for n in range(MOST_WAITING_FRAMES + 50):
-        rig.mapper.add(read_message(plain(cloud([[1, 2, 3]], stamp=n)), 1), 0)
-    rig.mapper.advance(0)
-    assert (len(rig.mapper.waiting), len(rig.drops)) == (MOST_WAITING_FRAMES, 50)
+        rig.add(read_message(plain(cloud([[1, 2, 3]], stamp=n)), 1), 0)
+    rig.front.advance(0)
+    assert (len(rig.front.waiting), len(rig.drops)) == (MOST_WAITING_FRAMES, 50)
     assert "the queue of frames that wait for poses is full" in rig.drops[-1]
-    rig.mapper.advance(5)
-    assert len(rig.mapper.waiting) == 0
+    rig.front.advance(5)
+    assert len(rig.front.waiting) == 0
     assert "no transform links 'lidar' to 'map'" in rig.drops[-1]
 
 
 def test_the_densest_sensor_can_wait_the_whole_default_time_for_its_poses():
-    points, rate, drops = 128 * 2048, 20, []
+    points, rate = 128 * 2048, 20
     columns = {"intensity": np.zeros(points, np.float32)}
     times = np.zeros(points, np.int64)
-    frame = PointCloud.from_xyz(np.zeros((points, 3), np.float32), columns, times=times)
-    waiting = WaitingFrames(drops.append)
-
-    def no_pose_yet(_):
-        raise NoPoseError("late")
-
-    count = int(Settings().pose_wait * rate)
+    frame = PointCloud.from_xyz(np.ones((points, 3), np.float32), columns, times=times)
+    rig, count = Rig(map_frame="map", deskew="off"), int(Settings().pose_wait * rate)
     for step in range(count):
-        waiting.add(WaitingFrame(frame, ("points", "lidar"), step / rate, 0, 0))
-        waiting.release(no_pose_yet, due=step / rate - Settings().pose_wait)
-    assert (len(waiting), drops) == (count, [])
+        rig.add(frame, step / rate)
+        rig.front.advance(step / rate)
+    assert (len(rig.front.waiting), rig.drops) == (count, [])
 
 
 def test_a_sensor_without_a_pose_does_not_hold_up_another():
     rig = Rig(map_frame="map")
     rig.frame(cloud(room(10), frame_id="lost"))
-    rig.frame(cloud(room(10), frame_id="map"))
-    assert (rig.mapper.placed, len(rig.mapper.waiting)) == (1, 1)
+    rig.frame(cloud(room(10), frame_id="map"), 1)
+    assert (rig.mapper.placed, len(rig.front.waiting)) == (1, 1)
 
 
 def test_a_topic_that_lags_another_is_no_jump_in_time():
@@ -119,8 +113,8 @@ def test_a_topic_that_lags_another_is_no_jump_in_time():
     for second in range(10):
         rig.tf("odom", "lidar", second * S, (second, 0, 0))
         for topic, stamp in ("prompt", second), ("late", max(second - 3, 0)):
-            rig.mapper.add(read_message(plain(cloud(room(9), stamp=stamp * S)), 9), second, topic)
-        rig.mapper.advance(second)
+            rig.add(read_message(plain(cloud(room(9), stamp=stamp * S)), 9), second, topic)
+        rig.front.advance(second)
     assert (rig.mapper.placed, rig.drops) == (20, [])
 
 
@@ -153,8 +147,8 @@ def test_the_frame_is_chosen_once_the_tree_has_formed(links, sensor, chosen):
     rig.frame(cloud(room(10), stamp=S, frame_id=sensor))
     for link in links:
         rig.tf(*link, S)
-        rig.mapper.advance(0.1)
-    rig.mapper.finish()
+        rig.front.advance(0.1)
+    rig.front.advance()
     assert (rig.mapper.frame, rig.mapper.placed) == (chosen, bool(chosen))
     assert (chosen or "make it the map's frame") in (rig.told or rig.drops)[0]
 
@@ -170,21 +164,21 @@ def test_links_on_another_clock_are_passed_over_but_never_taken_as_standing_stil
     rig.tf("odom", "base", odom_clock)
     rig.tf("map", "odom", 10**6 * S)
     rig.frame(cloud(room(10), stamp=S))
-    rig.mapper.finish()
-    assert (rig.mapper.frame, rig.mapper.placed) == (chosen, placed)
-    assert all("one clock" in why for why in rig.drops)
+    rig.front.advance()
+    assert (rig.front.world.name, rig.mapper.placed) == (chosen, placed)
+    assert all("time_offset" in why for why in rig.drops)
 
 
 def test_odometry_that_starts_late_takes_over_the_frame():
     rig = Rig()
     rig.tf("base", "lidar", 0, static=True)
     rig.frame(cloud(room(10), stamp=S))
-    rig.mapper.advance(1.5)
+    rig.front.advance(1.5)
     assert rig.mapper.frame == "base"
     rig.tf("odom", "base", 8 * S, (99, 0, 0))
     rig.tf("odom", "base", 9 * S, (100, 0, 0))
     rig.frame(cloud(room(20), stamp=9 * S), 9)
-    rig.mapper.advance(10.5)
+    rig.front.advance(10.5)
     assert (rig.mapper.frame, len(rig.map.xyz)) == ("odom", 20)
     assert rig.map.xyz[:, 0].min() > 99
     assert (rig.mapper.placed, len(rig.drops)) == (1, 1)
@@ -258,9 +252,10 @@ def test_every_frame_that_is_left_out_is_counted():
 
 
 def test_coarsening_equals_having_used_the_coarse_grid_all_along():
-    xyz, store = room(200_000), PointStore(5000, FINEST, is_gone)
+    xyz, store = room(200_000), PointStore(5000, FINEST, Anchors())
     for part in np.split(np.arange(len(xyz)), 40):
-        store.add(xyz[part], np.rec.fromarrays([part, part], ATTRIBUTES), 1)
+        measured = Measured(xyz[part], np.rec.fromarrays([part, part], ATTRIBUTES), 1, 0)
+        store.add(measured, lambda: np.zeros(store.size, bool))
         assert 1500 <= store.size <= 5000
     direct = CellSet(FINEST, store.coarseness, 5000).visit(xyz, claim=True)
     _, first, counts = np.unique(direct, return_index=True, return_counts=True)

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import cache
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,9 +10,9 @@ from numpy.linalg import inv
 from pcsimp_ros.cloud.header import Header
 from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.evaluation import scene, simulator
-from pcsimp_ros.mapping import builder
-from pcsimp_ros.mapping.alignment import Alignment
 from pcsimp_ros.mapping.output.saving import MapFile
+from pcsimp_ros.mapping.route import anchors
+from pcsimp_ros.mapping.route.tracker import Tracker
 from pcsimp_ros.poses.transform import Transform
 from support import drives, robots
 from support.drives import DRIFTING, ROUTE
@@ -173,17 +172,7 @@ def test_a_robot_that_is_truly_back_at_the_origin_after_a_pause_is_left_there():
     ]
     rig = Rig().play(links, drives.frames(clouds))
     assert error(Transform.from_poses(ROUTE(0)[None]).apply(rig.map.xyz)) < 0.02
-    assert not any("jumped" in note for note in rig.told)
-
-
-def test_taking_back_a_jump_too_small_to_bridge_keeps_the_earlier_corrections():
-    alignment, origin = Alignment(), Transform.identity()
-    alignment.adjust(Transform.from_poses(np.array([[5, 0, 0, 0, 0, 0, 1.0]])))
-    for stamp in 0, 1:
-        alignment.note(stamp, alignment.aligned(origin))
-    frame = SimpleNamespace(has_jumped=True, correction=None, sensor_pose=origin, middle=2)
-    alignment.bridge_jumps(frame, is_refined=True)
-    assert np.allclose(alignment.unbridged().matrices, origin.matrices)
+    assert not rig.has_said("started again")
 
 
 @pytest.mark.parametrize("start", [0, 1], ids=["same place", "elsewhere"])
@@ -204,21 +193,21 @@ def test_a_resumed_map_that_the_frames_contradict_is_kept_and_warned_of(tmp_path
     assert ("resumed" in (problem or "")) == start
 
 
-@pytest.mark.parametrize("most_keyframes", [30, 1000])
-def test_the_map_follows_a_corrected_path(monkeypatch, most_keyframes):
-    monkeypatch.setattr(builder, "MOST_KEYFRAMES", most_keyframes)
+@pytest.mark.parametrize("long_route", [20, 1000])
+def test_the_map_follows_a_corrected_path(monkeypatch, long_route):
+    monkeypatch.setattr(anchors, "LONG_ROUTE", long_route)
     paths = [drives.path(DRIFTING, 1), drives.path(ROUTE, 3), drives.path(ROUTE, SECONDS)]
     rig = Rig(trajectory_topic="/path", refine_poses="off")
     rig.play(drives.odometry(DRIFTING, SECONDS), frames(), paths)
+    assert (len(rig.mapper.builder.anchors) < 35) == (long_route == 20)
     assert rig.map.header.frame_id == "map"
     assert error(rig.map.xyz) < 0.02
     assert drives.held(rig.map.xyz, drives.seen(drives.sweep(1), ROUTE(1))) > 0.97
 
 
 def test_thousands_of_corrections_leave_the_poses_rigid():
-    rig = Rig().play(drives.odometry(ROUTE, 0.2), drives.frames([drives.sweep(0).take([0, 1])]))
-    alignment = rig.mapper.builder._alignment
-    alignment.adjust(Transform.from_poses(ROUTE(1)[None]))
+    tracker = Tracker()
+    tracker.adjust(Transform.from_poses(ROUTE(1)[None]))
     for _ in range(2000):
-        alignment.adjust(alignment.offset @ alignment.offset.inverse())
-    assert np.linalg.det(alignment.offset.rotation[0]) == pytest.approx(1)
+        tracker.adjust(tracker.offsets @ tracker.offsets.inverse())
+    assert np.linalg.det(tracker.offsets.rotation[0]) == pytest.approx(1)

@@ -34,7 +34,8 @@ def run(path, xyz=(), **changes):
 def add(mapper, xyz):
     intensity = np.full(len(xyz), 0.25, "f4")
     xyz = np.reshape(xyz, (-1, 3)).astype(float)
-    mapper.builder._insert(PointCloud.from_xyz(xyz, {"intensity": intensity}), xyz, keyframe=1)
+    cloud = PointCloud.from_xyz(xyz, {"intensity": intensity})
+    mapper.builder._insert(cloud, np.arange(len(xyz)), xyz, 1, 0)
     mapper.version += len(xyz) > 0
 
 

@@ -80,14 +80,11 @@ def test_a_link_starts_again_when_its_stamps_stay_early():
 
 
 @pytest.mark.parametrize("wild", [[20], [20, 21, 22]])
-def test_wild_poses_are_refused_and_their_neighbours_are_not(wild):
+def test_wild_poses_are_passed_over(wild):
     entries = [(*e[:3], (500, 0, 0)) if e[2] // 10**8 in wild else e for e in drive(range(1, 40))]
     poses = buffer(*entries)
-    for stamp in range(1950, 100 * wild[-1] + 51, 50):
-        with pytest.raises(NoPoseError, match=r"jumps|wild"):
-            place(poses, "odom", "base", stamp * 10**6)
-    for tenths in 19, wild[-1] + 1:
-        assert place(poses, "odom", "base", tenths * 10**8) == pytest.approx([tenths / 10, 0, 0])
+    for millis in range(1900, 100 * wild[-1] + 101, 50):
+        assert place(poses, "odom", "base", millis * 10**6) == pytest.approx([millis / 1000, 0, 0])
 
 
 def test_a_jump_is_not_interpolated_across():

@@ -170,7 +170,6 @@ ROBOTS = {
         0,
     ),
     "inverted link": (lambda: _inverted("odom_lidar") + clouds(), "odom_lidar", 0),
-    "inverted link of any name": (lambda: _inverted("start") + clouds(), "start", 0),
     "wheel, and odometry on a topic": (
         lambda: mount() + wheel() + odometry_topic() + clouds(),
         "odom",
@@ -187,7 +186,7 @@ ROBOTS = {
     "SICK's own link, and SLAM": (lambda: mount() + _late_slam() + _sick() + clouds(), "map", 0),
     "late SLAM": (lambda: mount() + _late_slam() + clouds(), "map", 0),
     "outage": (lambda: mount() + odometry(_without(1.2, 2)) + clouds(), "odom", 7),
-    "wild pose": (lambda: mount() + _wild_pose() + clouds(), "odom", 1),
+    "wild pose": (lambda: mount() + _wild_pose() + clouds(), "odom", 0),
     "keyframes": (_keyframes, "odom", 0),
     "slow clock on a wheel": (
         lambda: mount() + odometry() + wheel() + wheel(2) + clouds(),

@@ -90,11 +90,12 @@ std::unique_ptr<RangeImage> make_image(const Array<double>& xyz,
 
 VoteRules rules_of(const py::object& rules) {
   const auto value = [&](const char* name) { return rules.attr(name).cast<float>(); };
-  return {value("margin"),           value("margin_by_range"),   value("surface_tolerance"),
-          value("farthest_miss"),    value("same_ray"),          value("thin_object"),
-          value("plane_tolerance"),  value("seen_weight"),       value("thin_weight"),
-          value("no_return_weight"), value("lowest_score"),      value("highest_score"),
-          value("surely_there"),     int(value("farthest_row")), int(value("thin_age"))};
+  return {value("margin"),           value("margin_by_range"), value("surface_tolerance"),
+          value("farthest_miss"),    value("same_ray"),        value("thin_object"),
+          value("plane_tolerance"),  value("seen_weight"),     value("thin_weight"),
+          value("no_return_weight"), value("lowest_score"),    value("lowest_if_thin"),
+          value("highest_score"),    value("surely_there"),    int(value("farthest_row")),
+          int(value("thin_age"))};
 }
 
 // An image, the transform into its sensor's frame, and the numbers of its anchor and sensor.

@@ -349,7 +349,8 @@ VoteCount RangeImage::vote(const Ballot& ballot, int begin, int end, const Viewp
       const bool has_stayed = (age == 0) | (age >= rules.thin_age);
       const float weight =
           max(rules.seen_weight, float(has_stayed) * depths.is_thin * rules.thin_weight);
-      score = max(score - float(is_seen) * weight, rules.lowest_score);
+      const float lowest = weight > rules.seen_weight ? rules.lowest_if_thin : rules.lowest_score;
+      score = max(score - float(is_seen) * weight, min(score, lowest));
       count.seen += is_seen;
       doubtful[doubts] = i;
       doubts += is_in_view & !is_seen & !is_hidden;
@@ -372,7 +373,8 @@ VoteCount RangeImage::vote(const Ballot& ballot, int begin, int end, const Viewp
         // A ghost that is long gone says nothing more about how well the frames agree.
         count.seen_through += ballot.scores[row] < rules.highest_score;
       } else if (verdict < 0) {
-        ballot.scores[row] = max(ballot.scores[row] - rules.seen_weight, rules.lowest_score);
+        float& score = ballot.scores[row];
+        score = max(score - rules.seen_weight, min(score, rules.lowest_score));
         ++count.seen;
       }
     }

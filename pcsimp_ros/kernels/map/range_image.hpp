@@ -23,6 +23,7 @@ struct VoteRules {
   float thin_weight;
   float no_return_weight;
   float lowest_score;
+  float lowest_if_thin;
   float highest_score;
   float surely_there;
   int farthest_row;

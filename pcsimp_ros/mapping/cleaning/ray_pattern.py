@@ -23,6 +23,8 @@ class Pattern(NamedTuple):
 
     pixel: float
     is_planar: bool
+    is_one_ring: bool
+    """Whether its rays form one cone, as a layer's do. That is too little to register in 3D."""
     points: int
     """The size of the frame in which this was measured."""
 
@@ -38,7 +40,9 @@ class Pattern(NamedTuple):
             rows, columns = (np.floor(a / COARSE_CELL) for a in (np.arcsin(sines), azimuths))
             counts = np.unique(rows + 1j * columns, return_counts=True)[1]
             spacing = COARSE_CELL / math.sqrt(float(np.median(counts)))
-        return cls(float(np.clip(PIXEL_SHARE * spacing, *PIXEL_LIMITS)), is_planar, len(local))
+        is_one_ring = not is_planar and bool(np.ptp(sines) < COARSE_CELL)
+        pixel = float(np.clip(PIXEL_SHARE * spacing, *PIXEL_LIMITS))
+        return cls(pixel, is_planar, is_one_ring, len(local))
 
     def suits(self, points: int) -> bool:
         """Returns whether a frame of this size can be taken to have the same pattern."""

@@ -45,6 +45,7 @@ class VoteRules:
     no_return_weight: float = 0.25
     """A parked sensor that no longer gets any return from a point casts this share of a vote."""
     lowest_score: float = SETTLED
+    lowest_if_thin: float = -8.0
     highest_score: float = 8.0
     """Scores are bounded, so that a van which has stood for hours is forgotten once it leaves."""
     surely_there: float = -math.inf

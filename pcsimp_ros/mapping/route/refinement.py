@@ -5,14 +5,15 @@ import math
 from pcsimp_ros.arrays import Floats
 from pcsimp_ros.cloud.header import SECOND
 from pcsimp_ros.frames.posed_frame import PosedFrame, PoseKind
+from pcsimp_ros.mapping.route.jumps import LARGE_JUMP
 from pcsimp_ros.mapping.route.reference import Reference
 from pcsimp_ros.poses.registration import WORST_MISFIT, Fit, Surface
-from pcsimp_ros.poses.transform import CLEARLY_BETTER, Transform
+from pcsimp_ros.poses.transform import CLEARLY_BETTER, STILL, Transform
 
 UNCERTAINTY, UNCERTAINTY_WITHOUT_ODOMETRY = 2.0, 4.0
 """In voxels: how far from the map a frame may start."""
 MOST_DRIFT = 0.5
-"""Beyond that, a correction may be this share of the way since the last one that was taken."""
+"""Wheels that slip explain a large jump, and drift this share of the way since the last fit."""
 SLIGHTEST_ERROR = 0.025
 """A pose is poor if a fit that is a clear gain moves it by more metres than this."""
 LEAST_GAIN = 0.04
@@ -43,7 +44,7 @@ class Refiner:
         self._unchecked = self._unfitted = 0.0
         """How far the robot has gone since the last check, and since the last believable fit."""
         self._last_poor: int | None = None
-        self._surface_stamp = 0
+        self._surface_stamp = self._check_stamp = 0
 
     def is_due(self, frame: PosedFrame, voxel: float) -> bool:
         """Takes note of a frame, and returns whether it is to be fitted."""
@@ -52,7 +53,9 @@ class Refiner:
         self._unchecked += step
         self._unfitted += step
         is_blind = frame.kind is PoseKind.NONE
-        return self.is_engaged or is_blind or self._unchecked >= UNCERTAINTY * voxel
+        is_late = abs(frame.middle - self._check_stamp) >= SECOND
+        spacing = STILL if is_late else UNCERTAINTY * voxel
+        return self.is_engaged or is_blind or self._unchecked >= spacing
 
     def refine(
         self, frame: PosedFrame, xyz: Floats, pose: Transform, reference: Reference
@@ -68,10 +71,8 @@ class Refiner:
         fit = surface.register(xyz, position, uncertainty)
         error = pose.distance_to(fit.motion @ pose)[0]
         gain = fit.misfit_before - fit.misfit_after
-        limit = (
-            math.inf if is_blind else UNCERTAINTY * reference.voxel + MOST_DRIFT * self._unfitted
-        )
-        self._unchecked = 0.0
+        limit = math.inf if is_blind else LARGE_JUMP + MOST_DRIFT * self._unfitted
+        self._unchecked, self._check_stamp = 0.0, stamp
         if gain < 0 or error > limit or fit.misfit_after == WORST_MISFIT:
             return None
         if not self.is_engaged:

@@ -109,7 +109,7 @@ class Router:
 
     def _register(self, sighting: Sighting, sensor: SensorState) -> None:
         frame, tracker = sighting.posed, self.tracker
-        if sensor.pattern is None:
+        if sensor.pattern is None or sensor.pattern.is_one_ring:
             return
         is_planar, follows_path = sensor.pattern.is_planar, self.slam.path_frame is not None
         if not may_be_registered(frame, is_planar=is_planar, follows_path=follows_path):
