@@ -1,5 +1,7 @@
 """The node's one front end. The reader gives it messages, and the timer the passing of time."""
 
+import math
+import queue
 import threading
 import time
 from collections.abc import Callable
@@ -19,9 +21,11 @@ from pcsimp_ros.settings import Settings
 
 DEPTH = 500
 
+Change = Callable[[], None]
+
 
 class Front:
-    """Subscribes to tf and the pose topics. A lock guards the front end."""
+    """Subscribes to tf and the pose topics. Only its own thread touches the front end."""
 
     def __init__(
         self, front_end: FrontEnd, reader: Reader, health: Health, undo: ExitStack
@@ -29,21 +33,28 @@ class Front:
         self._front_end = front_end
         self._reader = reader
         self._health = health
-        self._lock = threading.Lock()
         self._inputs: dict[str, qos.Input] = {}
         self._has_tf_messages = True
+        self._wants_odometry_topics = front_end.wants_odometry_topics
+        self._changes: queue.SimpleQueue[tuple[float, Change | None]] = queue.SimpleQueue()
+        thread = threading.Thread(target=self._run, name="front end")
+        thread.start()
+        undo.callback(thread.join)
+        undo.callback(self._changes.put, (math.inf, None))
         undo.callback(self._close)
+
+    def has_room(self) -> bool:
+        """Returns whether the thread keeps up with the messages."""
+        return self._changes.qsize() < DEPTH
 
     def add(self, cloud: PointCloud, topic: str, settings: Settings) -> None:
         """Takes a frame that has just come."""
-        frame = Frame(cloud, topic, time.monotonic(), settings)
-        self._change(partial(self._front_end.add, frame), frames=1)
+        self._send(partial(self._front_end.add, Frame(cloud, topic, time.monotonic(), settings)))
 
     def follow(self, *, wants_poses: bool) -> None:
         """Follows the publishers of the topics that are wanted, and lets overdue frames go."""
-        self._change(lambda: None)
-        with self._lock:
-            wanted = self._wanted(wants_poses=wants_poses)
+        self._send(self._look_for_odometry)
+        wanted = self._wanted(wants_poses=wants_poses)
         for topic in self._inputs.keys() - wanted.keys():
             self._inputs.pop(topic).close()
         for topic, (types, add) in wanted.items():
@@ -63,7 +74,7 @@ class Front:
             wanted["/tf"] = [TF], poses.add_transforms
         if wants_poses and pose_topic:
             wanted[pose_topic] = [ODOMETRY, POSE], poses.add_pose
-        if front_end.wants_odometry_topics:
+        if self._wants_odometry_topics:
             namespace = node.get_namespace().rstrip("/") + "/"
             # A PoseStamped is never taken unasked, since it may be a goal.
             topics = [name for name, types in node.get_topic_names_and_types() if ODOMETRY in types]
@@ -75,7 +86,7 @@ class Front:
         self, topic: str, types: list[str], add: Callable[[Any], None], *, is_needed: bool
     ) -> None:
         def receive(message: Any) -> None:
-            self._change(partial(add, message))
+            self._send(partial(add, message))
 
         is_lossless = self._front_end.settings.lossless
         profile = qos.profile(DEPTH, keep_all=is_lossless, latched=topic == "/tf_static")
@@ -89,15 +100,24 @@ class Front:
                 log = self._reader.node.get_logger()
                 log.warning("tf2_msgs is not installed, so /tf gives no poses")
 
-    def _change(self, change: Callable[[], None], frames: int = 0) -> None:
-        with self._lock:
-            with self._health.surviving("taking a frame or a pose", frames):
-                change()
+    def _look_for_odometry(self) -> None:
+        self._wants_odometry_topics = self._front_end.wants_odometry_topics
+
+    def _send(self, change: Change) -> None:
+        self._changes.put((time.monotonic(), change))
+
+    def _run(self) -> None:
+        """Time is that at which a change was sent, so that a hold-up cuts no frame's wait short."""
+        while True:
+            sent, change = self._changes.get()
+            with self._health.surviving("taking a frame or a pose"):
+                if change:
+                    change()
             with self._health.surviving("placing a frame", frames=1):
-                self._front_end.advance(time.monotonic())
+                self._front_end.advance(sent)
+            if change is None:
+                return
 
     def _close(self) -> None:
         for source in self._inputs.values():
             source.close()
-        with self._lock, self._health.surviving("placing a frame", frames=1):
-            self._front_end.advance()

@@ -37,7 +37,7 @@ AUTOSTART_ADVICE = "; the node starts itself, so under a lifecycle manager set a
 
 
 class PcsimpNode(SampledClockNode):
-    """Its callbacks read, place and queue a frame. The threads of its two outputs do the work."""
+    """Its callbacks only read and queue a message. The front end and the outputs have threads."""
 
     def __init__(self, **options: Any) -> None:
         super().__init__("pcsimp", **options)
@@ -128,7 +128,7 @@ class PcsimpNode(SampledClockNode):
         backlogs = [output.start(reader, undo) for output in self._outputs()]
 
         def has_room() -> bool:
-            return all(backlog.has_room() for backlog in backlogs)
+            return self._front.has_room() and all(backlog.has_room() for backlog in backlogs)
 
         self._front = Front(self._front_end, reader, self._health, undo)
         self._lidar = LidarInputs(reader, self._receive, self._on_losses, has_room, undo, settings)

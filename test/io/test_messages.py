@@ -3,6 +3,7 @@ import pytest
 
 from pcsimp_ros import pipeline
 from pcsimp_ros.errors import InputError
+from pcsimp_ros.frames.frame import Frame
 from pcsimp_ros.io.messages import message_values, read_message
 from pcsimp_ros.settings import Settings
 from support.clouds import room
@@ -167,7 +168,9 @@ def test_mangled_messages_are_reduced_or_refused_and_nothing_else():
         kept = pipeline.reduce(frame, Settings(points=5, cluster_fields=True)).cloud
         assert len(kept) <= 5
         assert np.isfinite(kept.xyz).all()
-        assert np.isfinite(pipeline.prepare_for_map(frame, with_times=True)[0].xyz).all()
+        for_map = Frame(frame, "", 0, Settings())
+        assert np.isfinite(for_map.valid_xyz).all()
+        assert for_map.sweep is None or np.isfinite(for_map.sweep.places).all()
     assert 500 < refused < 2500
 
 

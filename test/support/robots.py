@@ -13,6 +13,7 @@ from scipy.spatial.transform import Rotation
 from pcsimp_ros.evaluation import scene, simulator
 from pcsimp_ros.io.messages import CLOUD
 from pcsimp_ros.poses.buffer import ODOMETRY, TF
+from pcsimp_ros.poses.trajectory import PATH
 from support import messages
 
 SPEED = 4
@@ -113,7 +114,22 @@ def clouds(times=None):
     return [cloud(t, view(t)) for t in (ticks(0, 3) if times is None else times)]
 
 
-def _gimbal():
+def path(pose_at, seconds, frame="map"):
+    def entry(t):
+        position, orientation = parts(pose_at(t))
+        pose = {"position": position, "orientation": orientation}
+        return {"header": messages.header(stamp(t), frame), "pose": pose}
+
+    values = {"header": messages.header(stamp(seconds), frame)}
+    return (
+        "/path",
+        PATH,
+        stamp(seconds + 0.05),
+        values | {"poses": list(map(entry, ticks(0, seconds, 5)))},
+    )
+
+
+def gimbal():
     turn = links("base_link", "gimbal", lambda t: MOUNT @ matrix(yaw=2 * t), ticks(0, 3.2, 50))
     turned = [cloud(t, moved(matrix(yaw=-2 * t), view(t))) for t in ticks(0, 3)]
     return [link(0, "gimbal", "lidar", matrix(), "/tf_static"), *turn, *turned]
@@ -175,8 +191,8 @@ ROBOTS = {
         "odom",
         0,
     ),
-    "gimbal, and odometry on a topic": (lambda: _gimbal() + odometry_topic("/ekf/out"), "odom", 0),
-    "gimbal, and late odometry": (lambda: _gimbal() + odometry(ticks(1.5, 3.2, 50)), "odom", 15),
+    "gimbal, and odometry on a topic": (lambda: gimbal() + odometry_topic("/ekf/out"), "odom", 0),
+    "gimbal, and late odometry": (lambda: gimbal() + odometry(ticks(1.5, 3.2, 50)), "odom", 15),
     "SICK's own link": (lambda: mount() + odometry() + _sick() + clouds(), "odom", 0),
     "SICK's own link, and an inverted one": (
         lambda: _sick() + _inverted("odom_lidar") + clouds(),

@@ -14,6 +14,7 @@ COARSE_CELL = math.radians(4)
 """The rays' spacing is found by counting them in cells of this size."""
 PLANAR_HEIGHT = 1e-3
 """A frame is planar if no point's sine of elevation exceeds this."""
+FEW_RAYS = 300
 RECOUNT_CHANGE = 0.3
 """The spacing is measured again when the number of points has changed by this share."""
 
@@ -23,8 +24,8 @@ class Pattern(NamedTuple):
 
     pixel: float
     is_planar: bool
-    is_one_ring: bool
-    """Whether its rays form one cone, as a layer's do. That is too little to register in 3D."""
+    is_one_layer: bool
+    """Whether its rays are few or form one cone, which is too little to register in 3D."""
     points: int
     """The size of the frame in which this was measured."""
 
@@ -40,9 +41,9 @@ class Pattern(NamedTuple):
             rows, columns = (np.floor(a / COARSE_CELL) for a in (np.arcsin(sines), azimuths))
             counts = np.unique(rows + 1j * columns, return_counts=True)[1]
             spacing = COARSE_CELL / math.sqrt(float(np.median(counts)))
-        is_one_ring = not is_planar and bool(np.ptp(sines) < COARSE_CELL)
+        is_one_layer = not is_planar and (len(local) < FEW_RAYS or np.ptp(sines) < COARSE_CELL)
         pixel = float(np.clip(PIXEL_SHARE * spacing, *PIXEL_LIMITS))
-        return cls(pixel, is_planar, is_one_ring, len(local))
+        return cls(pixel, is_planar, bool(is_one_layer), len(local))
 
     def suits(self, points: int) -> bool:
         """Returns whether a frame of this size can be taken to have the same pattern."""

@@ -10,8 +10,9 @@ from pcsimp_ros import kernels
 from pcsimp_ros.arrays import Floats, Ints
 from pcsimp_ros.mapping.store.points import StoredPoints
 
-SETTLED, GONE = -2.0, 1.5
-"""A point that has been seen often has the first score. It is hidden from the second on."""
+FIRM, SETTLED, GONE = -8.0, -2.0, 1.5
+"""The scores of a point that few rays can confirm, of one that has been seen often, and from which
+a point is hidden. Settled points are voted on in turns, so one vote must bring them into doubt."""
 TRIAL_POINTS = 3000
 DOUBLINGS = 3
 DISAGREEING_SHARE = 0.02
@@ -45,7 +46,7 @@ class VoteRules:
     no_return_weight: float = 0.25
     """A parked sensor that no longer gets any return from a point casts this share of a vote."""
     lowest_score: float = SETTLED
-    lowest_if_thin: float = -8.0
+    lowest_if_thin: float = FIRM
     highest_score: float = 8.0
     """Scores are bounded, so that a van which has stood for hours is forgotten once it leaves."""
     surely_there: float = -math.inf

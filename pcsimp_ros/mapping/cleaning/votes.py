@@ -15,7 +15,14 @@ from pcsimp_ros import kernels
 from pcsimp_ros.arrays import Bools, Floats, Ints
 from pcsimp_ros.mapping.cleaning.ray_pattern import Pattern
 from pcsimp_ros.mapping.cleaning.remains import find_gone
-from pcsimp_ros.mapping.cleaning.rules import GOLDEN_SECTION, SETTLED, View, VoteRules, rules_for
+from pcsimp_ros.mapping.cleaning.rules import (
+    FIRM,
+    GOLDEN_SECTION,
+    SETTLED,
+    View,
+    VoteRules,
+    rules_for,
+)
 from pcsimp_ros.mapping.route.anchors import Anchors
 from pcsimp_ros.mapping.store.points import BLOCK, PointStore, StoredPoints
 from pcsimp_ros.poses.transform import Transform
@@ -127,7 +134,9 @@ class Cleaner:
         is_reviewed = points_ahead < max(len(rays.ends), FEWEST_REVIEWED)
         is_recent = np.arange(len(spans)) >= len(spans) - MOST_VISITED // BLOCK // 2
         is_visited = ~is_reviewed & (is_recent | (points_ahead < MOST_VISITED // 2))
-        if not pattern.is_planar:
+        if pattern.is_planar:
+            self._rules = VoteRules(lowest_score=FIRM)
+        elif not pattern.is_one_layer:
             self._rules = rules_for(view, points, corrections, spans)
         ballot = [view], points, corrections
         kernels.vote(*ballot, spans[is_visited], self._rules_in_doubt, threads)

@@ -63,8 +63,8 @@ class JumpJudge:
         self._stride = 1
         self._agreed = RESUMED + 1
         """The first anchor since the last jump."""
-        self._was_carried = False
-        """Whether that anchor is rather the first since the robot was carried."""
+        self._carried_to: Transform | None = None
+        """If the robot has been carried since, its pose in the map then. `_agreed` starts there."""
 
     def add(self, glimpse: Glimpse, anchor: int) -> None:
         """Offers the frame that started an anchor. As the route grows, ever fewer are kept."""
@@ -74,9 +74,9 @@ class JumpJudge:
         if len(self._samples) > MOST_SAMPLES:
             self._samples, self._stride = self._samples[::2], 2 * self._stride
 
-    def note_break(self) -> None:
+    def note_carry(self, pose: Transform) -> None:
         """Notes that the robot has been moved unknown to its odometry. What came before stays."""
-        self._agreed, self._was_carried = len(self._anchors), True
+        self._agreed, self._carried_to = len(self._anchors), pose
 
     def explain(
         self, jump: Transform, slam: Transform, now: Glimpse, earlier: Glimpse | None
@@ -86,19 +86,25 @@ class JumpJudge:
         `jump` takes the robot from where `slam` has it in the map to where SLAM now puts it.
         `earlier` is from the same sensor as the frame that has come with the jump.
         """
-        stay, moves = Explanation(Cause.NEITHER, self._anchors.corrections), []
-        size = (slam @ now.pose).distance_to(jump @ slam @ now.pose)[0]
+        choices = [Explanation(Cause.NEITHER, self._anchors.corrections)]
+        is_large = (slam @ now.pose).distance_to(jump @ slam @ now.pose)[0] > LARGE_JUMP
         # Unless the frame continues the latest part of the map, that part is not what has moved.
         as_given = (slam.inverse() @ jump @ slam).apply(now.xyz)
         if earlier is None or (
             overlap(now.xyz, earlier.xyz, now.voxel) > overlap(as_given, earlier.xyz, now.voxel)
         ):
-            moves = list(self._moves(jump, is_large=size > LARGE_JUMP))
-        # What was mapped since the robot was carried is misplaced, however sharp it looks.
-        choices = moves[-1:] if moves and self._was_carried else [stay, *moves]
+            choices += self._moves(jump, is_large=is_large)
+        if is_large and self._is_fresh_from_a_carry(jump, slam @ now.pose):
+            # Only what was mapped since is misplaced, however sharp it looks.
+            choices = choices[-1:] if self._agreed < len(self._anchors) else choices[:1]
         best = min(choices, key=lambda each: self._cost(each, now.voxel))
-        self._agreed, self._was_carried = len(self._anchors), False
+        self._agreed, self._carried_to = len(self._anchors), None
         return best
+
+    def _is_fresh_from_a_carry(self, jump: Transform, pose: Transform) -> bool:
+        """Returns whether the jump is longer than the way from where the robot was put down."""
+        carried_to = self._carried_to
+        return bool(carried_to and pose.distance_to(jump @ pose) > pose.distance_to(carried_to))
 
     def _moves(self, jump: Transform, *, is_large: bool) -> Iterator[Explanation]:
         anchors = self._anchors
@@ -110,8 +116,7 @@ class JumpJudge:
         def explained(cause: Cause, motions: Transform) -> Explanation:
             return Explanation(cause, sparing_resumed(motions @ anchors.corrections, anchors))
 
-        starts = {self._agreed} if self._was_carried else {RESUMED + 1, self._agreed}
-        for start in sorted(starts - {len(anchors)}):
+        for start in sorted({RESUMED + 1, self._agreed} - {len(anchors)}):
             if travel[-1] > travel[start]:
                 shares = np.clip((travel - travel[start]) / (travel[-1] - travel[start]), 0, 1)
                 # The frame of the odometry may have crept, or each step may have erred a little.

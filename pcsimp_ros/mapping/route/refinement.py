@@ -30,8 +30,9 @@ def may_be_registered(frame: PosedFrame, *, is_planar: bool, follows_path: bool)
     mode = frame.frame.settings.refine_poses
     if mode != "auto":
         return mode == "on"
-    is_final = follows_path or frame.kind is PoseKind.FINAL
-    return not is_final and (is_planar or frame.kind is not PoseKind.SPATIAL)
+    if is_planar:
+        return frame.kind is not PoseKind.FINAL
+    return frame.kind is PoseKind.NONE or (frame.kind is PoseKind.PLANAR and not follows_path)
 
 
 class Refiner:

@@ -109,7 +109,7 @@ class Router:
 
     def _register(self, sighting: Sighting, sensor: SensorState) -> None:
         frame, tracker = sighting.posed, self.tracker
-        if sensor.pattern is None or sensor.pattern.is_one_ring:
+        if sensor.pattern is None or sensor.pattern.is_one_layer:
             return
         is_planar, follows_path = sensor.pattern.is_planar, self.slam.path_frame is not None
         if not may_be_registered(frame, is_planar=is_planar, follows_path=follows_path):
@@ -140,7 +140,7 @@ class Router:
         now = Glimpse(sighting.sample(tracker.offsets), frame.middle, pose, voxel)
         is_carried = earlier is not None and now.contradicts(earlier)
         if is_carried:
-            self.slam.judge.note_break()
+            self.slam.judge.note_carry(tracker.slam @ pose)
         corrections = self.slam.follow_tf(frame, now, earlier, is_registered=self.is_registering)
         correct(corrections)
         if is_carried or corrections:

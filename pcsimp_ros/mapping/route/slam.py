@@ -62,14 +62,12 @@ class SlamFollower:
         if given is None or not step:
             return None
         gap = _distance(frame, given, tracker.map_from_odometry)
-        is_path_in_charge = self.path_frame and (
-            self.path_frame != frame.world or step < SLIGHT_JUMP
-        )
-        if is_path_in_charge or (is_registered and gap <= LARGE_JUMP):
-            tracker.given = given
-            return None
-        if gap <= SLIGHT_JUMP:
+        if gap <= SLIGHT_JUMP and not is_registered:
             tracker.agree_with(given)
+            return None
+        is_left_to_path = self.path_frame and (self.path_frame != frame.world or step < SLIGHT_JUMP)
+        if is_left_to_path or (is_registered and gap <= LARGE_JUMP):
+            tracker.given = given
             return None
         if gap <= LARGE_JUMP and not self._has_paused(frame):
             return None
