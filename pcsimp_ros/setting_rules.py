@@ -50,7 +50,7 @@ class Rule:
         if self.choices:
             return " or ".join(self.choices)
         if self.is_sectors:
-            return f"up to {len(self.lengths)} pairs of angles from {self.low:g} to {self.high:g}"
+            return f"up to {len(self.lengths)} pairs of different angles from {self.low:g} to {self.high:g}"
         if self.kind is tuple:
             counts = " or ".join(map(str, self.lengths))
             return f"{counts} numbers, the lower bounds first" if counts else "a list of names"
@@ -99,6 +99,7 @@ class Rule:
             return items if all(isinstance(item, str) for item in items) else None
         if self.is_sectors:
             are_angles = all(self.low <= item <= self.high for item in items)
+            are_angles &= all(a != b for a, b in zip(items[::2], items[1::2], strict=False))
             return items if are_angles and len(items) in (0, *self.lengths) else None
         half = len(items) // 2
         is_ordered = all(low < high for low, high in zip(items[:half], items[half:], strict=False))

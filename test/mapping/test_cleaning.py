@@ -144,3 +144,43 @@ def test_a_state_stays_whole_while_the_store_is_moved():
     rig.mapper.builder.correct(turn @ rig.mapper.builder.anchors.corrections)
     assert np.array_equal(state.snapshot(rig.mapper.settings).xyz, before)
     assert not np.array_equal(rig.map.xyz, before)
+
+
+def test_a_van_that_stood_in_a_large_map_goes_wholly(monkeypatch):
+    monkeypatch.setattr("pcsimp_ros.mapping.cleaning.votes.FEWEST_REVIEWED", 0)
+
+    def there_and_back(seconds):
+        return drives.ROUTE(min(seconds, 8 - seconds) if seconds < 8 else 0)
+
+    van = [Solid(25, -3, 2.5, 1, top=2.2, bottom=0.4)]
+    with_van = drives.off(drive(there_and_back, 4, lambda _: van).map.xyz)
+    rig = drive(there_and_back, 8, lambda seconds: van if seconds < 4 else [])
+    assert drives.off(rig.map.xyz) < 0.03 * with_van
+
+
+def test_poses_that_disagree_a_little_make_no_hole_in_the_road():
+    def bobbing(seconds):
+        return drives.ROUTE(seconds) + np.array([0, 0, 0.15 * np.sin(3 * seconds), 0, 0, 0, 0])
+
+    frames = drives.frames(drives.sweep(t) for t in robots.ticks(0, 4))
+    rig = Rig(refine_poses="off").play(drives.odometry(bobbing, 4), frames)
+    kept = rig.map.xyz
+    rig.mapper.settings = rig.mapper.settings.changed(keep_moving=True)
+    road = rig.map.xyz[rig.map.xyz[:, 2] < 0.3]
+    assert len(kept) > 0.9 * len(rig.map.xyz)
+    assert drives.held(kept, road) > 0.995
+
+
+def test_a_pane_that_returns_few_rays_stays():
+    rng, pane = np.random.default_rng(0), [Solid(25, -3, 2, 0.01, top=2)]
+
+    def frame(t):
+        clear, with_pane = (drives.sweep(t, route, traffic=each) for each in ([], pane))
+        xyz = np.where(rng.random((len(clear), 1)) < 0.2, with_pane.xyz, clear.xyz)
+        return PointCloud.from_xyz(xyz, header=clear.header)
+
+    route = simulator.driving(4)
+    rig = Rig().play(drives.odometry(route, 6), drives.frames(map(frame, robots.ticks(0, 6))))
+    kept = rig.map.xyz
+    rig.mapper.settings = rig.mapper.settings.changed(keep_moving=True)
+    assert drives.held(kept, rig.map.xyz[scene.distance_to_surfaces(rig.map.xyz) > 0.3]) > 0.9

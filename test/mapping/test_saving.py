@@ -4,6 +4,7 @@ import time
 
 import numpy as np
 import pytest
+from scipy.spatial import cKDTree
 from scipy.spatial.transform import Rotation
 
 from pcsimp_ros.cloud.point_cloud import PointCloud
@@ -159,3 +160,55 @@ def test_fifty_kills_during_saves_always_leave_a_whole_map(tmp_path):
     assert caught_writing == 50
     save()
     assert [path.name for path in tmp_path.iterdir()] == ["map.pcd"]
+
+
+@pytest.mark.parametrize(
+    ("change", "is_copied"),
+    [
+        ({}, False),
+        ({"map_bytes": 1000}, True),
+        ({"max_error": 0.5}, True),
+        ({"precision": 0.25}, True),
+        ({"precision": 0.0005}, False),
+        ({"map_points": 3002}, True),
+        ({"map_points": 4000}, False),
+    ],
+    ids=str,
+)
+def test_a_save_that_loses_anything_of_the_resumed_file_keeps_a_copy(tmp_path, change, is_copied):
+    run(tmp_path / "map.pcsimp", room(3000))[2]()
+    before = (tmp_path / "map.pcsimp").read_bytes()
+    save = run(tmp_path / "map.pcsimp", room(5, seed=1) + 100, resume=True, **change)[2]
+    save()
+    save()
+    assert [path.read_bytes() for path in tmp_path.glob("map-*")] == [before] * is_copied
+
+
+def test_surfaces_that_are_kept_as_they_were_need_no_copy(tmp_path):
+    run(tmp_path / "map.pcsimp", room(20_000), max_error=0.2)[2]()
+    run(tmp_path / "map.pcsimp", room(500, seed=1) + 300, resume=True, max_error=0.2)[2]()
+    assert [path.name for path in tmp_path.iterdir()] == ["map.pcsimp"]
+    fewer = (tmp_path / "map.pcsimp").stat().st_size * 3 // 4
+    run(tmp_path / "map.pcsimp", room(500, seed=2) - 300, resume=True, map_bytes=fewer)[2]()
+    assert (tmp_path / "map-2.pcsimp").exists()
+
+
+def test_a_finer_file_stays_as_fine(tmp_path):
+    run(tmp_path / "map.pcsimp", room(300), precision=0.0001)[2]()
+    before = files.read(tmp_path / "map.pcsimp").xyz
+    run(tmp_path / "map.pcsimp", room(5, seed=1) + 100, resume=True)[2]()
+    assert cKDTree(files.read(tmp_path / "map.pcsimp").xyz).query(before)[0].max() < 0.0002
+
+
+def test_by_default_a_resumed_map_keeps_every_point_and_stops_growing(tmp_path, monkeypatch):
+    monkeypatch.setattr("pcsimp_ros.settings.USUAL_MAP_POINTS", 2000)
+    monkeypatch.setattr("pcsimp_ros.mapping.builder.STORE_SIZES", (1, 1))
+    path = tmp_path / "map.pcd"
+    run(path, room(12_000), map_points=12_000)[2]()
+    first, sizes = files.read(path).xyz, []
+    for seed in 1, 2, 3:
+        visit = np.vstack([room(30_000, seed), room(30_000, seed) + np.array([50, 0, 0])])
+        sizes.append(run(path, visit, resume=True)[2]())
+    assert np.array_equal(files.read(path).xyz[:12_000], first)
+    assert 12_000 + 2000 < sizes[0] <= sizes[2] < 1.15 * sizes[0]
+    assert list(tmp_path.iterdir()) == [path]

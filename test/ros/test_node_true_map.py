@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from std_srvs.srv import Trigger
 
+from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.evaluation import simulator
 from pcsimp_ros.io import files
 from support import bags, drives, robots
@@ -33,3 +34,30 @@ def test_the_live_map_equals_the_offline_one(graph, tmp_path, pcsimp, follows_sl
     assert pcsimp("map", bag, "-o", output, "--trajectory-topic", topic)[0] == 0
     assert np.array_equal(live, files.read(output).xyz)
     assert drives.off(live) < 0.03
+
+
+def test_an_unusable_path_is_warned_of_and_tf_is_followed(graph):
+    topic, kind, time, values = robots.path(robots.base_pose, 2)
+    values["poses"] = [pose | {"header": values["header"]} for pose in values["poses"]]
+    graph.start(mode="map", trajectory_topic="path")
+    graph.play(drives.in_order(robots.recording("late SLAM"), [(topic, kind, time, values)]), 2)
+    graph.diagnosis(lambda s: s["map frames"] == "31" and "no stamps of their own" in s["message"])
+    assert graph.call("save_map", Trigger).success
+    robots.assert_true(files.read(graph.folder / "map.pcd").xyz)
+
+
+def test_a_resumed_map_with_no_frame_name_is_published(graph):
+    files.write(graph.folder / "map.pcd", PointCloud.from_xyz(robots.view(0.0)))
+    graph.start(mode="map", resume=True)
+    maps = graph.listen("pcsimp/map", latched=True)
+    graph.until(lambda: maps)
+    assert (maps[0].width, maps[0].header.frame_id) == (len(robots.view(0.0)), "map")
+
+
+def test_save_map_answers_when_the_state_cannot_be_taken(graph, tmp_path, monkeypatch):
+    fault = "from pcsimp_ros.mapping.mapper import Mapper\nMapper.state = lambda _: bytes(1 << 60)"
+    (tmp_path / "sitecustomize.py").write_text(fault)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=":")
+    graph.start(mode="map")
+    reply = graph.call("save_map", Trigger)
+    assert (reply.success, "MemoryError" in reply.message) == (False, True)
