@@ -50,7 +50,8 @@ class Rule:
         if self.choices:
             return " or ".join(self.choices)
         if self.is_sectors:
-            return f"up to {len(self.lengths)} pairs of different angles from {self.low:g} to {self.high:g}"
+            limits = f"from {self.low:g} to {self.high:g}"
+            return f"up to {len(self.lengths)} pairs of different angles {limits}"
         if self.kind is tuple:
             counts = " or ".join(map(str, self.lengths))
             return f"{counts} numbers, the lower bounds first" if counts else "a list of names"

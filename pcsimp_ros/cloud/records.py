@@ -44,7 +44,8 @@ def join(columns: Mapping[str, Column]) -> Records:
 def take_records(records: Records, rows: Ints) -> Records:
     """Returns these rows byte for byte. Plain indexing need not copy the padding between fields."""
     opaque = records.view(np.dtype((np.void, records.itemsize)))
-    return opaque.take(rows).view(records.dtype)
+    taken: Records = opaque.take(rows).view(records.dtype)
+    return taken
 
 
 def holds(dtype: Any, values: Column) -> bool:

@@ -72,4 +72,4 @@ def as_region(corners: Any) -> Floats:
     box = np.asarray(corners, np.float64).ravel()
     if box.size not in (4, 6) or not (np.diff(box.reshape(2, -1), axis=0) >= 0).all():
         raise SettingError("a region is its lowest corner and then its highest, as x, y or x, y, z")
-    return np.column_stack([box.reshape(2, -1), [-np.inf, np.inf]])[:, :3]
+    return np.column_stack([box.reshape(2, -1), np.array([-np.inf, np.inf])])[:, :3]

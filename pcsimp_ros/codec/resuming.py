@@ -135,7 +135,7 @@ def _new_rows(xyz: Floats, explained: Nearest, cell: float) -> Ints:
     """Returns the rows of the points that are not explained, where they are many or remote."""
     distances = explained.distances(xyz, REMOTE * cell)
     block_of = tiling.group(tiling.in_steps(xyz, BLOCK * cell))[0]
-    usual = tiling.group(tiling.in_steps(xyz, cell))[2].mean()
+    usual = float(tiling.group(tiling.in_steps(xyz, cell))[2].mean())
     has_news = np.bincount(block_of, distances > FAR * cell) >= max(FEWEST_FAR, NEW_CELLS * usual)
     has_news[block_of[np.isinf(distances)]] = True
     return np.flatnonzero(has_news[block_of] & (distances > NEAR * cell))

@@ -48,7 +48,7 @@ def find_features(
     if not is_planar:
         curvature, normals, _ = kernels.fit_shapes(cloud, stride, neighbours, False, threads)
         high, peak = _high_and_peak(curvature, stride, settings)
-        is_planar = peak <= FLAT and curvature.max() <= FLAT
+        is_planar = peak <= FLAT and float(curvature.max()) <= FLAT
     if is_planar:
         # A planar scan bends only within its plane. A wall's end does not bend at all, but its
         # neighbours lie to one side; the cube makes that count about as much as a right angle.

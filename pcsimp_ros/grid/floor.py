@@ -158,10 +158,10 @@ def _ground(survey: Survey, columns: _Columns, base: float) -> tuple[Floats, flo
         return is_at_height & (ranges <= np.median(ranges[is_at_height])), height
 
     is_under_sensor = has_ray & (heights < min(base + ROUGHNESS, -FLOOR_STEP))
-    is_start, floor = start_among(is_under_sensor, survey.has_ray[uprights].sum())
+    is_start, floor = start_among(is_under_sensor, int(survey.has_ray[uprights].sum()))
     if not has_ray.all():
         is_stood_on = _is_stood_on(flat, patch_of, survey.xyz[uprights])
-        is_start |= start_among(~has_ray & is_stood_on, (~survey.has_ray[uprights]).sum())[0]
+        is_start |= start_among(~has_ray & is_stood_on, int((~survey.has_ray[uprights]).sum()))[0]
     return flat[np.isin(patch_of, patch_of[is_start])], floor
 
 
@@ -180,7 +180,7 @@ def _is_furniture(ground: Floats, feet: Floats, route: Floats) -> bool:
         return False
     distances, nearest = tree.query(feet[:, :2])
     is_deeper = feet[:, 2] < ground[nearest, 2] - ROUGHNESS - USUAL_SLOPE * distances
-    deeper = min(np.count_nonzero(is_deeper), LARGEST_TABLE)
+    deeper = min(int(np.count_nonzero(is_deeper)), LARGEST_TABLE)
     return bool(deeper and np.bincount(_patches(ground)).max() <= deeper)
 
 

@@ -108,10 +108,9 @@ def clearly_best(misfits: Mapping[str, float], plain: str) -> str:
 def whose_poses(given: Transform, routes: Mapping[str, Transform], start: Transform) -> str:
     """Returns the frame whose route in the odometry's frame matches the given poses.
 
-    Where the motion cannot tell, as on a straight road, it is the one that starts nearest to them.
-    `start` takes the first pose of a route into the frame that the poses are likely to be in.
+    Where the motion cannot tell, as on a straight road, it is the first frame, unless another starts
+    clearly nearer to them. `start` takes a route into the frame that the poses are likely to be in.
     """
-    nearest = min(
-        routes, key=lambda name: float((start @ routes[name][0]).distance_to(given[0])[0])
-    )
+    gaps = {name: float((start @ routes[name][0]).distance_to(given[0])[0]) for name in routes}
+    nearest = clearly_best(gaps, next(iter(routes)))
     return clearly_best({name: step_misfit(routes[name], given) for name in routes}, nearest)

@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from pcsimp_ros.evaluation import scene
 from pcsimp_ros.poses.buffer import MOST_LINKS
-from support import drives, robots
+from support import robots
 from support.rig import Rig
 from support.robots import base_pose, clouds, links, matrix, mount, odometry, ticks
 
@@ -117,14 +117,14 @@ def test_a_named_pose_topic_that_stays_silent_is_not_replaced_by_tf():
 
 def test_with_one_pose_for_each_frame_a_long_step_to_the_origin_is_just_a_step():
     def pose(t):
-        return inv(base_pose(3.0)) @ base_pose(t)
+        return inv(base_pose(90.0)) @ base_pose(t)
 
-    times = [0, 0.1, 0.2, 3.0]
+    times = [0, 0.1, 0.2, 90.0]
     rig = Rig(refine_poses="off").play(
         mount(), links("odom", "base_link", pose, times), clouds(times)
     )
     assert rig.mapper.placed == 4
-    assert drives.off(robots.moved(base_pose(3.0), rig.map.xyz)) < 0.002
+    assert rig.figures.correction < 1e-9
 
 
 def test_poses_that_run_far_ahead_of_a_lossless_replay_are_kept():

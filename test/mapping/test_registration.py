@@ -62,9 +62,10 @@ def test_an_occluded_first_frame_does_not_set_the_scale_for_good():
     route = drives.ROUTE
     shell = drives.sweep(0).xyz
     first = robots.cloud(0, 0.4 * shell / np.linalg.norm(shell, axis=1)[:, None], simulator.FRAME)
-    frames = drives.frames(drives.sweep(t, route) for t in ticks(0.1, 4))
-    rig = Rig().play(drives.odometry(drives.DRIFTING, 4), [first], frames)
+    frames = drives.frames(drives.sweep(t, route) for t in ticks(0.1, 1))
+    rig = Rig(refine_poses="on").play(drives.odometry(drives.DRIFTING, 4), [first], frames)
     assert np.median(scene.distance_to_surfaces(rig.map.xyz)) < 0.03
+    assert rig.mapper.builder.router._references[False].voxel > 0.2
 
 
 def test_a_second_scanner_that_lags_is_registered_too():
@@ -105,14 +106,20 @@ def test_registration_goes_on_when_the_reference_is_full_or_left_behind(monkeypa
     assert np.median(scene.distance_to_surfaces(rig.map.xyz)) < 0.05
 
 
-def test_with_no_poses_the_robot_coasts_between_frames_that_are_far_apart():
+@pytest.mark.parametrize("sensors", [1, 2])
+def test_with_no_poses_the_robot_coasts_between_frames_that_are_far_apart(sensors):
     def route(t):
-        return simulator.driving(1)(2.5 * t**2)
+        return simulator.driving(1)(6 * t**2)
 
-    frames = drives.frames(drives.sweep(t, route) for t in ticks(0, 5))
-    rig = Rig(needs_poses=False).play(frames)
+    times = [t + n / 1000 for t in ticks(0, 4.5) for n in range(sensors)]
+    rig = Rig(needs_poses=False).play(drives.frames(drives.sweep(t, route) for t in times))
     travelled = np.linalg.norm(rig.mapper.used_poses()[1].translation[-1])
-    assert travelled == pytest.approx(np.linalg.norm((route(5) - route(0))[:3]), abs=0.5)
+    assert travelled == pytest.approx(np.linalg.norm((route(4.5) - route(0))[:3]), abs=1)
+
+
+def test_a_nodding_scanner_is_not_registered():
+    rig = Rig(refine_poses="on").play(list(simulator.recording("lms100", 1.5)))
+    assert rig.figures.correction < 0.005
 
 
 def test_frames_register_to_a_resumed_map():

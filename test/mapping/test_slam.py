@@ -93,6 +93,12 @@ def test_each_closure_is_spread_over_the_route_since_the_last():
     assert off(rig) < 0.02
 
 
+def test_odometry_whose_frame_turns_as_a_whole_is_turned_back():
+    odometry = links("odom", "base_link", lambda t: matrix(yaw=0.03 * t) @ base_pose(t), TIMES)
+    slam = links("map", "odom", lambda t: matrix(yaw=-0.15 * (t >= 5)), TIMES)
+    assert off(played(mount(), odometry, slam, clouds(ticks(0, 5)))) < 0.05
+
+
 def test_an_error_in_each_turn_bends_the_route_back():
     poses = {0: base_pose(0)}
     for before, t in pairwise(TIMES):
@@ -181,3 +187,61 @@ def test_a_path_is_read_from_its_bytes_whatever_its_frame_names(names):
 
 def test_an_empty_path_is_no_error():
     assert not len(read_path(encode(PATH, {"header": messages.header()})).poses)
+
+
+def jittering(size):
+    return links("map", "odom", lambda t: matrix(0, size * (round(t * 5) % 2)), TIMES)
+
+
+def test_a_noisy_localiser_is_weighed_only_now_and_then():
+    rig = played(mount(), robots.odometry(TIMES), jittering(0.3), clouds(ticks(0, 5)))
+    assert 1 <= sum("jumped" in note for note in rig.told) <= 3
+
+
+def test_a_noisy_localiser_does_not_blur_frames_that_are_registered():
+    entries = mount(), robots.odometry(TIMES), jittering(0.3), clouds(ticks(0, 5))
+    rig = Rig(refine_poses="on").play(*entries)
+    assert (rig.has_said("jumped"), off(rig) < 0.02) == (False, True)
+
+
+def test_tf_does_not_pull_the_map_off_a_path_in_another_frame():
+    shift = matrix(30, -20, 0, 0.4)
+    routes = [path(lambda t: shift @ base_pose(t), at, "slam") for at in range(1, 6)]
+    rig = played(drifting(), closure(at=0), routes)
+    assert not rig.has_said("jumped")
+    assert drives.off(robots.moved(inv(shift), rig.map.xyz)) < 0.005
+
+
+def mislaid(shift, until=2):
+    """A robot that SLAM has in the wrong place at first."""
+    own = links("odom", "base_link", lambda t: inv(shift) @ base_pose(t), TIMES)
+    return mount() + own + links("map", "odom", lambda t: shift if t >= until else matrix(), TIMES)
+
+
+def test_a_correction_spares_the_resumed_map():
+    saved, rig = played(mount(), robots.odometry(), clouds()).map, Rig(keep_moving=True)
+    rig.mapper.resume(saved)
+    rig.play(mislaid(matrix(0, 500)), clouds(), [path(base_pose, 1)])
+    assert np.array_equal(rig.map.xyz[: len(saved)], saved.xyz)
+    assert off(rig) < 0.002
+
+
+def test_after_a_relocalisation_the_grid_and_the_views_are_those_of_a_robot_that_knew_its_place():
+    shift, frames = matrix(0, 1.2, 0.6), clouds(ticks(0, 5))
+    late, at_once = (Rig(refine_poses="off").play(mislaid(shift, at), frames) for at in (2, 0))
+    assert late.figures.points == pytest.approx(at_once.figures.points, rel=0.002)
+    assert late.figures.removed <= at_once.figures.removed + 20
+
+
+def test_registration_goes_on_after_a_relocalisation():
+    rig = Rig(refine_poses="on").play(mislaid(matrix(0, 1.2)), clouds(ticks(0, 5)))
+    reference = rig.mapper.builder.router._references[False]
+    assert drives.off(reference._xyz[: reference._size]) < 0.02
+    assert off(rig) < 0.02
+
+
+def test_a_sensor_that_lags_does_not_take_a_jump_back():
+    late = [("/late", kind, time + 10**9, values) for _, kind, time, values in clouds()]
+    rig = played(mislaid(matrix(0, 50)), clouds(ticks(0, 4)), late)
+    assert sum("jumped" in note for note in rig.told) == 1
+    assert off(rig) < 0.002

@@ -3,7 +3,7 @@
 laspy makes the records, and copclib the file. Reading is that of any LAZ file.
 """
 
-import os
+import ctypes
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -43,7 +43,8 @@ def write(path: Path, cloud: PointCloud, settings: Settings) -> list[str]:
     las.update_header()
 
     # copclib ends the whole process if a write fails, as on a full disk. So it writes to memory.
-    with open(os.memfd_create("copc"), "rb") as memory:
+    # Some builds of Python lack os.memfd_create, which the C library has.
+    with open(ctypes.CDLL(None).memfd_create(b"copc", 0), "rb") as memory:
         scratch = f"/proc/self/fd/{memory.fileno()}"
         config = _config(las, wkt, _extra_dimensions(las, scratch))
         if not cloud.file.is_measured:

@@ -39,7 +39,8 @@ def viewpoint_of(cloud: PointCloud) -> Floats:
     if given.shape != (1, 7) or not is_pose(given)[0]:
         raise InputError(f"the VIEWPOINT {cloud.file.viewpoint!r} is no pose; give --trajectory")
     pose: Floats = given[:, [0, 1, 2, 4, 5, 6, 3]]
-    return pose / np.append(np.ones(3), np.full(4, np.linalg.norm(pose[0, 3:])))
+    pose[:, 3:] /= np.linalg.norm(pose[:, 3:])
+    return pose
 
 
 def layout_of(read: Callable[[int], PointCloud], frames: int, refine_poses: str) -> Layout:

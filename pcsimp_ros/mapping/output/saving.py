@@ -58,23 +58,14 @@ def for_saving(settings: Settings, state: MapState) -> Settings:
     return settings.changed(precision=settings.precision or finest)
 
 
-def describe_loss(state: MapState, settings: Settings, notes: list[str]) -> str:
-    """Says what a save that gave these notes has lost of the resumed file, if anything."""
-    points, saved = state.points, state.saved
-    keeps_surfaces = saved.surfaces and AS_SURFACES in notes
-    if not points.resumed:
-        return ""
-    if state.erased_of_saved_map > MOST_ERASED:
-        return "the points that the frames have seen through"
-    if DESCRIBED_AFRESH in notes or (AS_SURFACES in notes and not saved.surfaces):
-        return "the detail that does not fit map_bytes or max_error"
-    if keeps_surfaces and not settings.map_points:
-        return ""
-    if len(points.xyz) > (settings.map_points or math.inf):
-        return "the points beyond map_points"
-    if (settings.precision or 0) > (saved.precision or 0) and not keeps_surfaces:
-        return "the detail that is finer than precision"
-    return ""
+def loses_anything(state: MapState, settings: Settings, notes: list[str]) -> bool:
+    """Returns whether a save that gave these notes lacks something of the resumed file."""
+    saved, are_surfaces = state.saved, AS_SURFACES in notes
+    is_erased = state.erased_of_saved_map > MOST_ERASED
+    is_thinned = len(state.points.xyz) > (settings.map_points or math.inf)
+    is_rounded = (settings.precision or 0) > (saved.precision or FINEST) and not are_surfaces
+    is_described_anew = DESCRIBED_AFRESH in notes or (are_surfaces and not saved.surfaces)
+    return is_erased or is_thinned or is_rounded or is_described_anew
 
 
 def ros_home() -> Path:
@@ -148,7 +139,7 @@ class MapFile:
         # The draft is identified before it has its name, which another run might take at once.
         with staged(self.path, replace=self._identity or False) as draft:
             notes = files.write_in_place(draft, snapshot, for_saving(settings, state))
-            if self._is_only_copy and self._identity and describe_loss(state, settings, notes):
+            if self._is_only_copy and self._identity and loses_anything(state, settings, notes):
                 self._keep_a_copy()
             identity = identify(draft)
         self._identity = identity
