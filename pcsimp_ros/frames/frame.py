@@ -47,7 +47,7 @@ class Frame:
         self.revision = 0
         """The revision of the pose buffer when it came."""
         self.interval = math.inf
-        """Nanoseconds since its sensor's frame before it."""
+        """Nanoseconds between its sensor's frames, apart from any one pause."""
         self.skew_problem = ""
         """Why `sweep` is None, once that has been asked for."""
         self._passes: Bools | None = None

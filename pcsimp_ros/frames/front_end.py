@@ -65,7 +65,8 @@ class FrontEnd:
         self.waiting = WaitingFrames()
         self._poser = Poser(self.poses, self.rig, self.world)
         self._judges: dict[str, TimingJudge] = {}
-        self._last_stamps: dict[Sensor, int] = {}
+        self._last_stamps: dict[Sensor, tuple[int, float]] = {}
+        """Each sensor's last stamp, and the step to it."""
         self._noted: set[str] = set()
         self._settled_at = math.inf
         self._is_settled = False
@@ -105,16 +106,16 @@ class FrontEnd:
         self.waiting.release(consumers, self.poses.revision, due=now - self.settings.pose_wait)
 
     def _note_time(self, frame: Frame) -> None:
-        previous = self._last_stamps.pop(frame.sensor, 0)
-        self._last_stamps[frame.sensor] = frame.stamp or previous
+        previous, interval = self._last_stamps.pop(frame.sensor, (0, math.inf))
+        step = frame.stamp - previous if 0 < previous < frame.stamp else math.inf
+        self._last_stamps[frame.sensor] = frame.stamp or previous, step
+        frame.interval = min(interval, step)
         if len(self._last_stamps) > MOST_SENSORS:
             del self._last_stamps[next(iter(self._last_stamps))]
-        if 0 < previous < frame.stamp:
-            frame.interval = frame.stamp - previous
         if 0 < frame.stamp < previous - REWIND:
             self._rewind(frame)
         self.poses.sensor_topics.add(frame.topic)
-        self.poses.needed_from = min(self._last_stamps.values())
+        self.poses.needed_from = min(self._last_stamps.values())[0]
 
     def _rewind(self, frame: Frame) -> None:
         self.waiting.end_wait(frame.sensor)

@@ -108,7 +108,7 @@ def clearly_best(misfits: Mapping[str, float], plain: str) -> str:
 def whose_poses(given: Transform, routes: Mapping[str, Transform], start: Transform) -> str:
     """Returns the frame whose route in the odometry's frame matches the given poses.
 
-    Where the motion cannot tell, as on a straight road, it is the first frame, unless another starts
+    Where the motion cannot tell, as on a straight road, it is the first, unless another starts
     clearly nearer to them. `start` takes a route into the frame that the poses are likely to be in.
     """
     gaps = {name: float((start @ routes[name][0]).distance_to(given[0])[0]) for name in routes}

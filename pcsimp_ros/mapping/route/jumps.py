@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from pcsimp_ros.arrays import Floats
-from pcsimp_ros.cloud.header import SECOND
 from pcsimp_ros.mapping.route.anchors import RESUMED, Anchors, sparing_resumed
 from pcsimp_ros.poses.motion import scaled
 from pcsimp_ros.poses.registration import MOST_MATCHED, one_in_each_voxel, overlap, sample_of
@@ -49,8 +48,7 @@ class Glimpse(NamedTuple):
 
     def contradicts(self, earlier: "Glimpse") -> bool:
         """Returns whether the view has changed although the robot seems not to have moved."""
-        has_paused = abs(self.stamp - earlier.stamp) > SECOND
-        is_near = has_paused and self.pose.distance_to(earlier.pose)[0] < LARGE_JUMP
+        is_near = self.pose.distance_to(earlier.pose)[0] < LARGE_JUMP
         return bool(is_near and overlap(self.xyz, earlier.xyz, self.voxel) < SAME_PLACE)
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pcsimp_ros.arrays import Floats
+from pcsimp_ros.cloud.header import SECOND
 from pcsimp_ros.frames.posed_frame import PosedFrame
 from pcsimp_ros.mapping.route.anchors import RESUMED, Anchors
 from pcsimp_ros.mapping.route.jumps import Glimpse
@@ -74,6 +75,7 @@ class Router:
             self._bridge_restart(sighting, sensor, guesses)
         if self.latest and self.slam.is_path_due(frame):
             correct(self.slam.follow_path(self.latest))
+        self._notice_carry(sighting, sensor)
         self._register(sighting, sensor)
         if frame.correction:
             self._follow_tf(sighting, sensor, correct)
@@ -131,23 +133,37 @@ class Router:
         if self.is_registering and not was_registering:
             self._on_note(REGISTERING)
 
+    def _notice_carry(self, sighting: Sighting, sensor: SensorState) -> None:
+        """This comes before registration, which would fit the frame to the old place."""
+        earlier = sensor.glimpse
+        if earlier is None or abs(sighting.posed.middle - earlier.stamp) <= SECOND:
+            return
+        now = self._glimpse(sighting, sensor)
+        if now.contradicts(earlier):
+            self.slam.judge.note_carry(self.tracker.slam @ now.pose)
+            self._start_afresh()
+            sensor.glimpse = now
+
     def _follow_tf(self, sighting: Sighting, sensor: SensorState, correct: Correct) -> None:
-        frame, tracker, earlier = sighting.posed, self.tracker, sensor.glimpse
-        voxel = (
-            self._voxel(is_planar=sensor.pattern.is_planar) if sensor.pattern else sighting.voxel
+        now, earlier = self._glimpse(sighting, sensor), sensor.glimpse
+        is_registered = self.is_registering
+        if moved := self.slam.follow_tf(sighting.posed, now, earlier, is_registered=is_registered):
+            correct(moved)
+            self._start_afresh()
+        if earlier is None or not now.pose.is_near(earlier.pose):
+            sensor.glimpse = now
+
+    def _glimpse(self, sighting: Sighting, sensor: SensorState) -> Glimpse:
+        frame, offsets, pattern = sighting.posed, self.tracker.offsets, sensor.pattern
+        voxel = self._voxel(is_planar=pattern.is_planar) if pattern else sighting.voxel
+        return Glimpse(
+            sighting.sample(offsets), frame.middle, offsets.middle @ frame.viewpoint, voxel
         )
-        pose = tracker.offsets.middle @ frame.viewpoint
-        now = Glimpse(sighting.sample(tracker.offsets), frame.middle, pose, voxel)
-        is_carried = earlier is not None and now.contradicts(earlier)
-        if is_carried:
-            self.slam.judge.note_carry(tracker.slam @ pose)
-        corrections = self.slam.follow_tf(frame, now, earlier, is_registered=self.is_registering)
-        correct(corrections)
-        if is_carried or corrections:
-            self._anchors.close()
-            self._sensors.forget_parking()
-        is_elsewhere = earlier is None or is_carried or not pose.is_near(earlier.pose)
-        sensor.glimpse = now if is_elsewhere else earlier
+
+    def _start_afresh(self) -> None:
+        """The robot is somewhere else, even if its local pose has not changed."""
+        self._anchors.close()
+        self._sensors.forget_parking()
 
     def _anchor(self, sighting: Sighting, sensor: SensorState) -> int:
         frame, tracker, known = sighting.posed, self.tracker, len(self._anchors)
