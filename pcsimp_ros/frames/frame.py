@@ -93,9 +93,11 @@ class Frame:
 
     def placed(self, poses: Transform, places: Ints | slice) -> Floats:
         """Returns the valid points at these places, each moved by the pose at its own time."""
-        if not isinstance(places, slice) and len(places) == len(self.valid_rows):
-            places = slice(None)
-        xyz = self.valid_xyz[places]
+        xyz = self.valid_xyz
+        if isinstance(places, slice):
+            xyz = xyz[places]
+        elif len(places) < len(xyz):
+            xyz = xyz.take(places, axis=0)
         sweep = self.sweep if len(poses) > 1 else None
         return poses.apply(xyz, sweep.places[places] if sweep else None)
 

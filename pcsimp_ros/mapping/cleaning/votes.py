@@ -65,6 +65,9 @@ class Cleaner:
         self._seen = self._seen_through = 0.0
         self._worker = ThreadPoolExecutor(1)
         self._job: Future[None] | None = None
+        self._gone: Bools | None = None
+        self._gone_of = 0
+        """The last answer of `gone`, unless votes have come since, and the store's revision then."""
         self.erased_of_saved_map = 0.0
         """The largest share of the resumed map's points that has been found gone."""
 
@@ -98,6 +101,7 @@ class Cleaner:
             kernels.vote(views, points, corrections, new_spans, self._rules_in_doubt, threads)
 
         self.finish()
+        self._gone = None
         if threads > 1 and added >= FEWEST_FOR_A_WORKER:
             self._job = self._worker.submit(job)
         else:
@@ -111,7 +115,9 @@ class Cleaner:
 
     def gone(self) -> Bools:
         """Returns which points have been seen through often enough to be left out of the map."""
-        is_gone, resumed = find_gone(self._store), self._store.resumed
+        if self._gone is None or self._gone_of != self._store.revision:
+            self._gone, self._gone_of = find_gone(self._store), self._store.revision
+        is_gone, resumed = self._gone, self._store.resumed
         if resumed:
             self.erased_of_saved_map = max(
                 self.erased_of_saved_map, float(is_gone[:resumed].mean())
@@ -165,7 +171,7 @@ class Cleaner:
 
     def take_back(self, motions: Transform) -> None:
         """Takes back the votes that such motions have proved wrong."""
-        points = self._store.points
+        points, self._gone = self._store.points, None
         rows = np.flatnonzero(points.scores > 0)
         now = self._store.in_map(rows)
         before = motions.inverse().apply(now, points.anchors[rows])

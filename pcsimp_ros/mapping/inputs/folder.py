@@ -40,7 +40,8 @@ def feed_folder(
 
     def read(number: int) -> PointCloud:
         cloud = files.read(paths[number], columns)
-        return cloud.take(np.flatnonzero(is_valid(cloud.xyz, skip_origin=True)))
+        is_point = is_valid(cloud.xyz, skip_origin=True)
+        return cloud if is_point.all() else cloud.take(np.flatnonzero(is_point))
 
     layout = Layout.FROM_SENSOR
     if trajectory is None and world != SENSOR_FRAME:

@@ -93,6 +93,8 @@ class PointStore:
         self.coarseness = 0.0
         self.size = 0
         self.deleted = 0
+        self.revision = 0
+        """Rises whenever the rows change."""
         self._columns: list[Column] = [np.zeros(self._capacity, dtype) for dtype in _TYPES]
         self._cells = CellSet(resolution, 0, 0)
         self._first_points = 0
@@ -194,6 +196,7 @@ class PointStore:
     def _append(self, measured: Measured, rows: Ints) -> None:
         new = slice(self.size, self.size + len(rows))
         self.size += len(rows)
+        self.revision += 1
         points = self.points
         points.xyz[new] = measured.xyz.take(rows, axis=0)
         points.attributes[new] = measured.attributes.take(rows)
@@ -207,6 +210,7 @@ class PointStore:
             compress(column, is_kept, column)
         self._first_points = int(np.count_nonzero(is_kept[: self._first_points]))
         self.size = int(np.count_nonzero(is_kept))
+        self.revision += 1
 
     def _make_room(self, is_expendable: Bools) -> None:
         # Room for as many more as were just taken keeps the cost for each point offered constant.
