@@ -12,7 +12,7 @@ ARGUMENTS = {
     "points_topic": ("", "PointCloud2 input; naming only this one turns the scan input off"),
     "scan_topic": ("", "LaserScan input; naming only this one turns the cloud input off"),
     "namespace": ("", "Namespace of the node"),
-    "mode": ("", "frame, map or both; if empty, as the parameter file says, or frame"),
+    "mode": ("", "frame, map, both or serve; if empty, as the parameter file says, or frame"),
     "params_file": ("", "A parameter file, such as one from config/"),
     "lossless": ("", "true answers every frame in order; if empty, as the parameter file says"),
     "use_sim_time": ("", "true takes the time from /clock; if empty, as the parameter file says"),

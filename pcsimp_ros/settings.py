@@ -129,6 +129,17 @@ class Settings:
         high=20_000_000,
         live=False,
     )
+    map_gap: float | None = setting(
+        None,
+        Group.MAP,
+        "Nothing that belongs in the map is farther than this from one of its points, however "
+        "large it gets. map_points then bounds only what is published. For a .site, it is 0.1 or "
+        "the resumed site's if it is not set.",
+        kind=float,
+        low=0.005,
+        high=100,
+        live=False,
+    )
     map_frame: str = setting(
         "",
         Group.MAP,
@@ -336,8 +347,8 @@ class Settings:
     mode: str = setting(
         "frame",
         Group.NODE,
-        "The node reduces each frame, builds a map, or does both.",
-        choices=("frame", "map", "both"),
+        "The node reduces each frame, builds a map, does both, or serves the map in map_file.",
+        choices=("frame", "map", "both", "serve"),
         live=False,
     )
     points_topics: tuple[str, ...] = setting(
@@ -385,7 +396,7 @@ class Settings:
         "",
         Group.NODE,
         "Save the map to this file. If it is empty, the file is pcsimp_map.pcd in ~/.ros, or "
-        "pcsimp_map.pcsimp with map_bytes or max_error.",
+        "pcsimp_map.pcsimp with map_bytes or max_error, or else pcsimp_map.site with map_gap.",
         live=False,
     )
     resume: bool = setting(

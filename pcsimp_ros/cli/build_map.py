@@ -22,5 +22,7 @@ def build_map(
         options.trajectory,
         options.extend,
         options.columns,
+        options.align,
+        getattr(options, "output", None),
     )
     return map_recording(source, recipe.as_settings(), CONSOLE, logs_poses=logs_poses)

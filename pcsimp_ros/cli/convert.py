@@ -15,6 +15,7 @@ from pcsimp_ros.io import files, occupancy
 from pcsimp_ros.io.bags import is_bag
 from pcsimp_ros.io.files.folders import tile_files
 from pcsimp_ros.io.files.formats import WRITABLE
+from pcsimp_ros.io.sizes import size_of
 from pcsimp_ros.library.files import read_points
 from pcsimp_ros.settings import Settings
 
@@ -104,8 +105,8 @@ def work(options: argparse.Namespace) -> Result:
     write = _write_grid if is_grid else files.write
     for note in write(options.output, cloud, settings, replace=options.force):
         say(f"note: {note}")
-    before = sum(path.stat().st_size for path in tiles or [options.input])
-    after = sum(path.stat().st_size for path in outputs)
+    before = sum(map(size_of, tiles or [options.input]))
+    after = sum(map(size_of, outputs))
     show(f"{len(cloud):,} points from {before:,} bytes to {after:,}: {options.output}")
     return Result.of_writing(len(cloud), len(cloud), before, after)
 

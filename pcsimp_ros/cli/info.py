@@ -9,7 +9,7 @@ from pcsimp_ros.cli import options as shared
 from pcsimp_ros.cli.batch import run as batch
 from pcsimp_ros.cli.batch.jobs import Job
 from pcsimp_ros.cli.batch.recordings import bags_or_files_in
-from pcsimp_ros.cli.console import progress, show
+from pcsimp_ros.cli.console import progress, say, show
 from pcsimp_ros.cli.results import Result
 from pcsimp_ros.cloud.filters import valid_points
 from pcsimp_ros.cloud.point_cloud import PointCloud
@@ -18,9 +18,12 @@ from pcsimp_ros.errors import InputError
 from pcsimp_ros.io import files
 from pcsimp_ros.io.bags import is_bag
 from pcsimp_ros.io.bags.cut import Cut
+from pcsimp_ros.io.sites import is_site
+from pcsimp_ros.io.sites.index import Site, open_site
 from pcsimp_ros.io.sizes import size_of
 
 MOST_LISTED_PROBLEMS = 3
+NOT_MEASURED = "The points are filled in from surfaces, and are not measurements."
 USAGE = "IN"
 
 
@@ -41,6 +44,9 @@ def work(options: argparse.Namespace) -> Result:
     """Describes one bag or file."""
     if is_bag(options.input):
         figures = _show_bag(options.input, shared.cut_from(options))
+    elif is_site(options.input):
+        shared.refuse_bag_flags(options)
+        figures = {"points": _show_site(open_site(options.input))}
     else:
         shared.refuse_bag_flags(options)
         cloud = files.read(options.input, options.columns)
@@ -66,10 +72,32 @@ def _show_file(cloud: PointCloud) -> None:
     if cloud.header.frame_id:
         show(f"frame: {cloud.header.frame_id}")
     if not cloud.file.is_measured:
-        show("The points are filled in from surfaces, and are not measurements.")
+        show(NOT_MEASURED)
     for axis in AXES if len(valid) else ():
         values = valid.records[axis]
         show(f"{axis}: {values.min():.9g} to {values.max():.9g}")
+
+
+def _show_site(site: Site) -> int:
+    """Reads one tile at a time, and returns how many points those hold that are whole."""
+    notes: list[str] = []
+    points, bounds = 0, []
+    for tile in progress(site.tiles.values(), len(site.tiles), "tiles"):
+        for cloud in filter(len, site.read([tile], notes)):
+            points += len(cloud)
+            bounds += [cloud.xyz.min(axis=0), cloud.xyz.max(axis=0)]
+    side, step, gap = site.tiling
+    show(f"points: {points:,}, in {len(site.tiles):,} tiles of {side:g} m")
+    show(f"fields: {', '.join([*AXES, *site.fields])}")
+    show(f"frame: {site.frame}")
+    show(f"map_gap: {gap:g} m, with coordinates in steps of {step:g} m")
+    if not site.is_measured:
+        show(NOT_MEASURED)
+    for axis, values in zip(AXES, zip(*bounds, strict=True), strict=False):
+        show(f"{axis}: {min(values):.9g} to {max(values):.9g}")
+    for note in notes:
+        say(f"warning: {note}")
+    return points
 
 
 @dataclass

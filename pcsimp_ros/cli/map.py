@@ -5,6 +5,7 @@ import math
 from dataclasses import replace
 from pathlib import Path
 
+from pcsimp_ros.cli import map_site
 from pcsimp_ros.cli import options as shared
 from pcsimp_ros.cli.batch import run as batch
 from pcsimp_ros.cli.batch.jobs import Job
@@ -14,6 +15,7 @@ from pcsimp_ros.cli.console import printable, say, show
 from pcsimp_ros.cli.outputs import check_output, check_output_folder
 from pcsimp_ros.cli.recipe import Recipe
 from pcsimp_ros.cli.results import Result
+from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.errors import SettingError
 from pcsimp_ros.extras import need
 from pcsimp_ros.grid.occupancy import grid_notes, occupancy_grid
@@ -21,9 +23,11 @@ from pcsimp_ros.io import files, occupancy
 from pcsimp_ros.io.atomic import staged
 from pcsimp_ros.io.files.folders import cloud_files
 from pcsimp_ros.io.files.formats import WRITABLE
+from pcsimp_ros.io.sites import is_site
 from pcsimp_ros.io.sizes import size_of
 from pcsimp_ros.mapping.mapper import Mapper
 from pcsimp_ros.mapping.output.saving import for_saving
+from pcsimp_ros.mapping.output.snapshot import MapState
 from pcsimp_ros.poses.trajectory_file import write_trajectory
 from pcsimp_ros.settings import MAP_SETTINGS
 
@@ -42,6 +46,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--picture", type=Path, metavar="FILE", help=text)
     text = "Write the sensor's poses in the map to this TUM file. For many bags, name a folder."
     parser.add_argument("--save-trajectory", type=Path, metavar="FILE", help=text)
+    text = "With --extend and a .site, write what was added and removed into this folder."
+    parser.add_argument("--changes", type=Path, metavar="DIR", help=text)
     text = "For a folder of bags, give the maps this extension. The default is pcd."
     choices = [suffix[1:] for suffix in (*WRITABLE, *occupancy.GRID_SUFFIXES)]
     parser.add_argument("--format", choices=choices, metavar="EXTENSION", help=text)
@@ -54,6 +60,9 @@ def run(options: argparse.Namespace) -> int:
     """Runs the command and returns its exit code."""
     settings = shared.settings_from(options)
     bags = bags_to_map(options)
+    map_site.check_flags(options, bags)
+    if bags and is_site(options.output):
+        return map_site.map_fleet(options, bags, work)
     if options.format and not bags:
         raise SettingError("--format is for a folder of bags; here the map's extension gives it")
     for folder in filter(None, (options.picture, options.save_trajectory) if bags else ()):
@@ -80,7 +89,7 @@ def _outputs(output: Path, *others: Path | None) -> list[Path]:
 
 def work(options: argparse.Namespace) -> Result:
     """Maps one recording."""
-    recipe = Recipe.of(options)
+    recipe = map_site.recipe_with_gap(options)
     settings = recipe.as_settings()
     sources = cloud_files(options.input, besides=options.trajectory) or [options.input]
     inputs = [*sources, *filter(None, (options.extend, options.trajectory))]
@@ -96,6 +105,34 @@ def work(options: argparse.Namespace) -> Result:
         pictures.check_format(options.picture)
 
     mapper, state = build_map(options, recipe, logs_poses=bool(options.save_trajectory))
+    if is_site(options.output):
+        points, drawn = map_site.write(options, recipe, state)
+    else:
+        drawn = _write(options, recipe, state)
+        points = len(drawn)
+    before = sum(map(size_of, sources))
+    after = sum(map(size_of, _outputs(options.output)))
+    show(
+        f"{mapper.placed:,} frames gave {points:,} points in {state.header.frame_id!r}: "
+        f"{options.output}, {after:,} bytes from {before:,}"
+    )
+    _report(mapper)
+    if options.save_trajectory:
+        with staged(options.save_trajectory, replace=options.force) as draft:
+            write_trajectory(draft, *mapper.used_poses())
+        show(f"wrote {options.save_trajectory}")
+    if pictures:
+        figure = pictures.side_by_side({printable(options.input.name): drawn.xyz})
+        with staged(options.picture, replace=options.force) as draft:
+            figure.savefig(draft, dpi=pictures.DPI)
+        show(f"wrote {options.picture}")
+    counts = {"frames": mapper.placed, "points out": points}
+    return Result(counts | {"bytes in": before, "bytes out": after})
+
+
+def _write(options: argparse.Namespace, recipe: Recipe, state: MapState) -> PointCloud:
+    """Writes the map to one file, or as a grid, and returns its points."""
+    settings = recipe.as_settings()
     cloud = state.snapshot(settings)
     if occupancy.is_grid_path(options.output):
         grid = occupancy_grid(state.points, state.header, None, settings)
@@ -108,24 +145,7 @@ def work(options: argparse.Namespace) -> Result:
             options.output, cloud, for_saving(settings, state), replace=options.force
         ):
             say(f"note: {note}")
-    before = sum(map(size_of, sources))
-    after = sum(map(size_of, _outputs(options.output)))
-    show(
-        f"{mapper.placed:,} frames gave {len(cloud):,} points in {cloud.header.frame_id!r}: "
-        f"{options.output}, {after:,} bytes from {before:,}"
-    )
-    _report(mapper)
-    if options.save_trajectory:
-        with staged(options.save_trajectory, replace=options.force) as draft:
-            write_trajectory(draft, *mapper.used_poses())
-        show(f"wrote {options.save_trajectory}")
-    if pictures:
-        figure = pictures.side_by_side({printable(options.input.name): cloud.xyz})
-        with staged(options.picture, replace=options.force) as draft:
-            figure.savefig(draft, dpi=pictures.DPI)
-        show(f"wrote {options.picture}")
-    counts = {"frames": mapper.placed, "points out": len(cloud)}
-    return Result(counts | {"bytes in": before, "bytes out": after})
+    return cloud
 
 
 def _report(mapper: Mapper) -> None:

@@ -139,6 +139,8 @@ def cut_from(options: argparse.Namespace) -> Cut:
 def add_map_inputs(parser: argparse.ArgumentParser) -> None:
     """Adds the flags for what a map may be built from besides a recording."""
     parser.add_argument("--extend", type=Path, metavar="MAP", help="Start from this saved map.")
+    text = "If the recording lies off the site that it extends, move it onto that."
+    parser.add_argument("--align", action="store_true", help=text)
     text = "Take the map's poses from this TUM or KITTI trajectory file."
     parser.add_argument("--trajectory", type=Path, metavar="FILE", help=text)
     add_columns(parser)

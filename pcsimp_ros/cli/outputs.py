@@ -8,6 +8,7 @@ from pcsimp_ros.errors import OutputError
 from pcsimp_ros.io.bags import BAG_SUFFIXES, METADATA
 from pcsimp_ros.io.files.formats import FORMATS
 from pcsimp_ros.io.links import link_chain
+from pcsimp_ros.io.sites import holds_only_a_site
 from pcsimp_ros.settings import Settings
 
 
@@ -26,8 +27,10 @@ def check_output(
         return
     if not force:
         raise OutputError(f"{output} exists; choose another name, or add --force to replace it")
-    if target.is_dir() and not (is_ours or _holds_only_a_bag(target)):
-        raise OutputError(f"{output} is a folder with more than a bag in it; it is not replaced")
+    if target.is_dir() and not (is_ours or holds_only_a_site(target) or _holds_only_a_bag(target)):
+        raise OutputError(
+            f"{output} is a folder with more than a bag or a site in it; it is not replaced"
+        )
     if not (target.is_dir() or target.is_file()):
         raise OutputError(f"{output} is not an ordinary file; choose another name")
 

@@ -108,6 +108,21 @@ def side_by_side(
     return figure
 
 
+def changes(points: Floats, added: Floats, removed: Floats) -> Figure:
+    """Draws a map in grey, and over it what has been added and what has been removed."""
+    view = View(points)
+    figure, (panel,) = view.panels(["Changes"])
+    layers = {"map": (points, "0.8"), "added": (added, "#0072b2"), "removed": (removed, "#d55e00")}
+    for name, (xyz, colour) in layers.items():
+        x, y = xyz[:: len(xyz) // MOST_DRAWN + 1, view.axes].T
+        label = name if xyz is points else f"{name}: {len(xyz):,} points"
+        panel.scatter(
+            x, y, s=DOT_AREAS[0] * (1 if xyz is points else 5), c=colour, linewidths=0, label=label
+        )
+    panel.legend(loc="upper right", markerscale=4)
+    return figure
+
+
 def heat_maps(
     clouds: Mapping[str, tuple[Floats, Floats]],
     meaning: str = "distance to the nearest kept point",

@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
+from itertools import chain, count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -56,14 +57,14 @@ def staged(target: Path, *, replace: bool | FileIdentity) -> Iterator[Path]:
             draft = folder / target.name
             yield draft
             for path in [*(draft.rglob("*") if draft.is_dir() else []), draft]:
-                _sync(path)
+                sync(path)
             with _locked(target.parent):
                 if replace is not True and identify(target) not in (None, replace):
                     raise TargetTakenError(f"{target} exists already; it was left as it is")
                 if guard := _guard.get():
                     guard(draft)
                 _move_into_place(draft, target)
-        _sync(target.parent)
+        sync(target.parent)
     except BrokenPipeError:  # This comes from printing, and is no fault of the target's.
         raise
     except OSError as error:
@@ -71,6 +72,22 @@ def staged(target: Path, *, replace: bool | FileIdentity) -> Iterator[Path]:
         raise OutputError(
             f"cannot write {target}: {cause}; check the free space and permissions there"
         ) from error
+
+
+def free_name(wanted: Path) -> Path:
+    """Returns the path, or if that exists, the first numbered one that does not."""
+    numbered = (wanted.with_stem(f"{wanted.stem}-{n}") for n in count(2))
+    return next(path for path in chain([wanted], numbered) if not path.exists())
+
+
+@contextmanager
+def scratch_folder(beside: Path) -> Iterator[Path]:
+    """Yields a hidden folder beside a path. If this process is killed, the next one removes it."""
+    beside = beside.resolve()
+    beside.parent.mkdir(parents=True, exist_ok=True)
+    remove_abandoned_drafts(beside)
+    with _draft_folder(beside) as folder:
+        yield folder
 
 
 @contextmanager
@@ -123,7 +140,8 @@ def _locked(folder: Path) -> Iterator[None]:
         os.close(descriptor)
 
 
-def _sync(path: Path) -> None:
+def sync(path: Path) -> None:
+    """Waits until a file, or a folder's list of names, is on the disk."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

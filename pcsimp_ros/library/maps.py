@@ -44,6 +44,7 @@ def build_map(
     duration: float | None = None,
     trajectory: AnyPath | None = None,
     extend: AnyPath | None = None,
+    align: bool = False,
     columns: Sequence[str] = (),
     progress: bool = False,
     **settings: Any,
@@ -58,7 +59,7 @@ def build_map(
         raise SettingError("topics and columns must be lists of names, and not one text")
     chosen = settings_for("build_map", settings, _OF_RECORDINGS)
     poses, saved = (None if each is None else Path(each) for each in (trajectory, extend))
-    source = Source(Path(path), topics, Cut(start, duration), poses, saved, tuple(columns))
+    source = Source(Path(path), topics, Cut(start, duration), poses, saved, tuple(columns), align)
     warnings: list[str] = []
     listener = Listener(
         lambda _: None, warnings.append, lambda items, n: with_progress(items, n, "msg", progress)

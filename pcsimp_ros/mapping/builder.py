@@ -8,12 +8,18 @@ from pcsimp_ros.arrays import Bools, Floats, Ints
 from pcsimp_ros.cloud.attributes import standard_attributes
 from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.core.cloud import is_valid
+from pcsimp_ros.io.sites.index import Site
+from pcsimp_ros.io.sites.tiling import Tiling
 from pcsimp_ros.mapping.cleaning.votes import Cleaner, Rays
 from pcsimp_ros.mapping.route.anchors import RESUMED, Anchors
+from pcsimp_ros.mapping.route.jumps import RouteSamples
 from pcsimp_ros.mapping.route.router import Placement, Router
 from pcsimp_ros.mapping.sensors import Sensors
 from pcsimp_ros.mapping.sighting import Sighting
-from pcsimp_ros.mapping.store.points import ATTRIBUTES, Measured, PointStore
+from pcsimp_ros.mapping.sites.pager import Pager
+from pcsimp_ros.mapping.sites.pages import Scratch
+from pcsimp_ros.mapping.store.columns import ATTRIBUTES, Measured, attributes_of
+from pcsimp_ros.mapping.store.points import FINEST, PointStore
 from pcsimp_ros.poses.transform import Transform
 from pcsimp_ros.settings import Settings
 
@@ -22,26 +28,45 @@ NOVELTY = 0.02
 CANDIDATES_A_POINT = 4.5, 10
 STORE_SIZES = 500_000, 2_000_000
 """The store holds the lower multiple of the budget, or up to the higher within these sizes."""
+PAGED_STORE_SIZE = 1_200_000
 
 
 class MapBuilder:
     """One map, from its first frame until it is reset. It may start from a saved one."""
 
     def __init__(
-        self, settings: Settings, on_note: Callable[[str], None], saved: PointCloud | None = None
+        self,
+        settings: Settings,
+        on_note: Callable[[str], None],
+        scratch: Scratch,
+        saved: PointCloud | Site | None = None,
     ) -> None:
+        """With map_gap, the map is paged out to `scratch`, and only a site can be resumed."""
         self.settings = settings
-        fewest, most = (factor * settings.map_budget for factor in CANDIDATES_A_POINT)
-        capacity = int(max(fewest, np.clip(most, *STORE_SIZES)))
-        pinned = len(saved) if saved and not settings.map_points else 0
         self.anchors = Anchors()
-        self.store = PointStore(capacity, settings.map_resolution, self.anchors, pinned)
+        self.pager = None
+        if settings.map_gap:
+            tiling = Tiling.of(settings.map_gap, settings.precision or FINEST)
+            tiling = saved.tiling._replace(gap=tiling.gap) if isinstance(saved, Site) else tiling
+            self.store = PointStore(PAGED_STORE_SIZE, tiling.cell, self.anchors)
+            self.pager = Pager(self.store, self.anchors, tiling, scratch)
+        else:
+            fewest, most = (factor * settings.map_budget for factor in CANDIDATES_A_POINT)
+            capacity = int(max(fewest, np.clip(most, *STORE_SIZES)))
+            pinned = len(saved) if isinstance(saved, PointCloud) and not settings.map_points else 0
+            self.store = PointStore(capacity, settings.map_resolution, self.anchors, pinned)
+        self.visit = RouteSamples() if isinstance(saved, Site) else None
+        """Some of the points that have been added to a site, to check their frame by."""
         self.sensors = Sensors()
         self.router = Router(self.anchors, self.store, self.sensors, on_note)
         self.cleaner = Cleaner(self.store, self.anchors)
         self.fields: frozenset[str] = frozenset()
         self.stamp = 0
-        if saved:
+        if isinstance(saved, Site):
+            assert self.pager is not None
+            self.pager.resume(saved, on_note)
+            self.fields = frozenset(ATTRIBUTES.names or ()).intersection(saved.fields)
+        elif saved:
             rows = np.flatnonzero(is_valid(saved.xyz))
             self._insert(saved, rows, saved.xyz.take(rows, axis=0).astype(np.float64), RESUMED, 0)
 
@@ -55,10 +80,18 @@ class MapBuilder:
         xyz = sighting.placed(offsets, sighting.kept)
         pose = offsets.middle @ posed.viewpoint
 
-        # Store: a parked sensor adds only what it has not seen before.
+        # Page: bring back what was mapped around here before.
+        self.go_to(
+            self.anchors.to_map(pose.translation if posed.sensor_poses else xyz[:1], anchor)[0]
+        )
+        if self.visit:
+            self.visit.add(xyz, anchor)
+
+        # Store: a parked sensor adds only what it has not seen before, unless a gap is promised.
         places, new_xyz = sighting.kept, xyz
         is_new = sensor.parking.unseen(pose, xyz, self.settings.parked_gap)
-        if is_new is not None and (posed.sensor_poses or is_new.mean() <= NOVELTY):
+        is_parked = is_new is not None and (posed.sensor_poses or is_new.mean() <= NOVELTY)
+        if is_new is not None and is_parked and not self.pager:
             places, new_xyz = places[is_new], xyz[is_new]
         added = self._insert(frame.cloud, frame.valid_rows[places], new_xyz, anchor, sensor.number)
 
@@ -70,6 +103,16 @@ class MapBuilder:
         self.cleaner.start(rays, added, self.settings.thread_count)
         return placement
 
+    def go_to(self, position: Floats) -> bool:
+        """Holds the part of a paged map around this place. Returns whether the store changed."""
+        misses_pages = self.pager is not None and self.pager.misses_pages(position)
+        has_changed = bool(
+            self.pager and misses_pages and self.pager.turn(self.hidden, is_full=False)
+        )
+        if has_changed:
+            self.router.forget_references()
+        return has_changed
+
     def correct(self, corrections: Transform | None) -> None:
         """Gives the anchors new corrections, if there are any. Nothing else moves the map."""
         if corrections is None:
@@ -79,17 +122,23 @@ class MapBuilder:
             self.cleaner.take_back(motions)
             self.store.regrid()
             self.router.forget_references()
+            if self.pager:
+                self.pager.look_again()
+
+    def _make_room(self) -> None:
+        if self.pager:
+            self.pager.turn(self.hidden, is_full=True)
+        else:
+            self.store.make_room(self.hidden())
 
     def _insert(self, cloud: PointCloud, rows: Ints, xyz: Floats, anchor: int, sensor: int) -> int:
         if not len(rows):
             return 0
-        attributes = np.zeros(len(rows), ATTRIBUTES)
-        for name, values in standard_attributes(cloud).items():
-            attributes[name] = values.take(rows)
-            self.fields |= {name}
+        attributes = attributes_of(cloud, rows)
+        self.fields |= standard_attributes(cloud.take(rows[:1])).keys()
         self.stamp = cloud.header.stamp
         deleted = self.store.deleted
-        added = self.store.add(Measured(xyz, attributes, anchor, sensor), self.hidden)
+        added = self.store.add(Measured(xyz, attributes, anchor, sensor), self._make_room)
         if self.store.deleted > deleted:
             self.sensors.forget_parking()  # What was deleted must be able to come back.
         return added

@@ -8,7 +8,7 @@ from scipy.spatial import cKDTree
 from scipy.spatial.transform import Rotation
 
 from pcsimp_ros import kernels
-from pcsimp_ros.arrays import Floats, Ints
+from pcsimp_ros.arrays import Bools, Floats, Ints
 from pcsimp_ros.core.cloud import order
 from pcsimp_ros.poses.transform import CLEARLY_BETTER, Transform
 
@@ -59,11 +59,17 @@ def thinned(xyz: Floats, voxel: float) -> Floats:
     return xyz.take(one_in_each_voxel(np.ascontiguousarray(xyz), voxel), axis=0)
 
 
-def overlap(xyz: Floats, other: Floats, voxel: float) -> float:
-    """Returns the share of the voxels of these points that the other points occupy too."""
+def shares_voxel(xyz: Floats, other: Floats, voxel: float) -> Bools:
+    """Returns which points lie in a voxel that the other points occupy too."""
     cells = kernels.CellSet(voxel, 0, len(other))
     cells.visit(np.ascontiguousarray(other), claim=True)
-    return float(np.mean(cells.visit(thinned(xyz, voxel), claim=False) >= 0))
+    is_shared: Bools = cells.visit(np.ascontiguousarray(xyz), claim=False) >= 0
+    return is_shared
+
+
+def overlap(xyz: Floats, other: Floats, voxel: float) -> float:
+    """Returns the share of the voxels of these points that the other points occupy too."""
+    return float(shares_voxel(thinned(xyz, voxel), other, voxel).mean())
 
 
 def sample_of(count: int, most: int = MOST_SAMPLED) -> slice:

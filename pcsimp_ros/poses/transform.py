@@ -135,7 +135,7 @@ def interpolate(times: Ints, poses: Floats, wanted: Ints) -> Floats:
     share = ((wanted - times[after - 1]) / (times[after] - times[after - 1]))[:, None]
     a, b = poses[after - 1], poses[after]
     cosine: Floats = (a[:, 3:] * b[:, 3:]).sum(axis=1, keepdims=True)
-    angle = np.maximum(np.arccos(np.minimum(np.abs(cosine), 1)), SMALLEST_ANGLE)
+    angle = np.maximum(np.arccos(np.abs(cosine).clip(max=1)), SMALLEST_ANGLE)
     towards = np.where(cosine < 0, -b[:, 3:], b[:, 3:])
     # At a sample these weights are exactly 0 and 1, whichever neighbour has arrived by then.
     before, beyond = np.sin(np.stack([1 - share, share]) * angle) / np.sin(angle)

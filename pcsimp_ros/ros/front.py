@@ -5,15 +5,20 @@ import queue
 import threading
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any
 
+import numpy as np
+
+from pcsimp_ros.arrays import Floats
 from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.extras import MissingPackageError
 from pcsimp_ros.frames.frame import Frame
 from pcsimp_ros.frames.front_end import FrontEnd
 from pcsimp_ros.poses.buffer import ODOMETRY, POSE, TF
+from pcsimp_ros.poses.link import NoPoseError, Query
+from pcsimp_ros.poses.names import USUAL_WORLD
 from pcsimp_ros.ros import qos
 from pcsimp_ros.ros.health import Health
 from pcsimp_ros.ros.workarounds.reader import Reader
@@ -62,6 +67,18 @@ class Front:
                 self._inputs[topic].follow()
             elif self._has_tf_messages or TF not in types:
                 self._listen(topic, types, add, is_needed=wants_poses)
+
+    def find_robot(self, world: str, on_found: Callable[[Floats], None]) -> None:
+        """Has `on_found` told of the robot's latest position in this frame, if that is known."""
+
+        def find() -> None:
+            front_end, world_name = self._front_end, world or USUAL_WORLD
+            robot = front_end.poses.pose_frame or front_end.rig.sensor_of(world_name) or "base_link"
+            latest = Query(np.zeros(1, int), last_chance=True)
+            with suppress(NoPoseError):
+                on_found(front_end.poses.lookup(world_name, robot, latest).translation[0])
+
+        self._send(find)
 
     def _wanted(self, *, wants_poses: bool) -> dict[str, tuple[list[str], Callable[[Any], None]]]:
         """While tf has no odometry, Odometry topics are wanted as well."""

@@ -12,11 +12,13 @@ from typing import TypeVar
 
 from rclpy.node import Node
 
+from pcsimp_ros.arrays import Floats
 from pcsimp_ros.errors import InputError, describe
 from pcsimp_ros.frames.front_end import Output
 from pcsimp_ros.frames.posed_frame import PosedFrame
 from pcsimp_ros.mapping.figures import Figures
 from pcsimp_ros.mapping.mapper import Mapper
+from pcsimp_ros.mapping.output.saving import map_path, with_gap
 from pcsimp_ros.mapping.output.snapshot import MapState
 from pcsimp_ros.poses.trajectory import PATH, read_path
 from pcsimp_ros.process import prepare_for_maps, release_memory
@@ -53,8 +55,14 @@ class MapOutput:
         self._parameters = parameters
         self._health = health
         prepare_for_maps()
+        settings, path = parameters.settings, map_path(parameters.settings)
+        is_served = settings.mode == "serve"
+        settings = with_gap(settings, path, path if settings.resume or is_served else None)
         self._mapper = Mapper(
-            parameters.settings, on_drop=self._on_no_pose, on_note=node.get_logger().info
+            settings,
+            on_drop=self._on_no_pose,
+            on_note=node.get_logger().info,
+            beside=None if is_served else path,
         )
         self._figures = Figures()
         self._measured_version = 0
@@ -64,8 +72,9 @@ class MapOutput:
         self._newest_path: list[bytes] = []
         self._backlog: Backlog | None = None
         self._commands: queue.SimpleQueue[tuple[float, Command] | None] = queue.SimpleQueue()
-        services = MapServices(node, {"~/save_map": self._save, "~/reset_map": self._reset})
-        undo.callback(services.close)
+        if not is_served:
+            services = MapServices(node, {"~/save_map": self._save, "~/reset_map": self._reset})
+            undo.callback(services.close)
         self._writer = MapWriter(node, link, parameters, health, undo)
         self._writer.resume(self._mapper)
         thread = threading.Thread(target=self._run, name="map")
@@ -96,6 +105,10 @@ class MapOutput:
         self._send(self._measure)
         if self._paths:
             self._paths.follow()
+
+    def visit(self, position: Floats) -> None:
+        """Has a served site shown around this place. Any thread may call it."""
+        self._send(partial(self._mapper.visit, position))
 
     def _put(self, posed: PosedFrame) -> None:
         assert self._backlog is not None
@@ -174,6 +187,7 @@ class MapOutput:
         return future
 
     def _run(self) -> None:
+        settings = self._mapper.settings
         while True:
             try:
                 entry = self._commands.get(timeout=IDLE_PERIOD)
@@ -182,7 +196,9 @@ class MapOutput:
             if entry is None:
                 return
             sent, command = entry
-            self._mapper.settings = settings = self._parameters.settings
+            if settings is not self._parameters.settings:
+                settings = self._parameters.settings
+                self._mapper.settings = settings.changed(map_gap=self._mapper.settings.map_gap)
             is_behind = time.monotonic() - sent > HURRY_DELAY
             self._mapper.is_hurried = is_behind and not settings.lossless
             with self._health.surviving("updating the map"):

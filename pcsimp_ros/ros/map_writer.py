@@ -3,15 +3,18 @@
 import math
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 from rclpy.node import Node
 
 from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.errors import describe
+from pcsimp_ros.io.sites import is_site
 from pcsimp_ros.mapping.mapper import Mapper
-from pcsimp_ros.mapping.output.saving import MapFile, ros_home
+from pcsimp_ros.mapping.output.saving import MapFile, map_path, ros_home
 from pcsimp_ros.mapping.output.snapshot import MapState
+from pcsimp_ros.mapping.sites.saving import SiteFile
+from pcsimp_ros.mapping.sites.serving import serve
 from pcsimp_ros.process import lower_thread_priority, release_memory
 from pcsimp_ros.ros.health import Health
 from pcsimp_ros.ros.link import Link
@@ -36,7 +39,7 @@ class MapWriter:
         self._parameters = parameters
         self._health = health
         self._log = node.get_logger()
-        self._file = MapFile(parameters.settings)
+        self._file = self._file_for(parameters.settings, undo)
         self._is_rescuing = False
         self._topics = MapTopics(node, undo)
         self._link = MapLink(node, link, parameters, health, undo) if link.is_available else None
@@ -49,9 +52,19 @@ class MapWriter:
         self._last_snapshot: tuple[tuple[int, Settings], PointCloud] | None = None
         """The version and the settings that the last snapshot was made from, and that snapshot."""
 
+    @staticmethod
+    def _file_for(settings: Settings, undo: ExitStack) -> MapFile | SiteFile | None:
+        """A map that is served has no file to be saved to."""
+        path = map_path(settings)
+        if settings.mode == "serve":
+            return None
+        if not is_site(path):
+            return MapFile(settings)
+        return undo.enter_context(closing(SiteFile(path, settings)))
+
     def resume(self, mapper: Mapper) -> None:
         """Loads the saved map into a mapper that no thread owns yet."""
-        for note in self._file.resume(mapper):
+        for note in self._file.resume(mapper) if self._file else serve(mapper):
             self._log.info(note)
 
     def start_due_work(self, mapper: Mapper, *, is_active: bool, lag: float) -> None:
@@ -63,7 +76,7 @@ class MapWriter:
             return
         settings, now = self._parameters.settings, time.monotonic()
         period = settings.map_period * (PERIODS_WHILE_BEHIND if lag > SLIGHT_LAG else 1)
-        if 0 < settings.autosave_period <= now - self._last_autosave:
+        if self._file and 0 < settings.autosave_period <= now - self._last_autosave:
             self._last_autosave = now
             self._periodic_work = self._thread.submit(self._autosave, mapper.state())
         elif is_active and mapper.version and now - self._last_publication >= period:
@@ -84,7 +97,7 @@ class MapWriter:
                 path = str(ros_home() / RESCUE_FILE)
                 self._is_rescuing = True
                 self._file = MapFile(self._file_settings().changed(map_file=path, resume=False))
-            if not self._file.is_behind(state):
+            if not (self._file and self._file.is_behind(state)):
                 return True
             is_saved, text = self._save(state)
             if not is_saved:
@@ -100,7 +113,8 @@ class MapWriter:
     def _snapshot(self, state: MapState) -> PointCloud:
         settings = self._parameters.settings
         if self._last_snapshot is None or self._last_snapshot[0] != (state.version, settings):
-            self._last_snapshot = (state.version, settings), state.snapshot(settings)
+            shown = state.view(settings) if state.contents else state.snapshot(settings)
+            self._last_snapshot = (state.version, settings), shown
         return self._last_snapshot[1]
 
     def _publish(self, state: MapState) -> None:
@@ -112,19 +126,24 @@ class MapWriter:
 
     def _autosave(self, state: MapState) -> None:
         with self._health.surviving("saving the map"):
-            if self._file.is_behind(state):
+            if self._file and self._file.is_behind(state):
                 self._save(state, quiet=self._file.written)
 
     def _save(self, state: MapState, *, quiet: bool = False) -> tuple[bool, str]:
-        previous_path = self._file.path
+        assert self._file is not None
+        previous_path, settings = self._file.path, self._file_settings()
         try:
-            snapshot = self._snapshot(state)
-            self._file.save(state, snapshot, self._file_settings())
+            if isinstance(self._file, SiteFile):
+                points = self._file.save(state)
+            else:
+                snapshot = state.snapshot(settings) if state.contents else self._snapshot(state)
+                self._file.save(state, snapshot, settings)
+                points = len(snapshot)
         except Exception as error:  # The node must outlive a full disk or a lack of memory.
             text = f"the map was not saved: {describe(error)}"
             self._health.warn("saving", text)
             return False, text
-        text = f"saved {len(snapshot)} points to {self._file.path}"
+        text = f"saved {points} points to {self._file.path}"
         if not quiet or self._file.path != previous_path:
             self._log.info(text)
         return True, text

@@ -102,7 +102,8 @@ class PcsimpNode(SampledClockNode):
         self._health = health = Health(self.get_logger())
         mode = parameters.settings.mode
         link = Link(self, parameters, undo)
-        self._frames = FrameOutput(self, link, parameters, health, undo) if mode != "map" else None
+        has_frames = mode in ("frame", "both")
+        self._frames = FrameOutput(self, link, parameters, health, undo) if has_frames else None
         if mode != "frame":
             # The map needs SciPy, which would take longer to load than the node takes to start.
             from pcsimp_ros.ros.map_output import MapOutput
@@ -131,7 +132,10 @@ class PcsimpNode(SampledClockNode):
             return self._front.has_room() and all(backlog.has_room() for backlog in backlogs)
 
         self._front = Front(self._front_end, reader, self._health, undo)
-        self._lidar = LidarInputs(reader, self._receive, self._on_losses, has_room, undo, settings)
+        self._lidar = None
+        if settings.mode != "serve":
+            on_losses = self._on_losses
+            self._lidar = LidarInputs(reader, self._receive, on_losses, has_room, undo, settings)
         self._follow_publishers()
         reader.start(undo)
         self._ticks = 0
@@ -139,8 +143,9 @@ class PcsimpNode(SampledClockNode):
         # The timer is on the steady clock, so that a paused simulation is still diagnosed.
         timer = self.create_timer(TICK, self._tick, clock=Clock(clock_type=ClockType.STEADY_TIME))
         undo.callback(self.destroy_timer, timer)
-        topics = " and ".join(source.topic for source in self._lidar.inputs)
-        self.get_logger().info(f"listening on {topics}, in {settings.mode} mode")
+        if self._lidar:
+            topics = " and ".join(source.topic for source in self._lidar.inputs)
+            self.get_logger().info(f"listening on {topics}, in {settings.mode} mode")
 
     def _outputs(self) -> "list[FrameOutput | MapOutput]":
         return [output for output in (self._frames, self._map) if output is not None]
@@ -175,8 +180,10 @@ class PcsimpNode(SampledClockNode):
             self._report()
 
     def _follow_publishers(self) -> None:
-        for source in self._lidar.inputs:
+        for source in self._lidar.inputs if self._lidar else ():
             source.follow()
+        if self._map and not self._lidar:
+            self._front.find_robot(self._map.frame, self._map.visit)
         if self._map:
             self._map.follow()
         has_scans = bool(self._frames and self._frames.makes_scans)
@@ -184,7 +191,10 @@ class PcsimpNode(SampledClockNode):
         self._front.follow(wants_poses=wants_poses)
 
     def _report(self) -> None:
-        problems = diagnostics.input_problems(self._lidar.inputs, needs_each=self._lidar.are_named)
+        lidar = self._lidar
+        problems = (
+            diagnostics.input_problems(lidar.inputs, needs_each=lidar.are_named) if lidar else []
+        )
         has_had_time = self._ticks * TICK > diagnostics.SILENCE
         if has_had_time and problems != self._logged_problems:
             self._logged_problems = problems

@@ -16,7 +16,7 @@ import pytest
 from pcsimp_ros.cli.batch.cluster import DIED, run_on_cluster
 from pcsimp_ros.cli.batch.jobs import Job
 from pcsimp_ros.cli.results import Result
-from support import bags, require
+from support import bags, drives, require, sites
 
 require("distributed")
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -123,3 +123,16 @@ def test_a_scheduler_that_does_not_answer_is_named(tmp_path, pcsimp, monkeypatch
         address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
         code, _, errors = pcsimp("info", tmp_path / "fleet", "--scheduler", address)
     assert (code, f"no Dask scheduler answers at {address}" in errors) == (2, True)
+
+
+def test_a_fleet_gives_the_same_site_on_a_cluster(tmp_path, pcsimp):
+    for number in range(3):
+        entries = sites.drive(range(4 * number, 4 * number + 6))
+        bags.record(tmp_path / f"fleet/run_{number}", drives.in_order(entries))
+    assert pcsimp("map", tmp_path / "fleet", "-o", tmp_path / "local.site")[0] == 0
+    with ExitStack() as stack:
+        address = start_scheduler(stack, tmp_path)
+        stack.enter_context(running("dask", "worker", address, "--no-nanny", *LOOPBACK))
+        words = "-o", tmp_path / "cluster.site", "--scheduler", address
+        assert pcsimp("map", tmp_path / "fleet", *words)[0] == 0
+    assert bags.files_in(tmp_path / "cluster.site") == bags.files_in(tmp_path / "local.site")

@@ -10,7 +10,8 @@ from pcsimp_ros.io.messages import read_message
 from pcsimp_ros.kernels import CellSet
 from pcsimp_ros.mapping.output import thinning
 from pcsimp_ros.mapping.route.anchors import Anchors
-from pcsimp_ros.mapping.store.points import ATTRIBUTES, FINEST, Measured, PointStore
+from pcsimp_ros.mapping.store.columns import ATTRIBUTES, Measured
+from pcsimp_ros.mapping.store.points import FINEST, PointStore
 from pcsimp_ros.settings import Settings
 from support.clouds import room
 from support.messages import cloud, driver_cloud, plain, scan
@@ -255,7 +256,7 @@ def test_coarsening_equals_having_used_the_coarse_grid_all_along():
     xyz, store = room(200_000), PointStore(5000, FINEST, Anchors())
     for part in np.split(np.arange(len(xyz)), 40):
         measured = Measured(xyz[part], np.rec.fromarrays([part, part], ATTRIBUTES), 1, 0)
-        store.add(measured, lambda: np.zeros(store.size, bool))
+        store.add(measured, lambda: store.make_room(np.zeros(store.size, bool)))
         assert 1500 <= store.size <= 5000
     direct = CellSet(FINEST, store.coarseness, 5000).visit(xyz, claim=True)
     _, first, counts = np.unique(direct, return_index=True, return_counts=True)

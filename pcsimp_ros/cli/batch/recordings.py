@@ -10,6 +10,7 @@ from pcsimp_ros.io.bags import BAG_SUFFIXES
 from pcsimp_ros.io.files.folders import OFTEN_NO_CLOUDS, cloud_files, files_below
 from pcsimp_ros.io.files.formats import COPC_SUFFIX, FORMATS
 from pcsimp_ros.io.links import own_names
+from pcsimp_ros.io.sites import is_site
 
 
 class Recording(NamedTuple):
@@ -25,7 +26,7 @@ class Recording(NamedTuple):
 
 def bags_in(folder: Path) -> list[Recording]:
     """Returns the bags at any depth, or none if the path is itself one recording."""
-    if not folder.is_dir() or not _may_hold_bags(folder):
+    if not folder.is_dir() or is_site(folder) or not _may_hold_bags(folder):
         return []
     from pcsimp_ros.io.bags.search import find_bags  # This needs the bag libraries.
 
@@ -48,7 +49,7 @@ def _may_hold_bags(folder: Path) -> bool:
 
 def bags_or_files_in(folder: Path) -> list[Recording]:
     """Returns the bags at any depth, or the cloud files if the folder has no bag."""
-    if not folder.is_dir():
+    if not folder.is_dir() or is_site(folder):
         return []
     if bags := bags_in(folder):
         return bags

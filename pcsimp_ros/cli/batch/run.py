@@ -21,7 +21,7 @@ from pcsimp_ros.settings import cores
 
 MOST_PICTURED = 10
 """A page has pictures of no more failed recordings than this, so that a browser can open it."""
-_PATH_FLAGS = ("input", "against", "extend", "trajectory", "output", "picture")
+_PATH_FLAGS = ("input", "against", "extend", "trajectory", "output", "picture", "save_trajectory")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -3,13 +3,16 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from pcsimp_ros.io.sites import is_site
+
 BAG_SUFFIXES = (".bag", ".mcap", ".db3", ".zstd", ".active")
 METADATA = "metadata.yaml"
 
 
 def is_bag(path: Path) -> bool:
     """Returns whether the path is meant as a bag. This needs none of the optional packages."""
-    return path.is_dir() or path.suffix.lower() in BAG_SUFFIXES or path.name == METADATA
+    is_folder = path.is_dir() and not is_site(path)
+    return is_folder or path.suffix.lower() in BAG_SUFFIXES or path.name == METADATA
 
 
 def describe_losses(lost: Mapping[tuple[str, str], int]) -> list[str]:

@@ -11,8 +11,9 @@ from pcsimp_ros.codec.encoder import FILLED_IN
 from pcsimp_ros.errors import InputError, OutputError, PcsimpError, brief
 from pcsimp_ros.io.atomic import staged
 from pcsimp_ros.io.failed_import import import_failure
-from pcsimp_ros.io.files import formats, pcsimp
+from pcsimp_ros.io.files import formats
 from pcsimp_ros.io.files.formats import FORMATS, WRITABLE
+from pcsimp_ros.io.sites import is_site
 from pcsimp_ros.setting_rules import Group
 from pcsimp_ros.settings import DEFAULT_SETTINGS, Settings, names_in
 
@@ -27,14 +28,14 @@ def read(path: Path, columns: tuple[str, ...] = (), region: Floats | None = None
     With a `region`, a format that has tiles may pass over the points outside it.
     """
     try:
-        if path.stat().st_size == 0:
+        if path.stat().st_size == 0 and not is_site(path):
             raise InputError("it is empty; copy or export it again")
         if path.suffix.lower() not in FORMATS:
             raise InputError(f"its type is unknown; name a bag or one of {' '.join(FORMATS)}")
         if columns:
             return formats.column_reader(path).read(path, columns)
-        if region is not None and path.suffix.lower() == COMPRESSED_SUFFIX:
-            return pcsimp.read(path, region)
+        if region is not None and (is_site(path) or path.suffix.lower() == COMPRESSED_SUFFIX):
+            return formats.region_reader(path).read(path, region)
         return formats.reader(path).read(path)
     except InputError as error:
         raise InputError(f"cannot read {path}: {error}") from error
@@ -62,6 +63,10 @@ def check_writable(path: Path, settings: Settings = DEFAULT_SETTINGS) -> None:
             if getattr(settings, name) and (name in _PROMISES or settings.mode == "frame"):
                 raise OutputError(f"cannot write {path}: {name} needs a name that ends in .pcsimp")
     formats.writer(path)
+    if is_site(path):
+        from pcsimp_ros.io.sites.writer import refuse_if_in_use  # It writes through this package.
+
+        refuse_if_in_use(path, settings)
 
 
 def write(

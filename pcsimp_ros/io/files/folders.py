@@ -16,6 +16,7 @@ from pcsimp_ros.io.bags import BAG_SUFFIXES
 from pcsimp_ros.io.files.formats import FORMATS
 from pcsimp_ros.io.files.headers import check_limit
 from pcsimp_ros.io.links import own_names
+from pcsimp_ros.io.sites import is_site
 
 OFTEN_NO_CLOUDS = (".txt", ".csv", ".tsv")
 """Beside clouds of another type, such files are poses, times or notes."""
@@ -28,7 +29,7 @@ def cloud_files(folder: Path, besides: Path | None = None) -> list[Path]:
     """Returns a folder's cloud files in the order of their numbers, or none if it holds a bag."""
     paths = (
         [path for path in folder.iterdir() if not path.name.startswith(".")]
-        if folder.is_dir()
+        if folder.is_dir() and not is_site(folder)
         else []
     )
     if any(path.suffix.lower() in BAG_SUFFIXES for path in paths):
@@ -43,7 +44,7 @@ def cloud_files(folder: Path, besides: Path | None = None) -> list[Path]:
 def frame_files(folder: Path, besides: Path | None = None) -> list[Path]:
     """Returns `cloud_files`, unless the frames plainly lie one folder down, as KITTI's do."""
     frames = cloud_files(folder, besides)
-    entries = sorted(folder.iterdir()) if folder.is_dir() else []
+    entries = sorted(folder.iterdir()) if folder.is_dir() and not is_site(folder) else []
     has_bag = any(entry.suffix.lower() in BAG_SUFFIXES for entry in entries)
     if has_bag or any(path.suffix.lower() not in OFTEN_NO_CLOUDS for path in frames):
         return frames
@@ -66,7 +67,8 @@ def files_below(folder: Path) -> list[Path]:
     for place, folders, names in os.walk(folder, onerror=_refuse_unreadable, followlinks=True):
         is_new = Path(place).resolve() not in visited
         visited.add(Path(place).resolve())
-        folders[:] = sorted(filter(_is_visible, folders)) if is_new else []
+        names += [name for name in folders if is_site(Path(name))]  # A site counts as one file.
+        folders[:] = sorted(set(filter(_is_visible, folders)) - set(names)) if is_new else []
         found += [Path(place, name) for name in names if is_new and _is_visible(name)]
     return sorted(own_names(found, folder))
 
@@ -81,7 +83,7 @@ def _refuse_unreadable(error: OSError) -> None:
 
 def tile_files(folder: Path, besides: Path | None = None) -> list[Path]:
     """Returns a folder's cloud files of every type and at any depth, or none if it holds bags."""
-    paths = files_below(folder) if folder.is_dir() else []
+    paths = files_below(folder) if folder.is_dir() and not is_site(folder) else []
     bag_folders = {path.parent for path in paths if path.suffix.lower() in BAG_SUFFIXES}
     if folder in bag_folders:
         return []

@@ -4,6 +4,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, cast
 
+from pcsimp_ros.arrays import Floats
 from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.errors import InputError
 from pcsimp_ros.io.failed_import import import_failure
@@ -22,6 +23,13 @@ class ColumnReader(Protocol):
 
     def read(self, path: Path, columns: tuple[str, ...] = (), /) -> PointCloud:
         """Returns all the file's points, with these names for its columns if any are given."""
+
+
+class RegionReader(Protocol):
+    """A format that has tiles."""
+
+    def read(self, path: Path, region: Floats | None = None, /) -> PointCloud:
+        """Returns the points of at least those tiles that reach into the region."""
 
 
 class Writer(Protocol):
@@ -45,6 +53,7 @@ _TEXT = Format("text", takes_columns=True)
 FORMATS = {
     ".pcd": Format("pcd"),
     ".pcsimp": Format("pcsimp"),
+    ".site": Format("site"),
     ".ply": Format("ply"),
     ".las": Format("las"),
     ".laz": Format("las", needs=("lazrs",)),
@@ -61,11 +70,25 @@ COPC_SUFFIX = ".copc"
 _COPC = Format("copc", needs=("lazrs",))
 
 if TYPE_CHECKING:  # This has mypy hold each module to its protocols.
-    from pcsimp_ros.io.files import cdr, copc, draco, las, npy, obj, pcd, pcsimp, ply, raw, text
+    from pcsimp_ros.io.files import (
+        cdr,
+        copc,
+        draco,
+        las,
+        npy,
+        obj,
+        pcd,
+        pcsimp,
+        ply,
+        raw,
+        site,
+        text,
+    )
 
-    _READERS: list[Reader] = [cdr, draco, las, npy, obj, pcd, pcsimp, ply, raw, text]
+    _READERS: list[Reader] = [cdr, draco, las, npy, obj, pcd, pcsimp, ply, raw, site, text]
     _COLUMN_READERS: list[ColumnReader] = [raw, text]
-    _WRITERS: list[Writer] = [copc, draco, las, npy, pcd, pcsimp, ply, text]
+    _REGION_READERS: list[RegionReader] = [pcsimp, site]
+    _WRITERS: list[Writer] = [copc, draco, las, npy, pcd, pcsimp, ply, site, text]
 
 
 def reader(path: Path) -> Reader:
@@ -78,6 +101,11 @@ def column_reader(path: Path) -> ColumnReader:
     if not FORMATS[path.suffix.lower()].takes_columns:
         raise InputError("only .bin and text files take --columns; leave it out")
     return cast(ColumnReader, _module(path))
+
+
+def region_reader(path: Path) -> RegionReader:
+    """Returns the module that reads a part of this file."""
+    return cast(RegionReader, _module(path))
 
 
 def writer(path: Path) -> Writer:

@@ -16,7 +16,8 @@ def find_gone(store: PointStore) -> Bools:
     """Returns which points have been seen through often enough, or lie amid such points."""
     scores = store.points.scores
     is_gone: Bools = scores >= GONE
-    gone_rows, rows = np.flatnonzero(is_gone), np.arange(store.size, dtype=np.int32)
+    gone_rows = np.flatnonzero(is_gone)
+    rows: Ints = np.arange(store.size, dtype=np.int32)
     if len(gone_rows):
         wide, rows = _amid(store, gone_rows, rows, CELLS[0])
         close, _ = _amid(store, gone_rows, rows, CELLS[1])

@@ -8,7 +8,7 @@ import numpy as np
 
 from pcsimp_ros import kernels
 from pcsimp_ros.arrays import Floats, Ints
-from pcsimp_ros.mapping.store.points import StoredPoints
+from pcsimp_ros.mapping.store.columns import StoredPoints
 
 FIRM, SETTLED, GONE = -8.0, -2.0, 1.5
 """The scores of a point that few rays can confirm, of one that has been seen often, and from which
@@ -74,7 +74,7 @@ def rules_for(view: View, points: StoredPoints, corrections: Floats, spans: Ints
     steps = np.arange(TRIAL_POINTS if len(spans) else 0)
     starts, ends = spans[steps * len(spans) // TRIAL_POINTS].T
     rows = starts + (steps * GOLDEN_SECTION % 1 * (ends - starts)).astype(int)
-    trial = StoredPoints(*(column.take(rows, axis=0) for column in points))
+    trial = points.take(rows)
 
     def votes(rules: VoteRules) -> tuple[int, int]:
         trial.scores[:] = 0

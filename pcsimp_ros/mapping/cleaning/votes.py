@@ -24,7 +24,8 @@ from pcsimp_ros.mapping.cleaning.rules import (
     rules_for,
 )
 from pcsimp_ros.mapping.route.anchors import Anchors
-from pcsimp_ros.mapping.store.points import BLOCK, PointStore, StoredPoints
+from pcsimp_ros.mapping.store.columns import StoredPoints
+from pcsimp_ros.mapping.store.points import BLOCK, PointStore
 from pcsimp_ros.poses.transform import Transform
 
 FEWEST_REVIEWED = 32 * BLOCK
@@ -67,7 +68,7 @@ class Cleaner:
         self._job: Future[None] | None = None
         self._gone: Bools | None = None
         self._gone_of = 0
-        """The last answer of `gone`, unless votes have come since, and the store's revision then."""
+        """The last answer of `gone`, unless votes have come since, and the store's revision."""
         self.erased_of_saved_map = 0.0
         """The largest share of the resumed map's points that has been found gone."""
 

@@ -1,13 +1,14 @@
 """Maps a bag or a folder of frames, for the commands and the library alike."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from pcsimp_ros.errors import InputError, SettingError
 from pcsimp_ros.extras import need
 from pcsimp_ros.frames.front_end import FrontEnd, Output
+from pcsimp_ros.frames.posed_frame import PosedFrame
 from pcsimp_ros.io.bags import describe_losses
 from pcsimp_ros.io.bags.cut import WHOLE, Cut
 from pcsimp_ros.io.files.folders import frame_files
@@ -15,9 +16,11 @@ from pcsimp_ros.mapping.inputs.folder import feed_folder
 from pcsimp_ros.mapping.mapper import FILTERED_OUT, OUT_OF_RANGE, Mapper
 from pcsimp_ros.mapping.output.saving import load_map
 from pcsimp_ros.mapping.output.snapshot import MapState
+from pcsimp_ros.mapping.sites.agreement import Disagreement, busiest, disagreement
 from pcsimp_ros.poses.link import NoPoseError
 from pcsimp_ros.poses.trajectory import Trajectory
 from pcsimp_ros.poses.trajectory_file import read_trajectory
+from pcsimp_ros.poses.transform import Transform
 from pcsimp_ros.settings import Settings
 
 
@@ -31,6 +34,10 @@ class Source:
     trajectory: Path | None = None
     extend: Path | None = None
     columns: tuple[str, ...] = ()
+    aligns: bool = False
+    """Whether a recording that lies off the site that it extends is moved onto that."""
+    output: Path | None = None
+    """A map that is paged out is kept beside this path."""
 
 
 class Listener(NamedTuple):
@@ -49,15 +56,59 @@ def map_recording(
     source: Source, settings: Settings, listener: Listener = SILENT, *, logs_poses: bool = False
 ) -> tuple[Mapper, MapState]:
     """Returns the mapper and its map after the whole recording, or raises if there is no map."""
+    mapper, state = _map(source, settings, listener, None, logs_poses=logs_poses)
+    problem = _disagreement(mapper, state)
+    if problem and problem.motion and source.aligns and not mapper.follows_trajectory:
+        listener.on_note(f"the recording is mapped again, since {problem}")
+        del mapper, state
+        mapper, state = _map(source, settings, listener, problem.motion, logs_poses=logs_poses)
+        problem = _disagreement(mapper, state)
+    if problem:
+        remedy = "give --align, or " if problem.motion and not source.aligns else ""
+        raise InputError(
+            f"{source.path} is not in the frame of {source.extend}: {problem}; {remedy}localise "
+            "the robot in the site and record that, or give its poses there with --trajectory"
+        )
+    return mapper, state
+
+
+def _disagreement(mapper: Mapper, state: MapState) -> Disagreement | None:
+    visit, contents = mapper.builder.visit, state.contents
+    if not (visit and contents and contents.origin):
+        return None
+    return disagreement(*busiest(contents.origin, visit.placed(contents.corrections)))
+
+
+def _map(
+    source: Source,
+    settings: Settings,
+    listener: Listener,
+    motion: Transform | None,
+    *,
+    logs_poses: bool,
+) -> tuple[Mapper, MapState]:
+    """`motion` takes the recording's world into the map's."""
+
+    def add(frame: PosedFrame) -> None:
+        if motion:
+            frame = replace(frame, correction=motion @ (frame.correction or Transform.identity()))
+        mapper.add(frame)
+
     trajectory = read_trajectory(source.trajectory) if source.trajectory else None
     drops: list[str] = []
-    mapper = Mapper(settings, on_drop=drops.append, on_note=listener.on_note, logs_poses=logs_poses)
+    mapper = Mapper(
+        settings,
+        on_drop=drops.append,
+        on_note=listener.on_note,
+        logs_poses=logs_poses,
+        beside=source.output,
+    )
     for note in load_map(source.extend, mapper) if source.extend else ():
         listener.on_warning(note)
     frames = frame_files(source.path, besides=source.trajectory)
     front_end = FrontEnd(
         settings,
-        to_map=Output(mapper.add, lambda _, reason: drops.append(reason)),
+        to_map=Output(add, lambda _, reason: drops.append(reason)),
         on_note=listener.on_note,
         needs_poses=settings.refine_poses == "off" and not frames,
     )

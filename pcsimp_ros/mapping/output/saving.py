@@ -4,7 +4,6 @@ import math
 import os
 import shutil
 from contextlib import suppress
-from itertools import chain, count
 from pathlib import Path
 
 from pcsimp_ros.arrays import Column
@@ -14,7 +13,10 @@ from pcsimp_ros.cloud.records import AXES, CHANNELS
 from pcsimp_ros.codec.encoder import AS_SURFACES, DESCRIBED_AFRESH
 from pcsimp_ros.errors import InputError, OutputError
 from pcsimp_ros.io import files
-from pcsimp_ros.io.atomic import FileIdentity, TargetTakenError, identify, staged
+from pcsimp_ros.io.atomic import FileIdentity, TargetTakenError, free_name, identify, staged
+from pcsimp_ros.io.sites import INDEX, SITE_SUFFIX, is_site
+from pcsimp_ros.io.sites.index import Site, open_site
+from pcsimp_ros.io.sites.tiling import USUAL_GAP
 from pcsimp_ros.mapping.mapper import Mapper
 from pcsimp_ros.mapping.output.snapshot import MapState
 from pcsimp_ros.mapping.store.points import FINEST
@@ -28,14 +30,17 @@ MOST_ERASED = 0.02
 
 def load_map(path: Path, mapper: Mapper) -> list[str]:
     """Adds a saved map's points and takes over its frame. Returns what the map cannot keep."""
-    saved = files.read(path)
-    frame = saved.header.frame_id
+    saved = open_site(path) if is_site(path) and mapper.settings.map_gap else files.read(path)
+    frame = saved.frame if isinstance(saved, Site) else saved.header.frame_id
     if mapper.frame and frame and mapper.frame != frame:
         raise InputError(
             f"{path} is a map in {frame!r}, not in {mapper.frame!r}; "
             "use that frame, or start a new map"
         )
     mapper.resume(saved)
+    if isinstance(saved, Site):
+        others = sorted(set(saved.fields) - mapper.builder.fields)
+        return [f"the field {name!r} of {path} will not be in the map" for name in others]
 
     held = {*AXES, "intensity"}
     if "rgb" in standard_attributes(saved):
@@ -45,6 +50,23 @@ def load_map(path: Path, mapper: Mapper) -> list[str]:
     if saved.file.has_coordinate_system:
         lost.append("the coordinate system")
     return [*saved.file.notes, *(f"{what} of {path} will not be in the map" for what in lost)]
+
+
+def with_gap(settings: Settings, output: Path | None, resumed: Path | None) -> Settings:
+    """Returns the settings with the gap that a site needs: the resumed one's, or the usual one."""
+    if settings.map_gap or not (output and is_site(output)):
+        return settings
+    is_resumed = resumed is not None and (resumed / INDEX).exists()
+    return settings.changed(
+        map_gap=open_site(resumed).tiling.gap if resumed and is_resumed else USUAL_GAP
+    )
+
+
+def map_path(settings: Settings) -> Path:
+    """Returns the node's map_file, or the usual one."""
+    suffix = files.COMPRESSED_SUFFIX if settings.map_bytes or settings.max_error else ".pcd"
+    suffix = SITE_SUFFIX if settings.map_gap and suffix == ".pcd" else suffix
+    return Path(settings.map_file or ros_home() / f"pcsimp_map{suffix}").expanduser().absolute()
 
 
 def _is_blank(values: Column) -> bool:
@@ -62,7 +84,7 @@ def loses_anything(state: MapState, settings: Settings, notes: list[str]) -> boo
     """Returns whether a save that gave these notes lacks something of the resumed file."""
     saved, are_surfaces = state.saved, AS_SURFACES in notes
     is_erased = state.erased_of_saved_map > MOST_ERASED
-    is_thinned = len(state.points.xyz) > (settings.map_points or math.inf)
+    is_thinned = not state.contents and state.size > (settings.map_points or math.inf)
     is_rounded = (settings.precision or 0) > (saved.precision or FINEST) and not are_surfaces
     is_described_anew = DESCRIBED_AFRESH in notes or (are_surfaces and not saved.surfaces)
     return is_erased or is_thinned or is_rounded or is_described_anew
@@ -81,9 +103,7 @@ class MapFile:
     """
 
     def __init__(self, settings: Settings) -> None:
-        suffix = files.COMPRESSED_SUFFIX if settings.map_bytes or settings.max_error else ".pcd"
-        wanted = Path(settings.map_file or ros_home() / f"pcsimp_map{suffix}")
-        self._wanted = wanted.expanduser().absolute()
+        self._wanted = map_path(settings)
         self._resume = settings.resume
         files.check_writable(self._wanted, settings)
         self.path = self._wanted
@@ -112,7 +132,7 @@ class MapFile:
     def is_behind(self, state: MapState) -> bool:
         """Returns whether the map holds something that its file does not."""
         is_current = state.version == self._version and identify(self.path) == self._identity
-        return len(state.points.xyz) > 0 and not is_current
+        return state.size > 0 and not is_current
 
     def save(self, state: MapState, snapshot: PointCloud, settings: Settings) -> None:
         """Writes the snapshot of this state to `path`, which this may change."""
@@ -126,7 +146,7 @@ class MapFile:
                 self._identity = None
         for attempts_left in reversed(range(SAVE_ATTEMPTS)):
             if self._identity is None or identify(self.path) not in (None, self._identity):
-                self.path, self._identity = self._free_name(), None
+                self.path, self._identity = free_name(self._wanted), None
             try:
                 self._write(state, snapshot, settings)
             except TargetTakenError:
@@ -148,10 +168,6 @@ class MapFile:
         self.written = True
 
     def _keep_a_copy(self) -> None:
-        with suppress(FileNotFoundError), staged(self._free_name(), replace=False) as draft:
+        with suppress(FileNotFoundError), staged(free_name(self._wanted), replace=False) as draft:
             shutil.copyfile(self.path, draft)
         self._is_only_copy = False
-
-    def _free_name(self) -> Path:
-        numbered = (self._wanted.with_stem(f"{self._wanted.stem}-{n}") for n in count(2))
-        return next(path for path in chain([self._wanted], numbered) if not path.exists())

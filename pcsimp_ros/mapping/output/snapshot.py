@@ -10,10 +10,15 @@ from pcsimp_ros.cloud.header import Header
 from pcsimp_ros.cloud.point_cloud import FileDetails, PointCloud
 from pcsimp_ros.cloud.records import Columns
 from pcsimp_ros.cloud.rewriting import fits_float32
+from pcsimp_ros.io.sites.joining import joined
 from pcsimp_ros.mapping.builder import MapBuilder
 from pcsimp_ros.mapping.output.thinning import thin
 from pcsimp_ros.mapping.route.anchors import RESUMED
-from pcsimp_ros.mapping.store.points import ATTRIBUTES, PointStore, compress, parts
+from pcsimp_ros.mapping.sites.cutting import Cut, samples
+from pcsimp_ros.mapping.sites.pager import Contents
+from pcsimp_ros.mapping.sites.view import FAR_SHARE, nearest_first
+from pcsimp_ros.mapping.store.columns import ATTRIBUTES
+from pcsimp_ros.mapping.store.points import PointStore, compress, parts
 from pcsimp_ros.poses.transform import Transform
 from pcsimp_ros.settings import Settings
 
@@ -93,14 +98,43 @@ class MapState:
     """What is known of the file that the map was resumed from. Saving keeps what it can."""
     erased_of_saved_map: float
     """The largest share of the resumed map's points that frames have seen through."""
+    contents: Contents | None
+    """All the points of a paged map, of which `points` are only those around the robot."""
+
+    @property
+    def size(self) -> int:
+        """About how many points there are to choose from."""
+        return (
+            sum(page.size for page in self.contents.pages)
+            if self.contents
+            else len(self.points.xyz)
+        )
 
     def snapshot(self, settings: Settings) -> PointCloud:
-        """Returns the map to be saved, within its budget. A full one takes about a second."""
+        """Returns the whole map, within its budget. A full one takes about a second."""
         points = self.points
-        kept = thin(points.xyz, points.hits, points.resumed, settings)
-        columns = {name: values[kept] for name, values in points.attributes.items()}
-        cloud = _cloud(points.xyz.take(kept, axis=0), columns, self.header)
+        if self.contents:
+            tiles = Cut(self.contents, points.attributes).tiles()
+            whole = joined([tile for _, tile in tiles])
+            cloud = _cloud(whole.xyz, whole.others(), self.header)
+        else:
+            cloud = self._of_rows(thin(points.xyz, points.hits, points.resumed, settings))
         return replace(cloud, file=replace(self.saved, precision=None))
+
+    def view(self, settings: Settings) -> PointCloud:
+        """Returns at most map_points of a paged map, most of them near the robot."""
+        assert self.contents is not None
+        budget, points = settings.map_budget, self.points
+        far = samples(self.contents, points.attributes, slice(-1))
+        most_far = max(int(FAR_SHARE * budget), budget - len(points.xyz))
+        far = far.take(nearest_first(far.xyz, self.position, most_far))
+        near = self._of_rows(nearest_first(points.xyz, self.position, budget - len(far)))
+        both = joined([near, far])
+        return _cloud(both.xyz, both.others(), self.header)
+
+    def _of_rows(self, rows: Ints) -> PointCloud:
+        columns = {name: values[rows] for name, values in self.points.attributes.items()}
+        return _cloud(self.points.xyz.take(rows, axis=0), columns, self.header)
 
     def lined_up(self, snapshot: PointCloud) -> PointCloud:
         """Returns the snapshot as it is published, where the robot's present pose fits it."""

@@ -69,9 +69,7 @@ class Anchors:
             return xyz
         if isinstance(anchors, int):
             return self.corrections[anchors].apply(xyz)
-        first = int(anchors.min(initial=self._count - 1))
-        used = self.corrections[first : int(anchors.max(initial=first)) + 1]
-        return used.apply(xyz, anchors - first)
+        return corrected(self.corrections, xyz, anchors)
 
     def note(
         self, stamp: int, sensor: Sensor, pose: Transform, base: Transform, correction: Transform
@@ -114,3 +112,9 @@ class Anchors:
 def sparing_resumed(corrections: Transform, anchors: Anchors) -> Transform:
     """Returns new corrections with the saved map's as it is, since that is in the right place."""
     return Transform.joined([anchors.corrections[RESUMED], corrections[RESUMED + 1 :]])
+
+
+def corrected(corrections: Transform, xyz: Floats, anchors: Ints) -> Floats:
+    """Returns local points, each moved by the correction of its anchor."""
+    first = int(anchors.min(initial=len(corrections) - 1))
+    return corrections[first : int(anchors.max(initial=first)) + 1].apply(xyz, anchors - first)

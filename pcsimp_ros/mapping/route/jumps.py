@@ -52,25 +52,36 @@ class Glimpse(NamedTuple):
         return bool(is_near and overlap(self.xyz, earlier.xyz, self.voxel) < SAME_PLACE)
 
 
+class RouteSamples:
+    """A few points from frames all along the route. As it grows, ever fewer frames are kept."""
+
+    def __init__(self) -> None:
+        self._samples: list[tuple[int, Floats]] = []
+        self._stride = 1
+
+    def add(self, xyz: Floats, anchor: int) -> None:
+        """Offers the local points of a frame. An anchor gives at most one."""
+        if anchor % self._stride == 0 and not (self._samples and self._samples[-1][0] == anchor):
+            self._samples.append((anchor, xyz[sample_of(len(xyz), MOST_MATCHED)].copy()))
+        if len(self._samples) > MOST_SAMPLES:
+            self._samples, self._stride = self._samples[::2], 2 * self._stride
+
+    def placed(self, corrections: Transform) -> Floats:
+        """Returns where these corrections put the points."""
+        moved = (corrections[anchor].apply(xyz) for anchor, xyz in self._samples)
+        return np.concatenate([np.zeros((0, 3)), *moved])
+
+
 class JumpJudge:
-    """Keeps a few points from all along the route, on which to see how sharp the map would be."""
+    """Sees on the route's samples how sharp the map would be under each explanation."""
 
     def __init__(self, anchors: Anchors) -> None:
         self._anchors = anchors
-        self._samples: list[tuple[int, Floats]] = []
-        self._stride = 1
+        self.samples = RouteSamples()
         self._agreed = RESUMED + 1
         """The first anchor since the last jump."""
         self._carried_to: Transform | None = None
         """If the robot has been carried since, its pose in the map then. `_agreed` starts there."""
-
-    def add(self, glimpse: Glimpse, anchor: int) -> None:
-        """Offers the frame that started an anchor. As the route grows, ever fewer are kept."""
-        if anchor % self._stride == 0:
-            few = glimpse.xyz[sample_of(len(glimpse.xyz), MOST_MATCHED)].copy()
-            self._samples.append((anchor, few))
-        if len(self._samples) > MOST_SAMPLES:
-            self._samples, self._stride = self._samples[::2], 2 * self._stride
 
     def note_carry(self, pose: Transform) -> None:
         """Notes that the robot has been moved unknown to its odometry. What came before stays."""
@@ -129,8 +140,8 @@ class JumpJudge:
         """Counts the voxels that the samples fill. Fewer is sharper."""
         # The count is made as the last anchor sees it, so that a rigid motion cannot change it.
         seen = explanation.corrections[-1].inverse() @ explanation.corrections
-        points = [np.zeros((1, 3)), *(seen[anchor].apply(xyz) for anchor, xyz in self._samples)]
-        return len(one_in_each_voxel(np.concatenate(points), voxel)) * _HANDICAPS[explanation.cause]
+        filled = len(one_in_each_voxel(self.samples.placed(seen), voxel))
+        return (filled + 1) * _HANDICAPS[explanation.cause]
 
 
 def _bent(poses: Transform, jump: Transform, shares: Floats) -> Transform:

@@ -173,7 +173,7 @@ class Router:
         tracker.end(frame)
         self.latest = frame if frame.sensor_poses else self.latest
         if anchor >= known and sensor.glimpse:
-            self.slam.judge.add(sensor.glimpse, anchor)
+            self.slam.judge.samples.add(sensor.glimpse.xyz, anchor)
         is_planar = bool(sensor.pattern and sensor.pattern.is_planar)
         reference = self._references.get(is_planar)
         if anchor >= known and reference and (not is_planar or _is_level_scan(frame, sensor)):

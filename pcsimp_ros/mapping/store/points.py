@@ -9,21 +9,18 @@ Points are in the order of their anchors, and in local coordinates, so a correct
 them. Only the grid and the blocks' bounds are in the map's frame, and both can be made anew.
 """
 
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
-from numpy.typing import DTypeLike
 
-from pcsimp_ros.arrays import Bools, Bytes, Column, Floats, Ints, Records
+from pcsimp_ros.arrays import Bools, Column, Floats, Ints
 from pcsimp_ros.kernels import CellSet, tally
 from pcsimp_ros.mapping.route.anchors import RESUMED, Anchors
+from pcsimp_ros.mapping.store.columns import Measured, StoredPoints
 from pcsimp_ros.poses.registration import one_in_each_voxel
 
 FINEST = 0.001
 """Two points within one cell of this size are the same point."""
-ATTRIBUTES = np.dtype([("intensity", "<f4"), ("rgb", "<f4")])
-"""Every stored point has room for both. They are zero if its sensor gave none."""
 LEAST_ROOM, MOST_ROOM = 0.12, 0.4
 """The shares of the capacity that making room aims to free."""
 HARDLY_ANY_ROOM = 0.05
@@ -31,35 +28,6 @@ BLOCK = 1024
 """The store knows the bounds of each run of this many rows."""
 _BLOCKS_AT_ONCE = 16
 _ROWS_AT_ONCE = _BLOCKS_AT_ONCE * BLOCK
-
-
-class StoredPoints(NamedTuple):
-    """The store's columns."""
-
-    xyz: Floats
-    attributes: Records
-    anchors: Ints
-    """The anchor with which each point moves. They ascend."""
-    sensors: Bytes
-    """The number of the sensor that measured each point."""
-    hits: Floats
-    """How many measurements fell in each point's cell."""
-    scores: Floats
-    """The evidence that each point is no longer there."""
-    witnesses: Ints
-    """The anchor that last saw through each point."""
-
-
-class Measured(NamedTuple):
-    """Points of one frame, in local coordinates."""
-
-    xyz: Floats
-    attributes: Records
-    anchor: int
-    sensor: int
-
-
-_TYPES: tuple[DTypeLike, ...] = ("3f8", ATTRIBUTES, "i4", "u1", "f4", "f4", "i4")
 _HITS = StoredPoints._fields.index("hits")
 
 
@@ -81,12 +49,12 @@ class PointStore:
     """Holds points up to a fixed capacity, in the order in which they came.
 
     The first points that it is given, a saved map or one frame, hold no repeated measurements.
-    They are all kept, however close they lie, until the grid has to get coarser.
+    They are all kept, however close they lie, until the grid has to get coarser or is paged.
     """
 
     def __init__(self, capacity: int, resolution: float, anchors: Anchors, pinned: int = 0) -> None:
         """There is further room for `pinned` points of a saved map, which are never merged."""
-        self._capacity = capacity + pinned
+        self.capacity = capacity + pinned
         self._free_capacity = capacity
         self._resolution = resolution
         self._anchors = anchors
@@ -95,12 +63,12 @@ class PointStore:
         self.deleted = 0
         self.revision = 0
         """Rises whenever the rows change."""
-        self._columns: list[Column] = [np.zeros(self._capacity, dtype) for dtype in _TYPES]
+        self._columns: list[Column] = list(StoredPoints.zeros(self.capacity))
         self._cells = CellSet(resolution, 0, 0)
         self._first_points = 0
         self._sharers = 0
         """How many of the first points share a cell. A later row is its cell's number plus this."""
-        self._bounds = np.zeros((self._capacity // BLOCK, 2, 3))
+        self._bounds = np.zeros((self.capacity // BLOCK, 2, 3))
         """The lowest and the highest corner of each of the first `_bounded` blocks."""
         self._bounded = 0
         self._offered = self._taken = 0
@@ -121,18 +89,18 @@ class PointStore:
         xyz = points.xyz[rows] if isinstance(rows, slice) else points.xyz.take(rows, axis=0)
         return self._anchors.to_map(xyz, points.anchors[rows])
 
-    def add(self, measured: Measured, expendable: Callable[[], Bools]) -> int:
+    def add(self, measured: Measured, make_room: Callable[[], object]) -> int:
         """Keeps each point that is the first in its cell. Returns how many last rows are new.
 
-        `expendable` says which of the stored points may be deleted to make room.
+        `make_room` is called whenever the store is full.
         """
-        if self.size == 0:
-            rows = one_in_each_voxel(measured.xyz, FINEST)[: self._capacity]
+        if self.revision == 0:
+            rows = one_in_each_voxel(measured.xyz, FINEST)[: self.capacity]
             self._append(measured, rows)
             self.points.hits[:] = 1
             self._first_points = self.size
             self.regrid()
-            if len(measured.xyz) <= self._capacity:
+            if len(measured.xyz) <= self.capacity:
                 return self.size
         added = 0
         while len(measured.xyz):
@@ -147,7 +115,7 @@ class PointStore:
                 xyz=measured.xyz[rest], attributes=measured.attributes[rest]
             )
             if len(measured.xyz):
-                self._make_room(expendable())
+                make_room()
                 added = 0
         return added
 
@@ -173,9 +141,9 @@ class PointStore:
         firsts = np.ascontiguousarray(self.in_map(slice(0, first)))
         cells = CellSet(self._resolution, self.coarseness, first).visit(firsts, claim=True)
         self._sharers = first - int(cells.max(initial=-1)) - 1
-        self._cells = CellSet(self._resolution, self.coarseness, self._capacity - self._sharers)
+        self._cells = CellSet(self._resolution, self.coarseness, self.capacity - self._sharers)
         self._cells.visit(firsts, claim=True)
-        totals = np.zeros(self._capacity, np.float32)
+        totals = np.zeros(self.capacity, np.float32)
         totals[:first] = hits[:first]
         is_kept = np.arange(self.size) < first
         for start in range(first, self.size, _ROWS_AT_ONCE):
@@ -212,7 +180,24 @@ class PointStore:
         self.size = int(np.count_nonzero(is_kept))
         self.revision += 1
 
-    def _make_room(self, is_expendable: Bools) -> None:
+    def exchange(self, is_kept: Bools, arriving: Sequence[StoredPoints], deleted: int) -> None:
+        """Keeps these rows, and takes in points from pages. `deleted` of the others are in none."""
+        self._keep(is_kept)
+        self.deleted += deleted
+        for points in arriving:
+            new = slice(self.size, self.size + len(points.xyz))
+            for column, values in zip(self._columns, points, strict=True):
+                column[new] = values
+            self.size = new.stop
+        if arriving:
+            order = np.argsort(self.points.anchors, kind="stable")
+            for column in self.points:
+                column[:] = column.take(order, axis=0)
+        self._first_points = self.resumed
+        self.regrid()
+
+    def make_room(self, is_expendable: Bools) -> None:
+        """Deletes these points and, if that is not enough, makes the grid coarser."""
         # Room for as many more as were just taken keeps the cost for each point offered constant.
         wanted = min(max(self._taken / max(self._offered, 1), LEAST_ROOM), MOST_ROOM)
         self._offered = self._taken = 0
@@ -222,7 +207,7 @@ class PointStore:
         if self._room() >= LEAST_ROOM:
             self.regrid()
             return
-        self._first_points = self.resumed if self._capacity > self._free_capacity else 0
+        self._first_points = self.resumed if self.capacity > self._free_capacity else 0
         # Three steps double a cell along every axis. One step at most halves the count, so even
         # two leave the budget covered.
         steps = 3 * wanted
@@ -232,4 +217,4 @@ class PointStore:
             steps = 2 if self._room() < HARDLY_ANY_ROOM else 3 * wanted
 
     def _room(self) -> float:
-        return (self._capacity - self.size) / self._free_capacity
+        return (self.capacity - self.size) / self._free_capacity
