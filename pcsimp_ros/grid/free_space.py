@@ -26,35 +26,46 @@ MOST_SAMPLES, MOST_PROBES = 50_000, 1000
 def floor_cells(survey: Survey, layers: Layers, raster: Raster) -> tuple[Bools, Bools]:
     """Returns the cells that are floor, and those just beyond its edge at a drop."""
     floor = survey.xyz[layers.is_floor]
-    is_seen = raster.holds(floor)
     columns = raster.coarser(COLUMN)
     has_floor = columns.holds(floor)
     is_hole = columns.holds(_holes(survey, layers.depths)) & ~has_floor
     is_hole |= _pits(survey.xyz[(layers.depths > 0) & ~survey.has_ray], has_floor, columns)
-    is_near_hole = raster.from_coarser(columns, _around(is_hole, has_floor, columns))
-    is_near_cliff = raster.from_coarser(columns, _below_cliffs(layers.ground, columns))
-    is_near_drop = is_near_hole | is_near_cliff
+    is_near_hole = _around(is_hole, has_floor, columns)
+    is_near_cliff = _below_cliffs(layers.ground, columns)
+    is_far_from_drop = ~(is_near_hole | is_near_cliff)
+
+    def within(is_set: Bools, is_in_column: Bools) -> Bools:
+        """Clears the cells outside these columns, in place, since a grid may be large."""
+        is_set &= raster.from_coarser(columns, is_in_column)
+        return is_set
 
     # The robot's own way is floor, though its sensor may not see so near.
-    is_known = is_seen | (raster.holds(survey.route) & ~is_near_drop)
-    is_free = raster.close_gaps(is_known, FLOOR_GAP) & ~raster.from_coarser(columns, is_hole)
+    is_known = within(raster.holds(survey.route), is_far_from_drop)
+    is_known |= raster.holds(floor)
+    is_free = within(raster.close_gaps(is_known, FLOOR_GAP), ~is_hole)
     gap = _chance_gap(floor)
     if gap > FLOOR_GAP:
-        is_free |= raster.close_gaps(is_known, gap) & ~is_near_drop
+        is_free |= within(raster.close_gaps(is_known, gap), is_far_from_drop)
     if survey.has_ray.any():
         is_end = survey.has_ray & (layers.is_floor | layers.is_obstacle)
         is_passed = raster.count_rays(survey.xyz, survey.sensors, is_end) > 0
-        is_free |= raster.close_gaps(is_known, RING_GAP) & is_passed & ~is_near_drop
+        is_free |= within(raster.close_gaps(is_known, RING_GAP), is_far_from_drop) & is_passed
 
     # Nav2 plans through unknown cells by default, so the edge has to be an obstacle. But errors of
     # pose and reflections put points under any floor, so a gap that may be chance stays unknown.
-    is_ground = is_free | raster.close_gaps(is_known, min(gap, SURE_DROP))
-    return is_free, _rim(is_ground, is_near_hole) | _rim(is_free, is_near_cliff)
+    is_ground = raster.close_gaps(is_known, min(gap, SURE_DROP))
+    del is_known
+    is_ground |= is_free
+    is_edge = _rim(is_ground, raster.from_coarser(columns, is_near_hole))
+    del is_ground
+    is_edge |= _rim(is_free, raster.from_coarser(columns, is_near_cliff))
+    return is_free, is_edge
 
 
 def _rim(is_inside: Bools, is_allowed: Bools) -> Bools:
     """Returns those of the allowed cells that touch an area from outside."""
-    is_rim: Bools = binary_dilation(is_inside, np.ones((3, 3), bool), mask=is_allowed) & ~is_inside
+    is_rim: Bools = binary_dilation(is_inside, np.ones((3, 3), bool), mask=is_allowed)
+    is_rim[is_inside] = False
     return is_rim
 
 

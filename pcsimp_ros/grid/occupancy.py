@@ -153,9 +153,11 @@ def _spatial_marks(survey: Survey, layers: Layers, raster: Raster, settings: Set
     is_obstacle = layers.is_obstacle
     if settings.grid_band:
         is_obstacle = is_in_box(survey.heights[:, None], settings.grid_band)
-    is_occupied = raster.holds(survey.xyz[is_obstacle])
-    if not len(layers.ground):
+    if len(layers.ground):
+        is_free, is_occupied = floor_cells(survey, layers, raster)
+    else:
         is_end = survey.has_ray & ~layers.is_overhead
-        return _Marks(raster.count_rays(survey.xyz, survey.sensors, is_end) > 0, is_occupied)
-    is_free, is_edge = floor_cells(survey, layers, raster)
-    return _Marks(is_free, is_occupied | is_edge)
+        is_free = raster.count_rays(survey.xyz, survey.sensors, is_end) > 0
+        is_occupied = raster.blank()
+    is_occupied |= raster.holds(survey.xyz[is_obstacle])
+    return _Marks(is_free, is_occupied)

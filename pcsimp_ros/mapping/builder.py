@@ -28,7 +28,7 @@ NOVELTY = 0.02
 CANDIDATES_A_POINT = 4.5, 10
 STORE_SIZES = 500_000, 2_000_000
 """The store holds the lower multiple of the budget, or up to the higher within these sizes."""
-PAGED_STORE_SIZE = 1_200_000
+PAGED_STORE_SIZE = 1_000_000
 
 
 class MapBuilder:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from pcsimp_ros.arrays import Floats, Ints
-from pcsimp_ros.codec.tiling import group
 from pcsimp_ros.errors import SettingError
 
 USUAL_GAP = 0.1
@@ -42,14 +41,18 @@ class Tiling(NamedTuple):
 
     def rounded(self, xyz: Floats) -> Floats:
         """Returns the coordinates that a tile holds. They decide which tile that is."""
-        steps: Floats = np.rint(np.divide(xyz, self.step, dtype=np.float64))
-        return steps * self.step + 0.0  # Adding zero turns -0.0 into 0.0.
+        rounded: Floats = np.divide(xyz, self.step, dtype=np.float64, order="C")
+        np.rint(rounded, out=rounded)
+        rounded *= self.step
+        return rounded
 
     def split(self, xyz: Floats) -> Iterator[tuple[Key, Ints]]:
-        """Gives each tile that has any of these rounded points, and their ascending rows."""
-        squares = np.zeros((len(xyz), 3))
-        squares[:, :2] = np.floor(xyz[:, :2] / self.side)
-        groups, firsts, sizes = group(squares)
-        rows = np.split(np.argsort(groups, kind="stable"), np.cumsum(sizes.astype(int))[:-1])
-        xs, ys = squares[firsts, :2].astype(int).T.tolist()
-        return zip(zip(xs, ys, strict=True), rows, strict=False)
+        """Yields each tile that has any of these rounded points, and their ascending rows."""
+        if not len(xyz):
+            return
+        xs, ys = (np.floor(xyz[:, axis] / self.side).astype(np.int64) for axis in (0, 1))
+        order = np.lexsort((ys, xs))
+        xs, ys = xs[order], ys[order]
+        starts = np.flatnonzero((xs[1:] != xs[:-1]) | (ys[1:] != ys[:-1])) + 1
+        for start, rows in zip([0, *starts], np.split(order, starts), strict=True):
+            yield (int(xs[start]), int(ys[start])), rows

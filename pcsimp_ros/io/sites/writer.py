@@ -21,8 +21,8 @@ from pcsimp_ros.io.sites.tiling import Key, Tiling
 from pcsimp_ros.settings import Settings
 
 DIGITS = 16
-OVERVIEW_POINTS = 200_000
-OVERVIEW_CELLS = 16
+OVERVIEW_POINTS = 100_000
+OVERVIEW_CELLS = 8
 """The overview has a point in each cube of which so many span a tile, or fewer in a large site."""
 
 

@@ -125,8 +125,9 @@ class Pager:
     def contents(self, is_hidden: Bools) -> Contents:
         """Returns all the points that belong in the map."""
         rows = np.flatnonzero(~is_hidden)
-        points = self._store.points.take(rows)
-        held = HeldPage(points, self._sample(points, self._store.in_map(rows)))
+        points = self._store.points.bare(rows)
+        xyz = self._anchors.to_map(points.xyz, points.anchors)
+        held = HeldPage(points, self._sample(points, xyz))
         pages = *(shelved.page for _, shelved in sorted(self._shelf.items())), held
         places = self._anchors.sensor_poses.translation
         return Contents(pages, self._anchors.corrections, places, self._tiling, self._origin)
@@ -173,7 +174,7 @@ class Pager:
         return _Shelved(page, local, anchor)
 
     def _sample(self, points: StoredPoints, xyz: Floats) -> StoredPoints:
-        return points.take(one_in_each_voxel(xyz, self._tiling.side / OVERVIEW_CELLS))
+        return points.bare(one_in_each_voxel(xyz, self._tiling.side / OVERVIEW_CELLS))
 
     def _middle(self, key: Key) -> Floats:
         return np.array([key[0] + 0.5, key[1] + 0.5, 0]) * self._tiling.side

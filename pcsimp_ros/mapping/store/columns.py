@@ -65,6 +65,14 @@ class StoredPoints(NamedTuple):
         columns: list[Column] = [column.take(rows, axis=0) for column in self]
         return StoredPoints(*columns)
 
+    def bare(self, rows: Ints) -> "StoredPoints":
+        """Returns a copy of only what a saved map needs of these rows. The rest takes no memory."""
+        blank: list[Column] = [
+            np.broadcast_to(column.dtype.type(0), len(rows)) for column in self[3:]
+        ]
+        kept = self.xyz.take(rows, axis=0), self.attributes.take(rows), self.anchors.take(rows)
+        return StoredPoints(*kept, *blank)
+
     def as_cloud(self, xyz: Floats, fields: Collection[str]) -> PointCloud:
         """Returns the points at these places, with these of their attributes."""
         return PointCloud.from_xyz(xyz, {name: self.attributes[name] for name in fields})
