@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
+from itertools import count
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
@@ -35,8 +36,8 @@ from pcsimp_ros.ros.messages import message_class
 from pcsimp_ros.settings import Settings
 
 GAP = 0.2
-ROADS, SERVED_ROADS = 20, 29
-"""riverside's 895 m are laid out so many times, a kilometre apart."""
+ROADS, SERVED_POINTS = 20, 50_000_000
+"""riverside's 895 m are laid out so many times, a kilometre apart, and then until that size."""
 SHOWN_ROADS = 2, 10, ROADS
 LIVE_RATE = 20
 HALL_SECONDS, HALL_RATE = 3600, 2
@@ -77,7 +78,7 @@ class Offline:
 def long_road(path: Path) -> list[list[Any]]:
     frames, run, rows = posed("riverside"), Offline(path), []
     with closing(run.site):
-        for number in range(SERVED_ROADS):
+        for number in count():
             started = time.perf_counter()
             for cloud, pose in road(frames, number):
                 run.add(cloud, pose)
@@ -94,6 +95,8 @@ def long_road(path: Path) -> list[list[Any]]:
                         f"{peak:.0f}",
                     ]
                 )
+            if points >= SERVED_POINTS:
+                break
     return rows
 
 

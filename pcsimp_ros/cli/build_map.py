@@ -23,6 +23,7 @@ def build_map(
         options.extend,
         options.columns,
         options.align,
+        getattr(options, "is_part", False),
         getattr(options, "output", None),
     )
     return map_recording(source, recipe.as_settings(), CONSOLE, logs_poses=logs_poses)

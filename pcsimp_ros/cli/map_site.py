@@ -92,7 +92,7 @@ def map_fleet(options: argparse.Namespace, bags: list[Recording], work: Work) ->
     # The parts stay after a failure, so that the next run does only what is left.
     folder = output.with_name(f".{output.name}.parts")
     parts = {bag.name: folder / f"{bag.stem}{SITE_SUFFIX}" for bag in bags}
-    of_parts = argparse.Namespace(**vars(options) | {"output": folder})
+    of_parts = argparse.Namespace(**vars(options) | {"output": folder, "is_part": True})
     jobs = [Job.of(bag, work, of_parts, [parts[bag.name]], output=parts[bag.name]) for bag in bags]
     if code := batch.run(of_parts, work, jobs):
         return code

@@ -20,6 +20,7 @@ from pcsimp_ros.grid.raster import Raster
 from pcsimp_ros.grid.survey import Survey
 from pcsimp_ros.io.occupancy import FREE, OCCUPIED, UNKNOWN, Grid, Levelling
 from pcsimp_ros.mapping.output.snapshot import Candidates
+from pcsimp_ros.poses.names import USUAL_WORLD
 from pcsimp_ros.poses.transform import Transform
 from pcsimp_ros.settings import Settings
 
@@ -27,7 +28,8 @@ LEAST_REFLECTION = 0.05
 """A cell is free after all if under this share of a planar scanner's rays to it ended there."""
 SAME_LEVELLING = math.radians(1)
 """A grid keeps the levelling of the one before it while the map agrees with that so closely."""
-UNNAMED_FRAME = "map"
+WINDOW = 120.0
+"""Metres. The grid of a paged map is at most this wide."""
 
 
 class _Marks(NamedTuple):
@@ -41,15 +43,20 @@ def occupancy_grid(
     motion: Transform | None,
     settings: Settings,
     earlier: Levelling | None = None,
+    around: Floats | None = None,
 ) -> Grid:
     """Returns the grid of the points, after moving them by `motion`.
 
-    `earlier` is the levelling of this map's last grid, whose frame a robot may be using.
+    `earlier` is the levelling of this map's last grid, whose frame a robot may be using. Of a paged
+    map, it covers only the square `around` a place.
     """
+    points = points if around is None else points.around(around, WINDOW / 2)
     survey = Survey.of_map(points)
-    return _grid(
-        survey.moved(motion) if motion else survey, points.is_planar, header, settings, earlier
-    )
+    if around is not None:
+        is_inside = (np.abs(survey.route - around)[:, :2] <= WINDOW / 2).all(axis=1)
+        survey = survey._replace(route=survey.route[is_inside])
+    survey = survey.moved(motion) if motion else survey
+    return _grid(survey, points.is_planar, header, settings, earlier)
 
 
 def grid_of_saved_map(cloud: PointCloud, settings: Settings) -> Grid:
@@ -108,7 +115,7 @@ def _grid(
 
     levelling = None
     if turn:
-        levelling = _levelling(turn, ground, header.frame_id or UNNAMED_FRAME, earlier)
+        levelling = _levelling(turn, ground, header.frame_id or USUAL_WORLD, earlier)
         header = header._replace(frame_id=levelling.child_frame)
     lacks_floor = not len(ground) and not (is_planar & survey.has_ray).any()
     corner = float(raster.corner[0]), float(raster.corner[1])

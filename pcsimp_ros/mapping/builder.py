@@ -62,6 +62,8 @@ class MapBuilder:
         self.cleaner = Cleaner(self.store, self.anchors)
         self.fields: frozenset[str] = frozenset()
         self.stamp = 0
+        self.fills_every_cell = False
+        """Whether a paged map has a point in each cell that was hit, as it must to be merged."""
         if isinstance(saved, Site):
             assert self.pager is not None
             self.pager.resume(saved, on_note)
@@ -87,12 +89,17 @@ class MapBuilder:
         if self.visit:
             self.visit.add(xyz, anchor)
 
-        # Store: a parked sensor adds only what it has not seen before, unless a gap is promised.
+        # Store: a parked sensor adds only what it has not seen before, and a site what it lacks.
         places, new_xyz = sighting.kept, xyz
         is_new = sensor.parking.unseen(pose, xyz, self.settings.parked_gap)
-        is_parked = is_new is not None and (posed.sensor_poses or is_new.mean() <= NOVELTY)
-        if is_new is not None and is_parked and not self.pager:
-            places, new_xyz = places[is_new], xyz[is_new]
+        is_wanted = (
+            is_new if is_new is None or posed.sensor_poses or is_new.mean() <= NOVELTY else None
+        )
+        if self.pager:
+            in_map = self.anchors.to_map(xyz, anchor)
+            is_wanted = None if self.fills_every_cell else self.pager.needed(in_map)
+        if is_wanted is not None:
+            places, new_xyz = places[is_wanted], xyz[is_wanted]
         added = self._insert(frame.cloud, frame.valid_rows[places], new_xyz, anchor, sensor.number)
 
         # Clean: this frame votes on the stored points, and earlier frames vote on its new ones.

@@ -93,7 +93,8 @@ class MapTopics:
     def _grid(self, state: MapState, cloud: PointCloud, settings: Settings) -> dict[str, Any]:
         this_map = cloud.header.frame_id, state.generation
         earlier = self._levelling if self._levelling_of == this_map else None
-        grid = occupancy_grid(state.points, cloud.header, state.live_from_saved, settings, earlier)
+        motion, around = state.live_from_saved, state.position if state.contents else None
+        grid = occupancy_grid(state.points, cloud.header, motion, settings, earlier, around)
         if grid.levelling and grid.levelling is not earlier:
             self._publish_levelling(grid.levelling, cloud.header.stamp)
         self._levelling, self._levelling_of = grid.levelling, this_map

@@ -37,6 +37,7 @@ def test_a_saved_map_is_served_unchanged_and_a_site_follows_the_robot(graph, nam
     grids = graph.listen("pcsimp/grid", "nav_msgs/OccupancyGrid", latched=True)
     graph.until(lambda: maps and grids)
     assert (maps[0].width, maps[0].header.frame_id, 0 in grids[0].data) == (5000, "map", True)
+    assert (grids[0].info.width * grids[0].info.resolution < 125) == (name == "a.site")
     assert graph.diagnosis(lambda _: True)["message"] == "OK"
 
     if name == "a.site":

@@ -55,10 +55,16 @@ def test_info_convert_check_and_the_library_take_a_site(tmp_path, site, ok):
     ok("convert", site, "-o", tmp_path / "part.pcd", "--region", 40, -5, 70, 5)
     is_inside = ((whole.xyz[:, :2] >= (40, -5)) & (whole.xyz[:, :2] <= (70, 5))).all(axis=1)
     assert len(files.read(tmp_path / "part.pcd")) == is_inside.sum() > 0
+    for command, name in (
+        ("simplify", "few.pcd"),
+        ("compress", "small.pcsimp"),
+        ("convert", "a.yaml"),
+    ):
+        ok(command, site, "-o", tmp_path / "out" / name)
     assert "ok map" in ok("check", tmp_path / "bag", "--against", site)
     built = pcsimp_ros.build_map(tmp_path / "bag", map_gap=GAP, keep_moving=True)
     assert (len(built), built.frame) == (len(whole), whole.frame)
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["a.site", "bag", "part.pcd"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a.site", "bag", "out", "part.pcd"]
 
 
 def test_any_cloud_becomes_a_site_and_can_be_extended(tmp_path, ok):
@@ -142,7 +148,7 @@ def test_a_fleet_makes_one_site(tmp_path, ok):
         "--keep-moving",
     )
     xyz, seen = files.read(tmp_path / "a.site").xyz, stack(robots.ticks(0, 10, 2))
-    assert widest_gap(xyz, seen) <= GAP + 0.002
+    assert widest_gap(xyz, seen) <= GAP
     assert len(xyz) < len(seen)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a.site", "fleet"]
 

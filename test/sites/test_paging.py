@@ -42,10 +42,24 @@ def test_a_route_far_beyond_the_store_keeps_its_gap(tmp_path):
 def test_tiles_come_back_so_that_going_round_again_adds_nothing(tmp_path):
     with running(tmp_path / "a.site") as rig:
         once = rig.play(drive(OUT)).save()
-        # A cell across the border of two tiles may get a point in each.
-        assert once <= rig.play(later(drive([*OUT[::-1], *OUT]), 10)).save() < 1.001 * once
-        assert rig.figures.points < 1.2 * once
-        assert len(rig.play(later(drive([0]), 30)).mapper.state().points.xyz) > 10_000
+        twice = rig.play(later(drive([*OUT[::-1], *OUT]), 10)).save()
+        assert rig.play(later(drive([*OUT[::-1], *OUT]), 25)).save() < 1.002 * twice < 1.06 * once
+        assert len(rig.play(later(drive([0]), 40)).mapper.state().points.xyz) > 10_000
+
+
+def test_noise_does_not_go_on_growing_a_site(tmp_path):
+    def lap(number):
+        rng, entries = np.random.default_rng(number), []
+        for t in robots.ticks(number, number + 0.9):
+            noisy = robots.view(0.0) + rng.normal(0, 0.02, robots.view(0.0).shape)
+            entries += [robots.link(t, "map", "lidar", sensor_pose(0)), robots.cloud(t, noisy)]
+        return entries
+
+    sizes = []
+    for number in range(3):
+        with running(tmp_path / "a.site", resume=True) as rig:
+            sizes.append(rig.play(lap(number)).save())
+    assert sizes[2] < 1.01 * sizes[0]
 
 
 def test_what_has_gone_is_removed_from_a_tile_that_had_left_memory(tmp_path):
@@ -129,6 +143,16 @@ def test_two_writers_never_share_a_site(tmp_path, pcsimp):
             "convert", tmp_path / "other.npy", "-o", tmp_path / "a.site", "--force"
         )
         assert (code, "another run is writing" in errors) == (2, True)
+
+
+def test_a_site_that_took_the_name_of_a_moved_one_is_not_touched(tmp_path):
+    with running(tmp_path / "a.site") as rig:
+        rig.play(drive([0])).save()
+        (tmp_path / "a.site").rename(tmp_path / "kept.site")
+        other = make(tmp_path / "a.site", [50])
+        points = rig.play(later(drive([100]), 5)).save()
+    assert np.array_equal(files.read(tmp_path / "a.site").xyz, other)
+    assert len(files.read(tmp_path / "a-2.site")) == points
 
 
 def test_a_damaged_tile_is_named_and_stays_listed_when_the_site_is_resumed(tmp_path):

@@ -37,7 +37,7 @@ class Tiling(NamedTuple):
         """The side of a cube whose every point lies within the gap of any other, once rounded."""
         if self.gap < 2 * self.step:
             raise SettingError(f"map_gap must be at least twice the precision of {self.step:g}")
-        return self.gap / math.sqrt(3) - self.step / 2
+        return self.gap / math.sqrt(3) - self.step
 
     def rounded(self, xyz: Floats) -> Floats:
         """Returns the coordinates that a tile holds. They decide which tile that is."""

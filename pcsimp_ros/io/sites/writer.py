@@ -2,6 +2,7 @@
 
 import fcntl
 import hashlib
+import os
 import shutil
 from collections.abc import Callable, Collection
 from dataclasses import replace
@@ -13,7 +14,7 @@ from pcsimp_ros.cloud.header import Header
 from pcsimp_ros.cloud.point_cloud import FileDetails, PointCloud
 from pcsimp_ros.codec.tiling import group
 from pcsimp_ros.errors import OutputError
-from pcsimp_ros.io.atomic import staged, sync
+from pcsimp_ros.io.atomic import identify, staged, sync
 from pcsimp_ros.io.files import pcsimp
 from pcsimp_ros.io.sites import INDEX, LOCK, TILES
 from pcsimp_ros.io.sites.index import Site, Tile
@@ -43,6 +44,12 @@ class SiteWriter:
             raise OutputError(
                 f"another run is writing {folder}; end that, or choose another"
             ) from error
+
+    @property
+    def holds_folder(self) -> bool:
+        """Whether the folder that it locked is still there, and has not been moved or replaced."""
+        lock = identify(self.folder / LOCK)
+        return lock is not None and lock.inode == os.fstat(self._lock.fileno()).st_ino
 
     def close(self) -> None:
         """Lets another run write the site."""

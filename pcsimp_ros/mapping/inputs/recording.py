@@ -36,6 +36,8 @@ class Source:
     columns: tuple[str, ...] = ()
     aligns: bool = False
     """Whether a recording that lies off the site that it extends is moved onto that."""
+    is_part: bool = False
+    """Whether its site is to be merged with others."""
     output: Path | None = None
     """A map that is paged out is kept beside this path."""
 
@@ -92,6 +94,7 @@ def _map(
     def add(frame: PosedFrame) -> None:
         if motion:
             frame = replace(frame, correction=motion @ (frame.correction or Transform.identity()))
+        mapper.builder.fills_every_cell = source.is_part
         mapper.add(frame)
 
     trajectory = read_trajectory(source.trajectory) if source.trajectory else None

@@ -66,6 +66,19 @@ class Candidates(NamedTuple):
         hits, base_height = copied(points.hits), float(base[2] - origins[-1, 2])
         return cls(xyz, attributes, hits, resumed, ends, origins, is_planar, base_height)
 
+    def around(self, place: Floats, reach: float) -> "Candidates":
+        """Returns the points in a square around a place."""
+        rows = np.flatnonzero((np.abs(self.xyz[:, :2] - place[:2]) <= reach).all(axis=1))
+        ends = np.searchsorted(rows, self.ends)
+        return self._replace(
+            xyz=self.xyz.take(rows, axis=0),
+            attributes={name: values[rows] for name, values in self.attributes.items()},
+            hits=self.hits[rows],
+            resumed=int(ends[RESUMED]),
+            ends=ends,
+            is_planar=self.is_planar[rows],
+        )
+
 
 def _positions(store: PointStore, is_kept: Bools, dtype: type) -> Floats:
     """Returns the kept points in the map. They are float64 if they lie too far out for float32."""

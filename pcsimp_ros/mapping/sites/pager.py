@@ -64,6 +64,8 @@ class Pager:
         self._scratch = scratch
         self._origin: Site | None = None
         self._shelf: dict[Key, _Shelved] = {}
+        self._middles: tuple[list[Key], Floats] | None = None
+        """The pages, and where their middles are in the map."""
         self._saved: dict[Key, SavedPage] = {}
         self._position: Floats = np.zeros(3)
         self._looked_from: Floats = np.full(3, math.inf)
@@ -82,11 +84,25 @@ class Pager:
             on_note(note)
         points = as_resumed(overview, self._tiling.rounded(overview.xyz))
         samples = dict(self._tiling.split(points.xyz))
-        self._origin = site
+        self._origin, self._middles = site, None
         for key in site.tiles:
             sample = points.take(samples.get(key, np.zeros(0, int)))
             self._saved[key] = SavedPage(site, key, sample, on_note, self._scratch)
             self._shelf[key] = _Shelved(self._saved[key], self._middle(key), RESUMED)
+
+    def needed(self, xyz: Floats) -> Bools:
+        """Returns which of these points in the map have no neighbour that stands for them already.
+
+        Without this, noise would go on filling the cells beside each surface. In a tile that is
+        paged out every point counts, since that neighbour may yet be merged away.
+        """
+        tiling, is_needed = self._tiling, np.ones(len(xyz), bool)
+        places = self._store.beside_others(xyz, tiling.gap - tiling.step)
+        is_needed[places] = False
+        for step in tiling.cell * np.array([(0, 0, 0), (1, 1, 0), (-1, -1, 0)]):
+            for key, rows in tiling.split(xyz.take(places, axis=0) + step):
+                is_needed[places[rows]] |= key in self._shelf
+        return is_needed
 
     def misses_pages(self, position: Floats) -> bool:
         """Notes where the robot is, and returns whether pages may have come within its reach."""
@@ -98,7 +114,7 @@ class Pager:
 
     def look_again(self) -> None:
         """Takes note that the pages have moved."""
-        self._looked_from = np.full(3, math.inf)
+        self._looked_from, self._middles = np.full(3, math.inf), None
 
     def turn(self, hidden: Callable[[], Bools], *, is_full: bool) -> bool:
         """Brings in the nearest pages and writes out the farthest tiles, and says if it did."""
@@ -118,7 +134,7 @@ class Pager:
                 shelf[key] = self._shelved(key, rows, shelf.get(key))
             is_kept[rows] = False
         # Nothing has changed so far, so a full disk loses nothing.
-        self._shelf = shelf
+        self._shelf, self._middles = shelf, None
         store.exchange(is_kept, [arriving[key] for key in sorted(arriving)], int(is_hidden.sum()))
         return True
 
@@ -134,16 +150,14 @@ class Pager:
 
     def _near_pages(self) -> dict[Key, float]:
         """Returns the pages within reach, and their distances."""
-        shelf = {
-            key: shelved
-            for key, shelved in self._shelf.items()
-            if not (isinstance(shelved.page, SavedPage) and shelved.page.is_damaged)
-        }
-        middles = np.array([shelved.middle for shelved in shelf.values()]).reshape(-1, 3)
-        anchors = np.array([shelved.anchor for shelved in shelf.values()], int)
-        x, y, _ = (self._anchors.to_map(middles, anchors) - self._position).T
-        distances = np.hypot(x, y).tolist()
-        return {key: far for key, far in zip(shelf, distances, strict=True) if far <= REACH}
+        if self._middles is None:
+            middles = np.array([shelved.middle for shelved in self._shelf.values()]).reshape(-1, 3)
+            anchors = np.array([shelved.anchor for shelved in self._shelf.values()], int)
+            self._middles = list(self._shelf), self._anchors.to_map(middles, anchors)
+        keys, middles = self._middles
+        distances = np.hypot(*(middles - self._position)[:, :2].T)
+        near = {keys[row]: float(distances[row]) for row in np.flatnonzero(distances <= REACH)}
+        return {key: far for key, far in near.items() if not self._shelf[key].page.is_damaged}
 
     def _wanted(self, held: dict[Key, Ints], near: dict[Key, float]) -> set[Key]:
         distances = {

@@ -47,6 +47,7 @@ class Page(ABC):
         self.anchors = anchors
         """Each anchor that has any of its points."""
         self.sample = sample
+        self.is_damaged = False
 
     @abstractmethod
     def load(self) -> StoredPoints:
@@ -100,7 +101,6 @@ class SavedPage(Page):
         super().__init__(site.tiles[key].points, np.array([RESUMED]), sample)
         self.site = site
         self.key = key
-        self.is_damaged = False
         self._on_note = on_note
         self._keeper = keeper
 

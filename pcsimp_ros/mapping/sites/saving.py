@@ -97,6 +97,9 @@ class SiteFile:
         """Saves the map at `path`, which this may change. Returns how many points it has."""
         if not state.size:
             raise OutputError("it is empty; /diagnostics says whether frames and poses arrive")
+        if self._writer and not self._writer.holds_folder:
+            self.close()
+            self._site = self._record = self._only_copy = None
         if state.generation != self._generation:
             self._start_afresh()
             self._generation = state.generation
@@ -114,7 +117,7 @@ class SiteFile:
         """Deletes the tiles that have been replaced, and lets another run write the site."""
         if self._writer:
             with closing(self._writer):
-                if self._site and self.written:
+                if self.written and self._writer.holds_folder:
                     self._writer.sweep(Site.open(self.path).files)
         self._writer = None
 

@@ -10,10 +10,12 @@ them. Only the grid and the blocks' bounds are in the map's frame, and both can 
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import product
 
 import numpy as np
 
 from pcsimp_ros.arrays import Bools, Column, Floats, Ints
+from pcsimp_ros.cloud.filters import ranges_of
 from pcsimp_ros.kernels import CellSet, tally
 from pcsimp_ros.mapping.route.anchors import RESUMED, Anchors
 from pcsimp_ros.mapping.store.columns import Measured, StoredPoints
@@ -26,6 +28,10 @@ LEAST_ROOM, MOST_ROOM = 0.12, 0.4
 HARDLY_ANY_ROOM = 0.05
 BLOCK = 1024
 """The store knows the bounds of each run of this many rows."""
+KNOWN_GROUND = 0.5
+"""A frame is on known ground if at most this share of its points lie in empty cells."""
+_NEIGHBOURS = np.array(sorted(product((-1, 0, 1), repeat=3), key=np.count_nonzero)[1:])
+_FACES = 6
 _BLOCKS_AT_ONCE = 16
 _ROWS_AT_ONCE = _BLOCKS_AT_ONCE * BLOCK
 _HITS = StoredPoints._fields.index("hits")
@@ -66,6 +72,8 @@ class PointStore:
         self._columns: list[Column] = list(StoredPoints.zeros(self.capacity))
         self._cells = CellSet(resolution, 0, 0)
         self._first_points = 0
+        self._owners: Ints = np.zeros(0, np.int32)
+        """For each cell of the first points, the row of the earliest."""
         self._sharers = 0
         """How many of the first points share a cell. A later row is its cell's number plus this."""
         self._bounds = np.zeros((self.capacity // BLOCK, 2, 3))
@@ -119,6 +127,21 @@ class PointStore:
                 added = 0
         return added
 
+    def beside_others(self, xyz: Floats, gap: float) -> Ints:
+        """Returns the places of the points whose cell is empty, but that have one within `gap`."""
+        places = np.flatnonzero(self._rows_of(xyz, claim=False) < 0)
+        left, found = xyz.take(places, axis=0), []
+        # On new ground, few points have a neighbour at all, so only the likeliest cells are tried.
+        is_known = len(places) <= KNOWN_GROUND * len(xyz)
+        for step in self._resolution * _NEIGHBOURS[: None if is_known else _FACES]:
+            rows = self._rows_of(left + step, claim=False)
+            tried = np.flatnonzero(rows >= 0)
+            is_near = np.zeros(len(left), bool)
+            is_near[tried] = ranges_of(self.in_map(rows[tried]) - left.take(tried, axis=0)) <= gap
+            found.append(places[is_near])
+            places, left = places[~is_near], left[~is_near]
+        return np.concatenate(found)
+
     def spans_near(self, centre: Floats, reach: float) -> Ints:
         """Returns the first and the end row of each block that may have points within reach."""
         full = self.size // BLOCK
@@ -140,7 +163,8 @@ class PointStore:
         first, hits = self._first_points, self.points.hits
         firsts = np.ascontiguousarray(self.in_map(slice(0, first)))
         cells = CellSet(self._resolution, self.coarseness, first).visit(firsts, claim=True)
-        self._sharers = first - int(cells.max(initial=-1)) - 1
+        self._owners = tally(cells, None, np.empty(first, np.float32), 0)
+        self._sharers = first - len(self._owners)
         self._cells = CellSet(self._resolution, self.coarseness, self.capacity - self._sharers)
         self._cells.visit(firsts, claim=True)
         totals = np.zeros(self.capacity, np.float32)
@@ -155,10 +179,14 @@ class PointStore:
             self._keep(is_kept)
         self._columns[_HITS] = totals
 
-    def _rows_of(self, xyz: Floats) -> Ints:
-        """Claims the points' cells until the grid is full, and returns the row of each."""
-        rows = self._cells.visit(xyz, claim=True)
-        rows += self._sharers
+    def _rows_of(self, xyz: Floats, *, claim: bool = True) -> Ints:
+        """Claims the points' cells until the grid is full, and returns the row of each, or -1."""
+        numbers = self._cells.visit(xyz, claim=claim)
+        if not self._sharers:
+            return numbers
+        rows = np.where(numbers < 0, numbers, numbers + self._sharers)
+        is_first = (numbers >= 0) & (numbers < len(self._owners))
+        rows[is_first] = self._owners[numbers[is_first]]
         return rows
 
     def _append(self, measured: Measured, rows: Ints) -> None:
