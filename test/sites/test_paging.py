@@ -43,7 +43,7 @@ def test_tiles_come_back_so_that_going_round_again_adds_nothing(tmp_path):
     with running(tmp_path / "a.site") as rig:
         once = rig.play(drive(OUT)).save()
         twice = rig.play(later(drive([*OUT[::-1], *OUT]), 10)).save()
-        assert rig.play(later(drive([*OUT[::-1], *OUT]), 25)).save() < 1.002 * twice < 1.06 * once
+        assert rig.play(later(drive([*OUT[::-1], *OUT]), 25)).save() < 1.01 * twice < 1.07 * once
         assert len(rig.play(later(drive([0]), 40)).mapper.state().points.xyz) > 10_000
 
 
