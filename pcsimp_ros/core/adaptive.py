@@ -8,7 +8,7 @@ from pcsimp_ros import kernels
 from pcsimp_ros.arrays import Floats, Ints
 from pcsimp_ros.core import budget
 from pcsimp_ros.core.cloud import cell_bits, cells, spacing
-from pcsimp_ros.core.designs import LIDAR, Design, design_for
+from pcsimp_ros.core.designs import MAP, Design, design_for
 from pcsimp_ros.core.features import FLAT, Features, find_features
 from pcsimp_ros.core.kmeans import Scales, cluster
 from pcsimp_ros.core.membership import Prototypes
@@ -34,7 +34,7 @@ def select(
     """`importance` is by input row, and near one on average."""
     voxel = spacing(cloud, count)
     if design is None:
-        design = design_for(cloud) if importance is None else LIDAR
+        design = design_for(cloud) if importance is None else MAP
     if count == cloud.size:
         everything = np.arange(count, dtype=np.int32)
         return Selection(

@@ -1,5 +1,6 @@
 """The default method's constants, and which set of them suits a cloud."""
 
+import math
 from dataclasses import dataclass, replace
 
 from pcsimp_ros.core.cloud import spacing
@@ -66,6 +67,19 @@ EVEN = Design(
     medoid_tail=0.85,
 )
 """On an evenly sampled cloud there is little to gain but by its features, so they get more care."""
+MAP = Design(
+    probes=0,
+    widest_stride=64,
+    curvature_weight=0,
+    feature_weight=0,
+    width=1,
+    breadth=0,
+    thickness=0,
+    tail=2,
+    gap=1.5,
+    large_group=math.inf,
+)
+"""A robot registers best to round groups' central points, which lie amid a wall's thickness."""
 
 MOST_IN_A_SCAN = 2000
 MOST_IN_A_SMALL_CLOUD = 8000

@@ -115,19 +115,31 @@ def test_saving_goes_on_after_the_first_name_is_freed_and_the_map_is_reset(tmp_p
 
 
 @pytest.mark.parametrize("tilt", [0, 0.5])
-def test_resumed_runs_share_the_budget_as_one_run_does(tmp_path, tilt):
+def test_resumed_runs_share_the_budget_by_their_areas(tmp_path, tilt):
     turn = Rotation.from_euler("xz", [tilt, tilt])
     rooms = [
         turn.apply(room(90_000, n, 0.01) * (2 - n / 4)) + np.array([20 * n, 0, 0]) for n in range(5)
     ]
-    run(tmp_path / "one.pcd", np.vstack(rooms), map_points=40_000)[2]()
     for xyz in rooms:
-        run(tmp_path / "resumed.pcd", xyz, map_points=40_000, resume=True)[2]()
-    at_once, resumed = (
-        np.bincount((files.read(tmp_path / name).xyz[:, 0] + 7).astype(int) // 20)
-        for name in ("one.pcd", "resumed.pcd")
-    )
-    assert resumed == pytest.approx(at_once, rel=0.1)
+        run(tmp_path / "map.pcd", xyz, map_points=40_000, resume=True)[2]()
+    counts = np.bincount((files.read(tmp_path / "map.pcd").xyz[:, 0] + 7).astype(int) // 20)
+    areas = np.square(2 - np.arange(5) / 4)
+    assert counts == pytest.approx(40_000 * areas / areas.sum(), rel=0.1)
+
+
+def test_points_go_where_the_sensor_looked_most_and_stay_there_when_the_map_is_resumed(tmp_path):
+    def share_of_the_busy_room():
+        x = files.read(tmp_path / "map.pcd").xyz[:, 0]
+        return np.count_nonzero(x < 10) / np.count_nonzero(x < 30)
+
+    busy, quiet = room(200_000), room(20_000, seed=1) + np.array([20, 0, 0])
+    run(tmp_path / "map.pcd", np.vstack([busy, quiet]), map_points=10_000)[2]()
+    first = share_of_the_busy_room()
+    for number in 2, 3, 4:
+        elsewhere = room(20_000, number) + np.array([20 * number, 0, 0])
+        run(tmp_path / "map.pcd", elsewhere, map_points=10_000, resume=True)[2]()
+    assert 0.7 < first < 0.85
+    assert share_of_the_busy_room() == pytest.approx(first, abs=0.03)
 
 
 def test_a_map_resumes_only_in_its_own_frame(tmp_path):

@@ -1,8 +1,8 @@
 """Chooses the map's points from the stored ones.
 
-The budget is shared between the parts of the map by their surface area. That does not depend on
-how long the robot stayed in a place, nor on whether the place comes from a saved map, which has
-few points left to speak for it. Within a part, the simplifier chooses.
+The points go where the sensor has looked most, since a robot that comes back looks there again.
+Every surface keeps a share by its area. A saved map does not say how often it was seen, so it keeps
+the shares that its points show. Within a part of the map, the simplifier chooses.
 """
 
 import math
@@ -12,7 +12,7 @@ from itertools import count
 
 import numpy as np
 
-from pcsimp_ros.arrays import Floats, Ints
+from pcsimp_ros.arrays import Bools, Floats, Ints
 from pcsimp_ros.core.api import simplify_with
 from pcsimp_ros.core.budget import by_size
 from pcsimp_ros.kernels import CellSet, tally
@@ -24,6 +24,10 @@ KEPT_IN_A_CELL = 4
 """Area is counted in cells so large that a thinned surface still has this many points in each."""
 UNSEEN_CELLS = 0.7
 """Thinning empties cells that a surface only clips: this many for each left with one point."""
+ATTENTION_POWER = 2 / 3
+"""On a surface, the mean distance to a point is least if density goes as this power of the hits."""
+AREA_SHARE = 0.1
+"""This much of the budget goes by area alone, so that what was seldom seen stays covered."""
 SAMPLE = 50_000
 PARTS = 16
 """Within a part the points go where they lower the error most, so few parts give a better map."""
@@ -50,7 +54,7 @@ def thin(xyz: Floats, hits: Floats, resumed: int, settings: Settings) -> Ints:
     is_resumed = 2 * resumed_counts > counts
     is_lacking = (2 * resumed_counts < KEPT_IN_A_CELL)[cell_of]
 
-    demand = 1 + UNSEEN_CELLS * (is_resumed & (counts == 1))
+    demand = _demand(np.bincount(cell_of, hits), resumed_counts, is_resumed)
 
     most_cells = len(counts) * max(1 / PARTS, FEWEST_KEPT_IN_A_PART / budget)
     part_of_cell = np.empty(len(counts), np.uint16)
@@ -69,9 +73,7 @@ def thin(xyz: Floats, hits: Floats, resumed: int, settings: Settings) -> Ints:
         rows = np.flatnonzero(part_of == number)
         if quota in (0, len(rows)):
             return rows[:quota]
-        # Surfaces seen often count for more; by the root, so that a slow stretch cannot rule.
-        importance = np.sqrt(hits[rows])
-        importance /= importance.mean(dtype=np.float64)
+        importance = hits[rows] / np.float32(hits[rows].mean(dtype=np.float64))
         part = xyz.take(rows, axis=0)
         chosen = settings.changed(points=quota, max_gap=None, threads=1)
         return rows[simplify_with(part, chosen, borrow=True, importance=importance).indices]
@@ -82,6 +84,18 @@ def thin(xyz: Floats, hits: Floats, resumed: int, settings: Settings) -> Ints:
         return rows
     # New points are added only where the saved map lacks some, or each visit would enlarge it.
     return np.concatenate([np.arange(resumed), rows[(rows >= resumed) & is_lacking[rows]]])
+
+
+def _demand(hits: Floats, resumed: Ints, is_resumed: Bools) -> Floats:
+    """Returns each cell's claim on the budget. The saved and the new cells each claim their area."""
+    demand = np.ones(len(hits))
+    if not is_resumed.all():
+        attention = hits[~is_resumed] ** ATTENTION_POWER
+        demand[~is_resumed] = AREA_SHARE + (1 - AREA_SHARE) * attention / attention.mean()
+    if is_resumed.any():
+        counts = resumed[is_resumed]
+        demand[is_resumed] = counts / counts.mean() * (1 + UNSEEN_CELLS * np.mean(counts == 1))
+    return demand
 
 
 def _coarse_cells(xyz: Floats, wanted: int) -> tuple[Ints, Ints, Ints]:
