@@ -1,7 +1,7 @@
 """How well a robot finds itself on our map, against one of as many voxel centroids.
 
 The maps are made of a recording's even frames. Some of its odd frames are then registered to them
-with small_gicp, from a wrong start. The error is how far from its place on the dense stack one ends.
+with small_gicp, from a wrong start. The error is how far one ends from its place on the stack.
 """
 
 from typing import Any

@@ -54,20 +54,23 @@ def _parse(lines: list[str]) -> Trajectory:
     rows = [line for line in lines[start:] if line.partition("#")[0].strip()]
     delimiter = next((sign for sign in ";\t," if rows and sign in rows[0]), None)
     # Where something else parts the cells, a comma is the decimal mark.
-    rows = [row.replace(",", " " if delimiter == "," else ".").replace(";", " ") for row in rows]
-    table = np.loadtxt(rows, ndmin=2) if rows else np.zeros((0, 0))
+    rows = [row if delimiter == "," else row.replace(",", ".") for row in rows]
+    rows = [row.partition("#")[0].rstrip(" \t,;") for row in rows]
+    parting = None if delimiter == "\t" else delimiter
+    cells = np.loadtxt(rows, object, delimiter=parting, ndmin=2) if rows else np.zeros((0, 0))
 
     title = lines[start - 1].lower().strip(" \t#%") if start else ""
     if not (delimiter and delimiter in title):
         title, delimiter = re.sub(r"\s+(?=[\[(])", "", title).replace(",", " "), None
     names = [name.strip() for name in title.split(delimiter) if name.strip()]
-    columns = [_meaning(name) for name in names] if len(names) == table.shape[1] else []
+    columns = [_meaning(name) for name in names] if len(names) == cells.shape[1] else []
     if set(TUM_COLUMNS) <= set(columns):
         # A table from `rostopic echo` has the time of receipt, and then that of the header.
         time = len(columns) - 1 - columns[::-1].index("time")
         unit = _UNIT.search(names[time])
-        poses = table[:, [columns.index(name) for name in TUM_COLUMNS[1:]]]
-        return _timed(table[:, time], poses, UNITS[unit[1]] if unit else None)
+        poses = cells[:, [columns.index(name) for name in TUM_COLUMNS[1:]]].astype(float)
+        return _timed(cells[:, time].astype(float), poses, UNITS[unit[1]] if unit else None)
+    table = cells.astype(float)
     if table.shape[1] == KITTI_COLUMNS:
         return _of_matrices(table.reshape(-1, 3, 4))
     if table.shape[1] != len(TUM_COLUMNS):

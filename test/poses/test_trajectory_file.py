@@ -13,6 +13,10 @@ FORMS = {
     "quoted": '\ufeff"t","x","y","z","qx","qy","qz","qw"\n"1700000000.5",1,2,3,0,0,0.6,0.8',
     "microseconds": "1700000000500000 1 2 3 0 0 0.6 0.8",
     "decimal commas": "time;x;y;z;qx;qy;qz;qw\n1700000000,5;1;2;3;0;0;0,6;0,8\n;;;;;;;\n",
+    "rostopic": "%time,field.header.stamp,field.header.frame_id,field.child_frame_id,"
+    + ",".join(f"field.pose.position.{axis}" for axis in "xyz")
+    + "".join(f",field.pose.orientation.{axis}" for axis in "xyzw")
+    + "\n1700000000700000000,1700000000500000000,odom,,1,2,3,0,0,0.6,0.8",
     "EuRoC": "#timestamp [ns],p_RS_R_x [m],p_RS_R_y [m],p_RS_R_z [m],q_RS_w [],q_RS_x [],"
     "q_RS_y [],q_RS_z [],v_RS_R_x [m s^-1]\n1700000000500000000,1,2,3,0.8,0,0,0.6,9",
 }

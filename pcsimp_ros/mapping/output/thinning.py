@@ -87,7 +87,7 @@ def thin(xyz: Floats, hits: Floats, resumed: int, settings: Settings) -> Ints:
 
 
 def _demand(hits: Floats, resumed: Ints, is_resumed: Bools) -> Floats:
-    """Returns each cell's claim on the budget. The saved and the new cells each claim their area."""
+    """Returns each cell's claim on the budget. Saved and new cells each claim their area."""
     demand = np.ones(len(hits))
     if not is_resumed.all():
         attention = hits[~is_resumed] ** ATTENTION_POWER
