@@ -46,4 +46,4 @@ def test_the_freiburg_building_follows_its_path(tmp_path):
     kept = real_maps.map_of(tmp_path / "bag", trajectory_topic="/path")
     assert real_maps.cells(kept) <= 35_794
     assert real_maps.share_within(kept, walls, real_maps.NEAR) >= 0.998
-    assert real_maps.share_within(walls, kept, real_maps.NEAR) >= 0.99
+    assert real_maps.share_within(walls, kept, real_maps.NEAR) >= 0.993

@@ -55,6 +55,10 @@ class VoteRules:
     """The rays above and below a point are sought this many rows away."""
 
 
+PLANAR_RULES = VoteRules(lowest_score=FIRM, highest_score=4.0)
+"""A planar scanner often misses what is there, so its points go slowly and come back soon."""
+
+
 class View(NamedTuple):
     """A frame as a range image, and where it was taken."""
 

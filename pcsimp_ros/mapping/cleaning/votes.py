@@ -16,8 +16,9 @@ from pcsimp_ros.arrays import Bools, Floats, Ints
 from pcsimp_ros.mapping.cleaning.ray_pattern import Pattern
 from pcsimp_ros.mapping.cleaning.remains import find_gone
 from pcsimp_ros.mapping.cleaning.rules import (
-    FIRM,
     GOLDEN_SECTION,
+    GONE,
+    PLANAR_RULES,
     SETTLED,
     View,
     VoteRules,
@@ -63,6 +64,7 @@ class Cleaner:
         self._views: list[View] = []
         self._view_count = 0
         self._rules = VoteRules()
+        self._are_all_planar = True
         self._seen = self._seen_through = 0.0
         self._worker = ThreadPoolExecutor(1)
         self._job: Future[None] | None = None
@@ -117,7 +119,10 @@ class Cleaner:
     def gone(self) -> Bools:
         """Returns which points have been seen through often enough to be left out of the map."""
         if self._gone is None or self._gone_of != self._store.revision:
-            self._gone, self._gone_of = find_gone(self._store), self._store.revision
+            # In one plane, a leg of a chair cannot be told from the remains of a passer-by.
+            is_flat = self._are_all_planar and self._view_count > 0
+            self._gone = self._store.points.scores >= GONE if is_flat else find_gone(self._store)
+            self._gone_of = self._store.revision
         is_gone, resumed = self._gone, self._store.resumed
         if resumed:
             self.erased_of_saved_map = max(
@@ -141,9 +146,10 @@ class Cleaner:
         is_reviewed = points_ahead < max(len(rays.ends), FEWEST_REVIEWED)
         is_recent = np.arange(len(spans)) >= len(spans) - MOST_VISITED // BLOCK // 2
         is_visited = ~is_reviewed & (is_recent | (points_ahead < MOST_VISITED // 2))
-        if pattern.is_planar:
-            self._rules = VoteRules(lowest_score=FIRM)
-        elif not pattern.is_one_layer:
+        self._are_all_planar &= pattern.is_planar
+        if self._are_all_planar:
+            self._rules = PLANAR_RULES
+        elif not (pattern.is_planar or pattern.is_one_layer):
             self._rules = rules_for(view, points, corrections, spans)
         ballot = [view], points, corrections
         kernels.vote(*ballot, spans[is_visited], self._rules_in_doubt, threads)
