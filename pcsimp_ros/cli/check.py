@@ -16,6 +16,7 @@ from pcsimp_ros.evaluation.measures import MEASURES
 from pcsimp_ros.extras import need
 from pcsimp_ros.io.bags import METADATA, is_bag
 from pcsimp_ros.io.files.formats import WRITABLE
+from pcsimp_ros.io.sites import is_site
 from pcsimp_ros.settings import MAP_SETTINGS
 
 USAGE = "BAG [--against REFERENCE]"
@@ -59,6 +60,11 @@ def run(options: argparse.Namespace) -> int:
         need("pcsimp_ros.evaluation.pictures")
     bags = bags_to_map(options)
     against = options.against
+    if bags and against and is_site(against):
+        raise InputError(
+            f"a site of many bags cannot be replayed; map them again, and check that site "
+            f"against {against}"
+        )
     if bags and against and (not against.is_dir() or (against / METADATA).exists()):
         raise InputError(f"{against} is no folder with a reference for each of {options.input}")
     jobs = [Job.of(bag, work, options, against=_reference_of(bag, against)) for bag in bags]

@@ -8,7 +8,7 @@ from pcsimp_ros.errors import OutputError
 from pcsimp_ros.io.bags import BAG_SUFFIXES, METADATA
 from pcsimp_ros.io.files.formats import FORMATS
 from pcsimp_ros.io.links import link_chain
-from pcsimp_ros.io.sites import holds_only_a_site
+from pcsimp_ros.io.sites import holds_only_a_site, is_site
 from pcsimp_ros.settings import Settings
 
 
@@ -20,6 +20,9 @@ def check_output(
     A folder may be replaced if it is a bag, or if the caller has found that it `is_ours`.
     """
     target = output.resolve()
+    for folder in target.parents:
+        if is_site(folder):
+            raise OutputError(f"{output} would lie within the site {folder}; choose another place")
     for path in inputs:
         if _would_replace(target, path.parent if path.name == METADATA else path):
             raise OutputError(f"{output} would overwrite the input {path}; choose another name")
@@ -57,7 +60,7 @@ def _holds_only_a_bag(folder: Path) -> bool:
 def _would_replace(target: Path, source: Path) -> bool:
     """Returns whether replacing `target` would take away any file that `source` leads to."""
     if not (target.exists() and source.exists()):
-        return target in source.resolve().parents
+        return source.resolve().is_relative_to(target)
     if target.samefile(source) or source.resolve() in target.parents:
         return True
     files = [source, *(source.iterdir() if source.is_dir() else [Path(f"{source}-wal")])]

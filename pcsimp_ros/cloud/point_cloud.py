@@ -40,6 +40,8 @@ class FileDetails:
     """The .pcsimp file that the points were filled in from, if they are not measurements."""
     is_filled_in: bool = False
     """Whether a file of another format says that its points are not measurements."""
+    gap: float | None = None
+    """The map_gap of a site."""
     precision: float | None = None
     """The step that the file's coordinates were rounded to, or None if it states none."""
     recipe: str = ""

@@ -19,6 +19,7 @@ from pcsimp_ros.errors import InputError, OutputError, SettingError
 from pcsimp_ros.io import files
 from pcsimp_ros.io.bags import is_bag
 from pcsimp_ros.io.files.folders import read_tiles, tile_files
+from pcsimp_ros.io.sites import holds_only_a_site
 from pcsimp_ros.library.cloud import Cloud
 from pcsimp_ros.library.warning import warn_of
 from pcsimp_ros.settings import settings_for
@@ -73,7 +74,7 @@ def write(
     if "bytes" in settings:
         settings["map_bytes"] = settings.pop("bytes")
     chosen = settings_for("write", settings, COMPRESS_SETTINGS)
-    if path.exists() and not path.is_file():
+    if path.exists() and not (holds_only_a_site(path) if path.is_dir() else path.is_file()):
         raise OutputError(f"{path} is not an ordinary file; choose another name")
     if path.exists() and not overwrite:
         raise OutputError(f"{path} exists; choose another name, or give overwrite=True")

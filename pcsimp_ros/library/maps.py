@@ -58,6 +58,8 @@ def build_map(
     if isinstance(topics, str) or isinstance(columns, str):
         raise SettingError("topics and columns must be lists of names, and not one text")
     chosen = settings_for("build_map", settings, _OF_RECORDINGS)
+    if align and not (extend and chosen.map_gap):
+        raise SettingError("align moves a recording onto a site; give extend and map_gap")
     poses, saved = (None if each is None else Path(each) for each in (trajectory, extend))
     source = Source(Path(path), topics, Cut(start, duration), poses, saved, tuple(columns), align)
     warnings: list[str] = []

@@ -30,6 +30,7 @@ def read(path: Path, region: Floats | None = None) -> PointCloud:
         is_filled_in=not site.is_measured,
         precision=site.tiling.step,
         recipe=site.recipe,
+        gap=site.tiling.gap,
         notes=tuple(notes),
     )
     return replace(joined(clouds), header=Header(0, site.frame), file=details)
@@ -41,7 +42,7 @@ def write(path: Path, cloud: PointCloud, settings: Settings) -> list[str]:
     if not len(cloud):
         raise OutputError(f"cannot write {path.name}: a site needs at least one point")
     step = settings.precision or default_step(cloud.xyz, cloud.file.precision)
-    tiling, details = Tiling.of(settings.map_gap, step), cloud.file
+    tiling, details = Tiling.of(settings.map_gap or cloud.file.gap, step), cloud.file
     rounded = PointCloud.from_xyz(tiling.rounded(cloud.xyz), cloud.others())
     rounded = replace(rounded, file=FileDetails(is_filled_in=not details.is_measured))
     with closing(SiteWriter(path, settings)) as writer:

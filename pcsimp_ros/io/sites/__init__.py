@@ -4,6 +4,7 @@ from pathlib import Path
 
 SITE_SUFFIX = ".site"
 INDEX, LOCK, TILES = "index.json", "lock", "tiles"
+UNREAD = "unread"
 
 
 def is_site(path: Path) -> bool:

@@ -45,6 +45,8 @@ class Site:
     """A few points from all over the site."""
     recipe: str = ""
     is_measured: bool = True
+    unread: set[str] = field(default_factory=set, compare=False)
+    """The files that could not be read when they were last tried."""
 
     @classmethod
     def open(cls, folder: Path) -> "Site":
@@ -112,14 +114,29 @@ class Site:
         for tile in filter(None, tiles):
             path = self.folder / TILES / tile.file
             try:
-                cloud = decode(path.read_bytes(), DEFAULT_SETTINGS.thread_count)
-                if len(cloud) != tile.points:
-                    raise InputError("it is not the file that the index lists")
-                clouds.append(cloud)
+                clouds.append(self._decode(tile if path.exists() else self._successor(tile)))
+                self.unread.discard(tile.file)
             except (OSError, InputError) as error:
                 cause = error.strerror if isinstance(error, OSError) else error
                 notes.append(f"the tile {path} was left out: {cause}")
+                self.unread.add(tile.file)
         return clouds
+
+    def _decode(self, tile: Tile) -> PointCloud:
+        cloud = decode(
+            (self.folder / TILES / tile.file).read_bytes(), DEFAULT_SETTINGS.thread_count
+        )
+        if len(cloud) != tile.points:
+            raise InputError("it is not the file that the index lists")
+        return cloud
+
+    def _successor(self, tile: Tile) -> Tile:
+        """Returns what another run's save has put in a tile's place, or else the tile itself."""
+        later = Site.open(self.folder)
+        if (later.frame, later.tiling) != (self.frame, self.tiling):
+            return tile
+        successors = {old: later.tiles.get(key, old) for key, old in self.tiles.items()}
+        return successors.get(tile) or later.overview or tile
 
 
 def _tile(entry: Any) -> Tile:

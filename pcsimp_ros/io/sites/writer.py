@@ -16,7 +16,7 @@ from pcsimp_ros.codec.tiling import group
 from pcsimp_ros.errors import OutputError
 from pcsimp_ros.io.atomic import identify, staged, sync
 from pcsimp_ros.io.files import pcsimp
-from pcsimp_ros.io.sites import INDEX, LOCK, TILES
+from pcsimp_ros.io.sites import INDEX, LOCK, TILES, UNREAD
 from pcsimp_ros.io.sites.index import Site, Tile
 from pcsimp_ros.io.sites.tiling import Key, Tiling
 from pcsimp_ros.settings import Settings
@@ -58,7 +58,10 @@ class SiteWriter:
     def put(self, key: Key | None, cloud: PointCloud, tiling: Tiling) -> Tile:
         """Stores the rounded points of a tile or of the overview, unless that has been done."""
         steps = np.rint(cloud.xyz / tiling.step).astype("<i8")
-        content = hashlib.sha256(steps.take(np.lexsort(steps.T), axis=0))
+        order = np.lexsort(steps.T)
+        content = hashlib.sha256(steps.take(order, axis=0))
+        for values in cloud.others().values():
+            content.update(values.take(order, axis=0).tobytes())
         content.update(repr((tiling.step, cloud.names, cloud.file.is_measured)).encode())
         place = "overview" if key is None else f"x{key[0]}_y{key[1]}"
         tile = Tile(f"{place}-{content.hexdigest()[:DIGITS]}.pcsimp", len(cloud))
@@ -85,6 +88,14 @@ class SiteWriter:
             draft.write_text(site.text, encoding="ascii")
         self.sweep({*site.files, *kept})
         return replace(site, folder=self.folder)
+
+    def set_aside(self, names: Collection[str]) -> None:
+        """Moves replaced tiles that could not be read to where no sweep deletes them."""
+        tiles = self.folder / TILES
+        for name in names:
+            if (tiles / name).exists():
+                (tiles / UNREAD).mkdir(exist_ok=True)
+                (tiles / name).rename(tiles / UNREAD / name)
 
     def sweep(self, kept: Collection[str]) -> None:
         """Deletes all other tiles, and those that a run left half written."""

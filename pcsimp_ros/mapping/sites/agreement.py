@@ -17,7 +17,8 @@ VOXELS = 1.0, 0.5, 0.25
 COLUMN = 2.0
 """A place is shared if both maps have a point in its column of this width."""
 LEAST_AGREEMENT = 0.3
-FEWEST_SHARED = MOST_MATCHED // 5
+FEWEST_SHARED, FEWEST_IN_A_PLANE = MOST_MATCHED // 5, 80
+"""Fewer of the smallest voxels tell nothing. In a plane, these make 20 m of wall."""
 
 
 class Disagreement(NamedTuple):
@@ -54,7 +55,7 @@ def disagreement(old: Floats, new: Floats) -> Disagreement | None:
     new = new[shares_voxel(new * (1, 1, 0), old * (1, 1, 0), COLUMN)]
     is_planar = len(new) > 0 and np.ptp(new[:, 2]) < VOXELS[0]
     walls = thinned(new if is_planar else _upright(new), VOXELS[-1])
-    if len(walls) < FEWEST_SHARED:
+    if len(walls) < (FEWEST_IN_A_PLANE if is_planar else FEWEST_SHARED):
         return None
     motion, centre = Transform.identity(), np.median(new, axis=0)
     for voxel in VOXELS:

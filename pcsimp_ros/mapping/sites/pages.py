@@ -34,7 +34,13 @@ class Scratch:
 
     def new_path(self, suffix: str) -> Path:
         """Returns a name that has not been used."""
-        self._folder = self._folder or self._undo.enter_context(scratch_folder(self._beside))
+        try:
+            self._folder = self._folder or self._undo.enter_context(scratch_folder(self._beside))
+        except OSError as error:
+            raise OutputError(
+                f"cannot write beside {self._beside}: {error.strerror}; "
+                "check the free space and permissions there"
+            ) from error
         return self._folder / f"{next(_numbers)}{suffix}"
 
 

@@ -44,7 +44,9 @@ def save_site(
         writer.folder, contents.tiling, frame, fields, tiles, overview, recipe, details.is_measured
     )
     # Pages still stand for the resumed tiles, so those files stay until the run ends.
-    return writer.commit(site, contents.origin.files if contents.origin else ()), cut.record
+    site = writer.commit(site, contents.origin.files if contents.origin else ())
+    writer.set_aside(contents.origin.unread - site.files if contents.origin else ())
+    return site, cut.record
 
 
 def write_site(
