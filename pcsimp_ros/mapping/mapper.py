@@ -147,6 +147,7 @@ class Mapper:
 
     def reset(self) -> None:
         """Empties the map."""
+        self.builder.cleaner.finish()  # Votes that are still being cast would hold the old store.
         self.builder = MapBuilder(self.settings, self._on_note, self._scratch)
         self._saved = FileDetails()
         self._pose_log = None if self._pose_log is None else {}

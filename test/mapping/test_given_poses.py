@@ -151,6 +151,7 @@ def test_a_reset_and_the_end_of_a_run_free_the_store_at_once():
         rig.mapper.reset()
         second = weakref.ref(rig.mapper.builder.store)
         assert first() is None
+        rig.play(drifting("odom", 0)).mapper.state()
         del rig
         assert second() is None
     finally:

@@ -47,10 +47,10 @@ class Reference:
         self._xyz[self._size : self._size + len(new)] = xyz.take(new, axis=0)
         self._size += len(new)
 
-    def surface(self, position: Floats) -> Surface | None:
+    def surface(self, position: Floats, *, may_be_old: bool = False) -> Surface | None:
         """Returns the surface around a sensor, or None if there are too few points."""
         growth = STALE_GROWTH[self._surface_size > SMALL_SURFACE] * self._surface_size
-        has_grown = self._size - self._size_at_surface > growth
+        has_grown = self._size - self._size_at_surface > growth and not may_be_old
         has_left = np.linalg.norm(position - self._surface_centre) > STALE_TRAVEL * self.reach
         if self._surface is None or has_grown or has_left:
             near = self._agreed(position)

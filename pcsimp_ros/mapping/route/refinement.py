@@ -21,6 +21,8 @@ LEAST_GAIN = 0.04
 On open ground, a few trunks seen from another side give such a move, with a smaller gain."""
 DOUBT_PERIOD = 15 * SECOND
 """A poor pose is corrected. A second one within this time starts the refinement of every frame."""
+DRIFT_PERIOD = 5 * SECOND
+"""Checks use one surface for this long. Against a fresh one, a slow drift would never show."""
 
 
 def may_be_registered(frame: PosedFrame, *, is_planar: bool, follows_path: bool) -> bool:
@@ -43,7 +45,7 @@ class Refiner:
         self._unchecked = self._unfitted = 0.0
         """How far the robot has gone since the last check, and since the last believable fit."""
         self._last_poor: int | None = None
-        self._check_stamp = 0
+        self._surface_stamp = self._check_stamp = 0
 
     def is_due(self, frame: PosedFrame, voxel: float) -> bool:
         """Takes note of a frame, and returns whether it is to be fitted."""
@@ -61,7 +63,9 @@ class Refiner:
     ) -> Transform | None:
         """Returns the motion that brings points in the map onto it, or None to leave them."""
         is_blind, stamp, position = frame.kind is PoseKind.NONE, frame.middle, pose.translation[0]
-        surface = reference.surface(position)
+        may_be_old = not self.is_engaged and 0 < abs(stamp - self._surface_stamp) < DRIFT_PERIOD
+        self._surface_stamp = self._surface_stamp if may_be_old else stamp
+        surface = reference.surface(position, may_be_old=may_be_old)
         if surface is None:
             return None
         uncertainty = UNCERTAINTY_WITHOUT_ODOMETRY if is_blind else UNCERTAINTY
