@@ -184,8 +184,11 @@ def test_changes_are_what_came_and_went(tmp_path, ok, monkeypatch):
     ok("map", visit(tmp_path / "friday", new), "-o", tmp_path / "b.site", *words)
     for name, middle in ("removed", 17), ("added", 28):
         xyz = files.read(tmp_path / f"changes/{name}.pcd").xyz
-        assert len(xyz) > 300
-        assert (np.abs(xyz - (middle, -3, 1.3)) < (2.6, 1.1, 1)).all(axis=1).mean() > 0.8
+        is_van = (np.abs(xyz - (middle, -3, 1.3)) < (2.6, 1.1, 1)).all(axis=1)
+        # What Monday's van hid from the road is seen for the first time, and counts as added.
+        was_hidden = (xyz[:, 1] < -4) & (name == "added")
+        assert is_van.sum() > max(300, 2 * was_hidden.sum())
+        assert is_van[~was_hidden].mean() > 0.8
     assert (tmp_path / "changes/changes.png").read_bytes().startswith(b"\x89PNG")
     assert tile_names(tmp_path / "a.site") != tile_names(tmp_path / "b.site")
 

@@ -225,3 +225,14 @@ def test_two_hundred_kills_during_saves_lose_nothing(tmp_path):
         assert (len(saved), saved.file.notes) == (Site.open(path).points, ())
         counts.add(len(saved))
     assert len(counts) > 2
+
+
+def test_a_wall_that_is_known_takes_no_point_in_the_cells_between_its_own(tmp_path):
+    # The second frame has two points beside each of the first, and one on the diagonal.
+    steps = np.arange(30) * 4 * GAP
+    wall = np.stack(np.meshgrid([20.0], steps, steps), axis=-1).reshape(-1, 3)
+    shifts = GAP / np.sqrt(3) * np.array([(0, 1, 0), (0, 0, 1), (0, 1, 1)])
+    with running(tmp_path / "a.site") as rig:
+        for t, xyz in (0.0, wall), (0.1, np.vstack([wall + shift for shift in shifts])):
+            rig.play([robots.link(t, "map", "lidar", np.eye(4)), robots.cloud(t, xyz)])
+        assert rig.save() == len(wall)

@@ -29,7 +29,7 @@ HARDLY_ANY_ROOM = 0.05
 BLOCK = 1024
 """The store knows the bounds of each run of this many rows."""
 KNOWN_GROUND = 0.5
-"""A frame is on known ground if at most this share of its points lie in empty cells."""
+"""A frame is on known ground if at most this share of its points have no close neighbour."""
 _NEIGHBOURS = np.array(sorted(product((-1, 0, 1), repeat=3), key=np.count_nonzero)[1:])
 _FACES = 6
 _BLOCKS_AT_ONCE = 16
@@ -131,9 +131,10 @@ class PointStore:
         """Returns the places of the points whose cell is empty, but that have one within `gap`."""
         places = np.flatnonzero(self._rows_of(xyz, claim=False) < 0)
         left, found = xyz.take(places, axis=0), []
-        # On new ground, few points have a neighbour at all, so only the likeliest cells are tried.
-        is_known = len(places) <= KNOWN_GROUND * len(xyz)
-        for step in self._resolution * _NEIGHBOURS[: None if is_known else _FACES]:
+        for number, step in enumerate(self._resolution * _NEIGHBOURS):
+            # On new ground, few points have a neighbour, so only the likeliest cells are tried.
+            if number == _FACES and len(places) > KNOWN_GROUND * len(xyz):
+                break
             rows = self._rows_of(left + step, claim=False)
             tried = np.flatnonzero(rows >= 0)
             is_near = np.zeros(len(left), bool)
