@@ -17,6 +17,11 @@ VOXELS = 1.0, 0.5, 0.25
 COLUMN = 2.0
 """A place is shared if both maps have a point in its column of this width."""
 LEAST_AGREEMENT = 0.3
+"""A map contradicts another if a smaller share of its walls lies on the other's."""
+GOOD_AGREEMENT = 0.6
+"""A motion is believed only if it brings this share of the walls onto the old map."""
+UNCERTAINTY = 2.0
+"""How far off registration takes the new map to be."""
 FEWEST_SHARED, FEWEST_IN_A_PLANE = MOST_MATCHED // 5, 80
 """Fewer of the smallest voxels tell nothing. In a plane, these make 20 m of wall."""
 
@@ -60,10 +65,10 @@ def disagreement(old: Floats, new: Floats) -> Disagreement | None:
     motion, centre = Transform.identity(), np.median(new, axis=0)
     for voxel in VOXELS:
         surface = Surface(old, voxel, is_planar=bool(is_planar))
-        motion = surface.register(motion.apply(new), centre, 2.0).motion @ motion
+        motion = surface.register(motion.apply(new), centre, UNCERTAINTY).motion @ motion
     before, after = (overlap(xyz, old, VOXELS[1]) for xyz in (walls, motion.apply(walls)))
     shift = float(np.linalg.norm(motion.apply(walls) - walls, axis=1).mean())
-    if after >= 2 * LEAST_AGREEMENT and before < CLEARLY_BETTER * after:
+    if after >= GOOD_AGREEMENT and before < CLEARLY_BETTER * after:
         return Disagreement(before, motion, shift)
     return Disagreement(before, None, shift) if before < LEAST_AGREEMENT else None
 

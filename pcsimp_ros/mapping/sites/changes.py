@@ -69,9 +69,9 @@ def _goes_on(xyz: Floats, old: Floats, least: float) -> Bools:
     spreads = patches[rows] - middles[:, None]
     is_planar = np.ptp(old[:, 2]) < least
     axes = slice(2 if is_planar else 3)
-    normals = np.linalg.eigh(np.einsum("nki,nkj->nij", spreads[..., axes], spreads[..., axes]))[1][
-        :, :, 0
-    ]
+    scatters = np.einsum("nki,nkj->nij", spreads[..., axes], spreads[..., axes])
+    _, directions = np.linalg.eigh(scatters)
+    normals = directions[:, :, 0]
     heights = np.abs(((xyz - middles)[:, axes] * normals).sum(axis=1))
     goes_on: Bools = (distances[:, 0] <= PATCH_REACH) & (heights <= least)
     return goes_on
