@@ -76,7 +76,7 @@ setup(
     maintainer="pcsimp_ros maintainers",
     python_requires=">=3.10",
     packages=find_packages(include=[NAME, f"{NAME}.*"]),
-    package_data={NAME: ["py.typed", "kernels/*.pyi", "codec/priors.txt"]},
+    package_data={NAME: ["py.typed", "kernels/*.pyi", "codec/priors.txt", "codec/*.npz"]},
     ext_modules=builds,
     cmdclass={"build_ext": BuildKernels},
     data_files=[

@@ -1,7 +1,7 @@
 """A .pcsimp file: a header with a table of tiles, and then the tiles' bytes."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from pcsimp_ros.codec.fields import MOST_FIELDS, TYPES, Coding, Field
 from pcsimp_ros.errors import InputError
 
 MAGIC = b"PCSIMP"
-VERSION = 1
+VERSION = 2
 FARTHEST_STEP = 2**61
 WIDEST_TILE = 2**28
 LARGEST_SCALE = 2**16
@@ -43,12 +43,23 @@ class Tile(NamedTuple):
     points: int
     data: bytes
     checksum: bytes
+    version: int
+    """The version of the format that coded it. A resumed map keeps its older tiles."""
 
     @classmethod
-    def of(cls, kind: Kind, step: float, scale: int, box: Ints, points: int, data: bytes) -> "Tile":
+    def of(
+        cls,
+        kind: Kind,
+        step: float,
+        scale: int,
+        box: Ints,
+        points: int,
+        data: bytes,
+        version: int = VERSION,
+    ) -> "Tile":
         """Returns the tile whose `box` has its corner in one row and its extent in another."""
         corner, extent = box.tolist()
-        return cls(kind, step, scale, corner, extent, points, data, wire.checksum(data))
+        return cls(kind, step, scale, corner, extent, points, data, wire.checksum(data), version)
 
     @property
     def size(self) -> int:
@@ -59,7 +70,8 @@ class Tile(NamedTuple):
         """Returns the tile's row of the table."""
         sizes = wire.unsigned(*self.extent, self.points, len(self.data))
         lattice = wire.real(self.step) + wire.unsigned(self.scale) + wire.signed(*self.corner)
-        return wire.unsigned(self.kind) + lattice + sizes + self.checksum
+        coding = (self.version - 1) * len(Kind) + self.kind
+        return wire.unsigned(coding) + lattice + sizes + self.checksum
 
     def positions(self, points: Ints) -> Floats:
         """Returns where these points of the tile lie."""
@@ -71,6 +83,11 @@ class Tile(NamedTuple):
     def bounds(self) -> Floats:
         """Returns the lowest and the highest corner."""
         return self.positions(np.array([(0, 0, 0), self.extent]))
+
+
+def size_of(tiles: Iterable[Tile]) -> int:
+    """Returns the bytes that the tiles add to a file."""
+    return sum(tile.size for tile in tiles)
 
 
 class Contents(NamedTuple):
@@ -102,7 +119,7 @@ def unpack(data: bytes, most_points: int) -> Contents:
         raise InputError("it is not in the .pcsimp format")
     file = wire.Cursor(data)
     file.take(len(MAGIC))
-    if (version := file.unsigned()) != VERSION:
+    if not 1 <= (version := file.unsigned()) <= VERSION:
         raise InputError(f"it is in version {version} of the .pcsimp format; upgrade pcsimp_ros")
     header = wire.Cursor(file.block())
     wire.require(wire.checksum(data[: file.place]) == file.take(_CHECKSUM_BYTES))
@@ -128,13 +145,17 @@ def _read_field(header: wire.Cursor) -> Field:
 
 
 def _read_tile(header: wire.Cursor, file: wire.Cursor) -> Tile:
-    kind, step, scale = header.unsigned(), header.real(), header.unsigned()
+    later_versions, kind = divmod(header.unsigned(), len(Kind))
+    step, scale = header.real(), header.unsigned()
     corner = [header.signed() for _ in range(3)]
     extent = [header.unsigned() for _ in range(3)]
     points = header.unsigned()
-    wire.require(kind < len(Kind) and 0 < step <= LARGEST_STEP and 0 < scale <= LARGEST_SCALE)
+    wire.require(
+        later_versions < VERSION and 0 < step <= LARGEST_STEP and 0 < scale <= LARGEST_SCALE
+    )
     wire.require(max(map(abs, corner)) <= FARTHEST_STEP and max(extent) < WIDEST_TILE)
     if not 0 < points <= MOST_TILE_POINTS:
         raise InputError(f"a tile claims {points:,} points; the limit is {MOST_TILE_POINTS:,}")
     data = file.take(header.unsigned())
-    return Tile(Kind(kind), step, scale, corner, extent, points, data, header.take(_CHECKSUM_BYTES))
+    checksum = header.take(_CHECKSUM_BYTES)
+    return Tile(Kind(kind), step, scale, corner, extent, points, data, checksum, later_versions + 1)

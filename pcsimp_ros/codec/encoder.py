@@ -1,5 +1,6 @@
 """Turns a cloud into the bytes of a .pcsimp file, in the way that the settings ask for."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -59,7 +60,7 @@ def _points_if_they_fit(cloud: PointCloud, columns: Columns, settings: Settings)
         return None if settings.max_error and len(cloud) else _as_points(cloud, columns, settings)
     try:
         exact = _as_points(cloud, columns, settings)
-    except SettingError:  # The cloud is too wide for the step, which surfaces do not use.
+    except (points.TooLargeError, SettingError):  # Surfaces take a cloud too wide for the step.
         return None
     return exact if len(exact.data) <= settings.map_bytes else None
 
@@ -70,7 +71,9 @@ def _as_points(cloud: PointCloud, columns: Columns, settings: Settings) -> Encod
     step = settings.precision or points.default_step(cloud.xyz, cloud.file.precision)
     # Cells of one step hold the same points, and say that they are not measurements.
     kind = Kind.POINTS if cloud.file.is_measured else Kind.CELLS
-    tiles = points.point_tiles(cloud.xyz, numbers, step, settings.thread_count, kind)
+    tiles = points.point_tiles(
+        cloud.xyz, numbers, step, settings.thread_count, kind, settings.map_bytes or math.inf
+    )
     data = container.pack(Contents(cloud.header.frame_id, _is_wide(tiles), described, tiles))
     rounded = f"coordinates were rounded to steps of {step:.2g}"
     return Encoded(data, [rounded, *fields.precision_notes(described, columns, numbers)])

@@ -1,8 +1,6 @@
 """Tiles that hold surfaces: an octree of leaves, which the decoder fills with points."""
 
 from collections.abc import Callable
-from functools import cache
-from importlib import resources
 from typing import NamedTuple
 
 import numpy as np
@@ -10,28 +8,28 @@ import numpy as np
 from pcsimp_ros import kernels
 from pcsimp_ros.arrays import Bools, Floats, Ints
 from pcsimp_ros.codec import wire
-from pcsimp_ros.codec.container import MOST_TILE_POINTS, Kind, Tile
+from pcsimp_ros.codec.container import MOST_TILE_POINTS, VERSION, Kind, Tile
+from pcsimp_ros.codec.leaf_models import model_of
 from pcsimp_ros.codec.points import widths
 
 UNITS = 32
 """A cell, which is the smallest leaf, is this many steps of the lattice wide."""
-FILL = 4
-"""The densest patch has this many points along each cell."""
+FINEST_FILL = 8
+"""No patch has more points than this along each cell."""
 LOWEST_ROOT, HIGHEST_ROOT = 5, 20
 PATCH_BITS = 6
 """The points within a cube of 2 to this power steps share their intensity and colour."""
 _KEY_BITS = 21
-_PRIOR_UNIT = 4096
 
 Painter = Callable[[Floats], Ints]
 """Returns a row of numbers for each stream, for the points at these positions."""
 
 
-@cache
-def priors() -> Ints:
-    """Returns the weights with which the model of the leaves starts. They never change."""
-    text = resources.files(__package__).joinpath("priors.txt").read_text("ascii")
-    return np.array(text.split(), np.int32) * _PRIOR_UNIT
+def fills(densest: int, version: int = VERSION) -> tuple[int, int, int]:
+    """Returns how many points a patch of each density has along four cells."""
+    if version == 1:
+        return densest, 2 * densest, 4 * densest
+    return 4, 2 * densest, 4 * densest
 
 
 class Leaves(NamedTuple):
@@ -42,15 +40,17 @@ class Leaves(NamedTuple):
     root: Ints
     """The lowest corner of the octree, in steps."""
     level: int
-    fill: int = FILL
+    fill: int
+    """The densest patch has this many points along each cell."""
+    version: int = VERSION
 
     def sizes(self) -> Ints:
         """Returns how many points each leaf is filled with."""
-        return kernels.leaf_sizes(self.rows, self.fill)
+        return kernels.leaf_sizes(self.rows, fills(self.fill, self.version))
 
     def points(self) -> Ints:
         """Returns the points of all the leaves in turn, in steps from the root's corner."""
-        return kernels.fill_leaves(self.rows, self.fill)
+        return kernels.fill_leaves(self.rows, fills(self.fill, self.version))
 
     def positions(self) -> Floats:
         """Returns where those points lie."""
@@ -73,14 +73,14 @@ def encode(leaves: Leaves, paint: Painter | None) -> list[Tile]:
     points = leaves.points()
     box = np.array([(along.min(), np.ptp(along)) for along in points.T], np.int64).T
     data = wire.signed(*box[0].tolist()) + wire.unsigned(leaves.level, leaves.fill)
-    data += wire.block(kernels.encode_leaves(leaves.rows, leaves.level, priors()))
+    data += wire.block(kernels.encode_leaves(leaves.rows, leaves.level, model_of(leaves.version)))
     if paint:
         cubes, _, members = _cubes(points - box[0].astype(np.int32))
         numbers = paint((points[members] + leaves.root) * leaves.step)
         bits = widths(box[1] >> PATCH_BITS)
         data += kernels.encode_points(cubes, bits, numbers, with_positions=False)
     box[0] += leaves.root
-    return [Tile.of(Kind.SURFACES, leaves.step, 1, box, len(points), data)]
+    return [Tile.of(Kind.SURFACES, leaves.step, 1, box, len(points), data, leaves.version)]
 
 
 def read(tile: Tile) -> tuple[Leaves, bytes]:
@@ -88,10 +88,10 @@ def read(tile: Tile) -> tuple[Leaves, bytes]:
     cursor = wire.Cursor(tile.data)
     offset = [cursor.signed() for _ in range(3)]
     level, fill = cursor.unsigned(), cursor.unsigned()
-    wire.require(level <= HIGHEST_ROOT and fill <= UNITS)
+    wire.require(level <= HIGHEST_ROOT and fill <= FINEST_FILL)
     wire.require(max(map(abs, offset)) <= UNITS << HIGHEST_ROOT)
-    rows = kernels.decode_leaves(cursor.block(), level, priors())
-    leaves = Leaves(rows, tile.step, np.subtract(tile.corner, offset), level, fill)
+    rows = kernels.decode_leaves(cursor.block(), level, model_of(tile.version))
+    leaves = Leaves(rows, tile.step, np.subtract(tile.corner, offset), level, fill, tile.version)
     wire.require(leaves.sizes().sum() == tile.points)
     return leaves, cursor.rest()
 

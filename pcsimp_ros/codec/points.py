@@ -9,7 +9,7 @@ import numpy as np
 from pcsimp_ros import kernels
 from pcsimp_ros.arrays import Floats, Ints
 from pcsimp_ros.cloud.lattice import exact_step
-from pcsimp_ros.codec import tiling, wire
+from pcsimp_ros.codec import sequences, tiling
 from pcsimp_ros.codec.container import WIDEST_TILE, Kind, Tile
 
 TILE_POINTS = 1 << 15
@@ -21,8 +21,10 @@ STEPS_ACROSS = 2000
 """The default step is finer for an object that would be fewer steps across than this."""
 CELL_SCALE = 64
 """Cells are placed to this share of their side, so that a flat map stays at its height."""
-_STEPS_SAMPLED = 500
-_HOPE = 0.85
+
+
+class TooLargeError(Exception):
+    """The points cannot be coded in the bytes that are allowed."""
 
 
 class _Lattice(NamedTuple):
@@ -47,11 +49,16 @@ def default_step(xyz: Floats, stated: float | None = None) -> float:
 
 
 def point_tiles(
-    xyz: Floats, numbers: Ints, step: float, threads: int, kind: Kind = Kind.POINTS
+    xyz: Floats, numbers: Ints, step: float, threads: int, kind: Kind, most_bytes: float
 ) -> list[Tile]:
-    """Returns tiles with every point, each moved to the nearest multiple of the step."""
+    """Returns tiles with every point, each moved to the nearest multiple of the step.
+
+    Raises TooLargeError as soon as they take more than `most_bytes`.
+    """
     axes = np.rint(tiling.in_steps(xyz.T, step)).astype(np.int64)
-    return _tiles(axes, numbers, _Lattice(kind, step, 1, np.zeros(3, np.int64)), threads)
+    return _tiles(
+        axes, numbers, _Lattice(kind, step, 1, np.zeros(3, np.int64)), threads, most_bytes
+    )
 
 
 def with_points(tile: Tile, points: Ints, numbers: Ints) -> list[Tile]:
@@ -76,10 +83,8 @@ def cell_tiles(xyz: Floats, numbers: Ints, side: float, threads: int) -> list[Ti
 def decode(tile: Tile, streams: int) -> tuple[Ints, Ints]:
     """Returns the tile's points, and a row of numbers for each stream."""
     if tile.kind is Kind.SEQUENCE:
-        axes, numbers = np.split(kernels.decode_sequence(tile.data, tile.points, 3 + streams), [3])
-        wire.require(axes.min() >= 0 and (axes.max(axis=1) <= tile.extent).all())
-        return axes.T, numbers
-    return kernels.decode_points(tile.data, tile.points, widths(tile.extent), streams)
+        return sequences.decode(tile, streams)
+    return kernels.decode_points(tile.data, tile.points, widths(tile.extent), streams, tile.version)
 
 
 def widths(extent: Sequence[int]) -> list[int]:
@@ -87,31 +92,28 @@ def widths(extent: Sequence[int]) -> list[int]:
     return [int(largest).bit_length() for largest in extent]
 
 
-def _tiles(axes: Ints, numbers: Ints, lattice: _Lattice, threads: int) -> list[Tile]:
+def _tiles(
+    axes: Ints, numbers: Ints, lattice: _Lattice, threads: int, most_bytes: float = math.inf
+) -> list[Tile]:
     kind, step, scale, shift = lattice
+    sizes: list[int] = []
 
     def encode(places: Ints) -> Tile:
+        if sum(sizes) > most_bytes:
+            raise TooLargeError
         own = axes.take(places, axis=1)
         box = tiling.box_of(own)
         own -= box[0, :, None]
-        points, columns = own.T.astype(np.int32, order="C"), numbers.take(places, axis=1)
-        codings = {
-            kind: kernels.encode_points(points, widths(box[1]), columns, with_positions=True)
-        }
-        streams = np.vstack([own, columns])
-        if kind is Kind.POINTS and _sequence_size(streams) < len(codings[kind]):
-            codings[Kind.SEQUENCE] = kernels.encode_sequence(streams)
-        best = min(codings, key=lambda coding: len(codings[coding]))
+        columns = numbers.take(places, axis=1)
+        if kind is Kind.POINTS and (data := sequences.encode_if_best(own, columns)):
+            coding = Kind.SEQUENCE
+        else:
+            coding, points = kind, own.T.astype(np.int32, order="C")
+            data = kernels.encode_points(points, widths(box[1]), columns, with_positions=True)
+        sizes.append(len(data))
         box[0] = box[0] * scale + shift
-        return Tile.of(best, step, scale, box, len(places), codings[best])
+        return Tile.of(coding, step, scale, box, len(places), data)
 
     most = min(max(round(LARGEST_SHARE * axes.shape[1]), SMALL_CLOUD), TILE_POINTS)
     parts = list(tiling.divide(axes, most, WIDEST_TILE, parts_ties=True))
     return tiling.for_each(encode, parts, threads)
-
-
-def _sequence_size(streams: Ints) -> float:
-    """Returns a hopeful estimate of the bytes that the points take in the order that they have."""
-    rows = np.arange(1, streams.shape[1], streams.shape[1] // _STEPS_SAMPLED + 1)
-    steps = np.abs(streams[:, rows].astype(np.float64) - streams[:, rows - 1])
-    return float(np.log2(2 * steps + 1).sum() / max(len(rows), 1) * streams.shape[1] / 8 * _HOPE)

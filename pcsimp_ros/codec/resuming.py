@@ -12,10 +12,9 @@ import numpy as np
 
 from pcsimp_ros.arrays import Floats, Ints
 from pcsimp_ros.codec import decoder, leaves, points, tiling, within_bytes, within_error
-from pcsimp_ros.codec.container import Kind, Tile
+from pcsimp_ros.codec.container import Kind, Tile, size_of
 from pcsimp_ros.codec.distances import Nearest
 from pcsimp_ros.codec.leaves import Painter
-from pcsimp_ros.codec.within_bytes import size_of
 from pcsimp_ros.errors import SettingError
 from pcsimp_ros.settings import Settings
 

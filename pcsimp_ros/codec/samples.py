@@ -36,7 +36,8 @@ class Samples(NamedTuple):
     """A row for each axis, in cells."""
     details: Floats
     """A row each for the weight, the spread and the spacing of the C++ struct `Samples`."""
-    cells: int
+    crowding: float
+    """The mean number of points in an occupied cell."""
 
 
 def sample(xyz: Floats, cell: float, settings: Settings) -> Samples:
@@ -64,7 +65,7 @@ def sample(xyz: Floats, cell: float, settings: Settings) -> Samples:
     weights *= np.where(is_pole, POLE_WEIGHT / cell_weights, 1)[cell_of]
 
     details = np.array([weights, spread, LONE_POINT_GAP / counts + NOISE**2], np.float32)
-    return Samples(cell, centroids, details, len(cell_rows))
+    return Samples(cell, centroids, details, len(xyz) / len(cell_rows))
 
 
 def _find_features(centroids: Floats, settings: Settings) -> Bools:

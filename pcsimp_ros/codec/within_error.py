@@ -6,10 +6,10 @@ import numpy as np
 
 from pcsimp_ros.arrays import Floats, Ints
 from pcsimp_ros.codec import leaves, points, surfaces, tiling
-from pcsimp_ros.codec.container import Kind, Tile
+from pcsimp_ros.codec.container import Kind, Tile, size_of
 from pcsimp_ros.codec.distances import Nearest
 from pcsimp_ros.codec.samples import sample
-from pcsimp_ros.codec.within_bytes import is_flat, size_of
+from pcsimp_ros.codec.within_bytes import is_flat
 from pcsimp_ros.settings import Settings
 
 MARGIN = 0.99

@@ -69,5 +69,5 @@ def test_a_file_that_claims_a_huge_cloud_is_refused_from_its_header():
 
 
 def test_a_later_version_says_to_upgrade():
-    with pytest.raises(InputError, match=r"version 2 .* upgrade"):
-        decompress(b"PCSIMP\x02" + bytes(50))
+    with pytest.raises(InputError, match=r"version 3 .* upgrade"):
+        decompress(b"PCSIMP\x03" + bytes(50))

@@ -51,9 +51,10 @@ class Model {
   // Each weight moves by `rate` 1024ths of the error.
   Model(std::vector<int32_t> start, int rate) : weights(std::move(start)), rate_(rate) {}
 
+  // `bias` counts as one more weight, which does not learn.
   template <size_t N>
-  int probability(const Contexts<N>& contexts) const {
-    int64_t sum = 0;
+  int probability(const Contexts<N>& contexts, int64_t bias) const {
+    int64_t sum = bias;
     for (const int context : contexts) {
       sum += weights[context];
     }
@@ -96,9 +97,75 @@ class Interval {
   uint32_t high_ = UINT32_MAX;
 };
 
+// In a tile of version 2, the bits that no model foresees bypass the arithmetic code. They are
+// stored as they are, from the tile's last byte backwards.
+enum class Version { kFirst = 1, kSecond };
+constexpr int kMostPlainBits = 32;
+
+inline uint64_t lowest_bits(uint64_t value, int count) {
+  return value & ((uint64_t(1) << count) - 1);
+}
+
+class PlainWriter {
+ public:
+  uint64_t write(uint64_t value, int count) {
+    value = lowest_bits(value, count);
+    pending_ |= value << pending_count_;
+    pending_count_ += count;
+    if (pending_count_ >= kMostPlainBits) {
+      flush(kMostPlainBits);
+    }
+    return value;
+  }
+
+  std::string finish() {
+    flush(pending_count_);
+    return {bytes_.rbegin(), bytes_.rend()};
+  }
+
+ private:
+  void flush(int count) {
+    for (int done = 0; done < count; done += 8) {
+      bytes_.push_back(char(pending_ >> done));
+    }
+    pending_ >>= count;
+    pending_count_ -= count;
+  }
+
+  std::string bytes_;
+  uint64_t pending_ = 0;
+  int pending_count_ = 0;
+};
+
+class PlainReader {
+ public:
+  explicit PlainReader(std::string_view bytes) : bytes_(bytes) {}
+
+  uint64_t read(int count) {
+    if (pending_count_ < count) {
+      for (; pending_count_ <= 64 - 8 && !bytes_.empty(); pending_count_ += 8) {
+        pending_ |= uint64_t(uint8_t(bytes_.back())) << pending_count_;
+        bytes_.remove_suffix(1);
+      }
+      require_intact(pending_count_ >= count);
+    }
+    const uint64_t value = lowest_bits(pending_, count);
+    pending_ >>= count;
+    pending_count_ -= count;
+    return value;
+  }
+
+ private:
+  std::string_view bytes_;
+  uint64_t pending_ = 0;
+  int pending_count_ = 0;
+};
+
 class Encoder : Interval {
  public:
   static constexpr bool kReads = false;
+
+  explicit Encoder(Version given) : version(given) {}
 
   bool code(bool bit, int probability) {
     narrow(middle(probability), bit);
@@ -108,21 +175,29 @@ class Encoder : Interval {
     return bit;
   }
 
-  // The decoder reads zeros past the end, so one more byte is enough to lie within the interval.
+  uint64_t code_plain(uint64_t value, int count) { return plain_.write(value, count); }
+
   std::string finish() {
+    const std::string plain = plain_.finish();
+    // The decoder reads zeros past the end, so one more byte is enough to lie within the interval.
+    // Where plain bits follow, those zeros must be written.
     bytes_.push_back(char(high_ >> 24));
-    return std::move(bytes_);
+    bytes_.append(plain.empty() ? 0 : sizeof high_ - 1, '\0');
+    return bytes_ + plain;
   }
+
+  const Version version;
 
  private:
   std::string bytes_;
+  PlainWriter plain_;
 };
 
 class Decoder : Interval {
  public:
   static constexpr bool kReads = true;
 
-  explicit Decoder(std::string_view bytes) : bytes_(bytes) {
+  Decoder(std::string_view bytes, Version given) : version(given), bytes_(bytes), plain_(bytes) {
     for (size_t i = 0; i < sizeof value_; ++i) {
       read_byte();
     }
@@ -138,6 +213,10 @@ class Decoder : Interval {
     return bit;
   }
 
+  uint64_t code_plain(uint64_t, int count) { return plain_.read(count); }
+
+  const Version version;
+
  private:
   void read_byte() {
     require_intact(next_ + 1 < bytes_.size() + sizeof value_);
@@ -148,12 +227,16 @@ class Decoder : Interval {
   std::string_view bytes_;
   size_t next_ = 0;
   uint32_t value_ = 0;
+  PlainReader plain_;
 };
 
 // Stands in for an encoder where only the walk, or the model's learning, is wanted.
 struct Silent {
   static constexpr bool kReads = false;
+  Version version = Version::kFirst;
+
   bool code(bool bit, int) { return bit; }
+  uint64_t code_plain(uint64_t value, int count) { return lowest_bits(value, count); }
 };
 
 // Codes decisions with a model, which learns from each of them.
@@ -164,13 +247,26 @@ struct Adaptive {
   Model& model;
 
   template <size_t N>
-  bool decide(bool bit, const Contexts<N>& contexts) {
-    const int probability = model.probability(contexts);
+  bool decide(bool bit, const Contexts<N>& contexts, int64_t bias = 0) {
+    const int probability = model.probability(contexts, bias);
     bit = coder.code(bit, probability);
     model.learn(contexts, probability, bit);
     return bit;
   }
-  bool toss(bool bit) { return coder.code(bit, kEven); }
+
+  // Codes the value's lowest bits, which are as likely to be ones as zeros.
+  uint64_t toss(uint64_t value, int count = 1) {
+    uint64_t coded = 0;
+    const bool is_plain = coder.version != Version::kFirst;
+    while (count > 0) {
+      const int part = is_plain ? std::min(count, kMostPlainBits) : 1;
+      count -= part;
+      const uint64_t next = value >> count;
+      coded =
+          coded << part | (is_plain ? coder.code_plain(next, part) : coder.code(next & 1, kEven));
+    }
+    return coded;
+  }
 };
 
 inline int bit_width(uint64_t value) { return value ? 64 - __builtin_clzll(value) : 0; }
@@ -183,29 +279,49 @@ inline uint64_t size_of(int64_t value) { return value < 0 ? -uint64_t(value) : u
 constexpr int kWidestModelled = 20;
 constexpr int kNumberWeights = 2 * kWidestModelled;
 
-// Codes a number as its width in bits, counted up, and then its bits after the leading one.
+// The width from which a number is counted, and the place of that width among the weights.
+struct Guess {
+  int width = 0;
+  int place = 0;
+
+  // Version 1 always counts up from zero.
+  static Guess of(int width, Version version) {
+    return version == Version::kFirst ? Guess{} : Guess{width, kWidestModelled / 2};
+  }
+};
+
+// Codes a number as its width in bits, counted from the guess, and then its bits after the leading
+// one.
 template <class Stream, size_t N>
-uint64_t code_number(Stream& stream, uint64_t value, const Contexts<N>& contexts) {
+inline uint64_t code_number(Stream& stream, uint64_t value, const Contexts<N>& contexts,
+                            Guess guess = {}) {
   const auto shifted = [&](int first, int width) {
+    const int shift = first + std::clamp(width - guess.width + guess.place, 0, kWidestModelled - 1);
     Contexts<N> places = contexts;
     for (int& place : places) {
-      place += first + std::min(width, kWidestModelled - 1);
+      place += shift;
     }
     return places;
   };
   const int given_width = bit_width(value);
-  int width = 0;
-  while (width < 64 && stream.decide(width < given_width, shifted(0, width))) {
-    ++width;
+  const auto is_wider = [&](int than) {
+    return stream.decide(than < given_width, shifted(0, than));
+  };
+  int width = guess.width;
+  while (width > 0 && !is_wider(width - 1)) {
+    --width;
   }
-  uint64_t number = width > 0;
-  for (int place = width - 2; place >= 0; --place) {
-    const bool bit = value >> place & 1;
-    const bool is_first = place == width - 2;
-    number = 2 * number +
-             (is_first ? stream.decide(bit, shifted(kWidestModelled, width)) : stream.toss(bit));
+  if (width == guess.width) {
+    while (width < 64 && is_wider(width)) {
+      ++width;
+    }
   }
-  return number;
+  if (width < 2) {
+    return uint64_t(width);
+  }
+  const int rest = width - 2;
+  const uint64_t top = 2 + stream.decide(value >> rest & 1, shifted(kWidestModelled, width));
+  return top << rest | stream.toss(value, rest);
 }
 
 }  // namespace pcsimp

@@ -4,11 +4,6 @@
 
 namespace pcsimp {
 
-constexpr int kLeafRate = 10;
-// The steps in which a patch differs from its prediction, by level.
-constexpr int kHeightSteps[kHighestLeaf + 1] = {12, 10, 7, 4, 3, 2};
-constexpr int kSlopeSteps[kHighestLeaf + 1] = {128, 64, 24, 8, 3, 1};
-
 enum LeafDecision {
   kIsOccupied,
   kIsSplit,
@@ -24,18 +19,17 @@ enum LeafDecision {
 };
 
 // The model's layout: the situation's tables for each decision, and then those of the rest.
-constexpr int kSituationWeights = [] {
-  int total = 0;
-  for (const int size : Situation::kSizes) {
-    total += size;
-  }
-  return total;
-}();
 constexpr int kExtraContexts = 16;
-constexpr int kDecisionWeights = kSituationWeights + kExtraContexts;
+constexpr int kDecisionWeights = Situation::kWeights + kExtraContexts;
 constexpr int kFirstNumberWeight = kLeafDecisions * kDecisionWeights;
 constexpr int kExactWeight = kFirstNumberWeight + 4 * kNumberWeights;
 constexpr int kLeafWeights = kExactWeight + 1;
+// The network has an output for each decision in each of its extra contexts.
+constexpr int kNetworkOutputs = kLeafDecisions * kExtraContexts;
+
+// A stream that gathers examples for fitting a model is told what the network was asked.
+template <class Stream>
+constexpr bool kRecords = false;
 
 template <class Stream>
 bool decide(Stream& stream, const Situation& situation, LeafDecision decision, bool bit,
@@ -46,7 +40,11 @@ bool decide(Stream& stream, const Situation& situation, LeafDecision decision, b
     contexts[table] = start + situation.contexts[table];
   }
   contexts.back() = start + extra;
-  return stream.decide(bit, contexts);
+  const int output = decision * kExtraContexts + extra;
+  if constexpr (kRecords<Stream>) {
+    stream.note(situation, output);
+  }
+  return stream.decide(bit, contexts, situation.model->opinion(situation.hidden, output));
 }
 
 // Says whether an occupied cube is split. The smallest never is, and those above any leaf always.
@@ -91,8 +89,8 @@ Plane code_plane(Stream& stream, const Situation& situation, int shape, const Pl
   const int32_t differences[3] = {given.height - predicted.height,
                                   given.slopes[0] - predicted.slopes[0],
                                   given.slopes[1] - predicted.slopes[1]};
-  const int slope_step = kSlopeSteps[situation.level];
-  const int steps[3] = {kHeightSteps[situation.level], slope_step, slope_step};
+  const int slope_step = situation.model->slope_steps[situation.level];
+  const int steps[3] = {situation.model->height_steps[situation.level], slope_step, slope_step};
   const bool is_off =
       differences[0] % steps[0] || differences[1] % steps[1] || differences[2] % steps[2];
   const bool is_exact = stream.decide(is_off, Contexts<1>{kExactWeight});

@@ -9,6 +9,8 @@ constexpr float kGridGap = 7;
 // What crossing an empty voxel adds to the distance from the samples, straight and diagonally.
 constexpr float kStraightStep = 0.8f * kVoxel;
 constexpr float kDiagonalStep = 1.2f * kVoxel;
+// The mean distance to points that are scattered at random, in their mean spacing.
+constexpr float kScatteredGap = 0.5f;
 
 // A voxel's points reach this share of their spread from its centroid in any direction.
 constexpr float kSpreadReach = 0.7f;
@@ -29,7 +31,7 @@ Patch::Patch(const Leaf& leaf) : axis(leaf.shape) {
 template <class Visit>
 void LeafErrors::for_squared_distances(const Leaf& leaf, Visit visit) const {
   const float side = side_of(leaf);
-  const int across = leaf.points_across(rules_.fill);
+  const int across = leaf.points_across(rules_.fills);
   const float spacing = side / float(across);
   if (leaf.shape == kGrid) {
     for (int i = span_.begin; i < span_.end; i += kLanes) {
@@ -154,10 +156,15 @@ float LeafErrors::invented_by_patch(const Leaf& leaf, const Column& column) {
   return worst > limit ? kInfinity : total / float(bins * bins);
 }
 
+float LeafErrors::least_invented(const Leaf& leaf, const Column& column) const {
+  const int count = column[0].size() + column[1].size() + column[2].size();
+  return fill_error(kScatteredGap * side_of(leaf) / std::sqrt(float(count)));
+}
+
 float LeafErrors::invented_by_grid(const Leaf& leaf) const {
-  const int across = leaf.points_across(rules_.fill);
+  const int across = leaf.points_across(rules_.fills);
   Cell points[1 << 3 * (kDensities - 1)];
-  fill_leaf(leaf, rules_.fill, points);
+  fill_leaf(leaf, rules_.fills, points);
   const int count = across * across * across;
   float total = 0;
   for (int number = 0; number < count; ++number) {

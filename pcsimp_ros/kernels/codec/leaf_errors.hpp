@@ -10,7 +10,7 @@ constexpr float kSlopeUnits = 1 << kSlopeBits;
 
 // Their meanings are with the Python class of the same name.
 struct SearchRules {
-  int fill;
+  Fills fills;
   float bit_price, noise;
   float tail_start, tail_length, tail_slope;
   float fill_weight, fill_allowance, fill_tail_start, fill_tail_slope;
@@ -59,6 +59,8 @@ class LeafErrors {
   float missed(const Leaf& leaf) const;
   // The mean error of a leaf's own points: how far they lie from the samples.
   float invented_by_patch(const Leaf& leaf, const Column& column);
+  // What that error is hardly ever below, since each sample is near only so much of the patch.
+  float least_invented(const Leaf& leaf, const Column& column) const;
   float invented_by_grid(const Leaf& leaf) const;
 
   // Fits a patch to the samples near its present plane.

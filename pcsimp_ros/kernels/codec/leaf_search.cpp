@@ -13,6 +13,9 @@ constexpr int kHighestGrid = 2;
 constexpr float kFewestSplitBits = 5;
 // Nor do the samples' errors often come below this.
 constexpr float kLeastError = 0.12f;
+// A cube is no leaf unless it has a sample for every so many cells of one of its faces.
+constexpr int kCellsForASample = 2;
+constexpr int kFewestForAPlane = 3;
 // A plane is fitted three times, to the samples within a shrinking reach. The first two reaches
 // are in the cube's sides, and the last is in cells.
 constexpr float kWholeCube = 8;
@@ -29,7 +32,7 @@ struct Pricing {
   float bits = 0;
 
   template <size_t N>
-  bool decide(bool bit, const Contexts<N>& contexts) {
+  bool decide(bool bit, const Contexts<N>& contexts, int64_t bias = 0) {
     static const auto kBits = [] {
       std::array<float, (kCertain >> kDroppedBits)> table;
       for (size_t i = 0; i < table.size(); ++i) {
@@ -38,20 +41,24 @@ struct Pricing {
       }
       return table;
     }();
-    const int probability = model.probability(contexts);
+    const int probability = model.probability(contexts, bias);
     bits += kBits[(bit ? probability : kCertain - probability) >> kDroppedBits];
     return bit;
   }
-  bool toss(bool bit) {
-    bits += 1;
-    return bit;
+  uint64_t toss(uint64_t value, int count = 1) {
+    bits += float(count);
+    return lowest_bits(value, count);
   }
 };
 
 class Search {
  public:
-  Search(const SampleTree& samples, const SearchRules& rules, Model& model)
-      : samples_(samples), rules_(rules), model_(model), errors_(samples.samples, rules) {}
+  Search(const SampleTree& samples, const SearchRules& rules, const LeafModel& model)
+      : tree(model),
+        samples_(samples),
+        rules_(rules),
+        model_(model.start()),
+        errors_(samples.samples, rules) {}
 
   struct Outcome {
     float cost;
@@ -181,13 +188,16 @@ class Search {
   void try_leaves(const Situation& situation, const Around& sampled, Candidate& best) {
     const SampleTree::Node& own = samples_.nodes[sampled[kItself]];
     const float as_leaf = price_of_cube(situation, true, false);
-    if (as_leaf + own.weight * kLeastError >= best.cost) {
+    const bool is_sparse = own.span.size() * kCellsForASample < 1 << 2 * situation.level;
+    if (is_sparse || as_leaf + own.weight * kLeastError >= best.cost) {
       return;
     }
-    const int flattest = errors_.flattest_axis(own.centroid);
     try_patches(situation, sampled, situation.likely_shape, as_leaf, best);
-    if (flattest != situation.likely_shape) {
-      try_patches(situation, sampled, flattest, as_leaf, best);
+    if (own.span.size() >= kFewestForAPlane) {
+      const int flattest = errors_.flattest_axis(own.centroid);
+      if (flattest != situation.likely_shape) {
+        try_patches(situation, sampled, flattest, as_leaf, best);
+      }
     }
     if (situation.level <= kHighestGrid) {
       const float before = as_leaf + price([&](Pricing& s) { code_shape(s, situation, kGrid); });
@@ -232,11 +242,12 @@ class Search {
       float height = fitted.height;
       for (int i = 0; i < 2; ++i) {
         const float wanted = share * (fitted.slopes[i] - start.slopes[i]) * kSlopeUnits;
-        plane.slopes[i] += in_steps(wanted, kSlopeSteps[situation.level]);
+        plane.slopes[i] += in_steps(wanted, situation.model->slope_steps[situation.level]);
         const float lever = own.centroid[start.across[i]] - start.centre[i];
         height += (fitted.slopes[i] - float(plane.slopes[i]) / kSlopeUnits) * lever;
       }
-      plane.height += in_steps((height - start.height) * kCellUnits, kHeightSteps[situation.level]);
+      plane.height += in_steps((height - start.height) * kCellUnits,
+                               situation.model->height_steps[situation.level]);
       return plane;
     };
     try_plane(predicted);
@@ -260,13 +271,19 @@ class Search {
       if (cost >= best.cost) {
         continue;
       }
+      const float weight = rules_.fill_weight * float(leaf.points(rules_.fills));
+      const auto cost_of = [&](float error) {
+        return weight * max(error - rules_.fill_allowance, 0.f);
+      };
       if (leaf.shape == kGrid) {
         invented = errors_.invented_by_grid(leaf);
       } else if (invented < 0) {
+        if (cost + cost_of(errors_.least_invented(leaf, column)) >= best.cost) {
+          continue;
+        }
         invented = errors_.invented_by_patch(leaf, column);
       }
-      const float points = float(leaf.points(rules_.fill));
-      cost += rules_.fill_weight * points * max(invented - rules_.fill_allowance, 0.f);
+      cost += cost_of(invented);
       if (cost < best.cost) {
         best = {cost, leaf};
       }
@@ -275,7 +292,7 @@ class Search {
 
   const SampleTree& samples_;
   const SearchRules& rules_;
-  Model& model_;
+  Model model_;
   LeafErrors errors_;
 };
 
@@ -344,7 +361,7 @@ int32_t SampleTree::add_node(const std::vector<uint64_t>& keys, Span span, int l
   return number;
 }
 
-std::vector<Leaf> SampleTree::search(const SearchRules& rules, Model& model) const {
+std::vector<Leaf> SampleTree::search(const SearchRules& rules, const LeafModel& model) const {
   Search search(*this, rules, model);
   Around sampled{};
   sampled[kItself] = 1;

@@ -18,7 +18,7 @@ class SampleTree {
   // Each sample has x, y, z, a weight, a spread and a spacing: see `Samples`.
   SampleTree(const float* samples, int count, int root_level);
 
-  std::vector<Leaf> search(const SearchRules& rules, Model& model) const;
+  std::vector<Leaf> search(const SearchRules& rules, const LeafModel& model) const;
 
   Samples samples;
   std::vector<Node> nodes;  // the first stands for none, and the second is the root

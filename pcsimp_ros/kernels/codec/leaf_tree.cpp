@@ -52,6 +52,12 @@ constexpr auto kOffCentre = [] {
 // A patch that shares an edge with the cube's counts this many times one that shares a corner.
 constexpr int kEdgeWeight = 3;
 
+// Returns how many of the neighbours a prediction rests on, as a class from 0 to 3.
+int support_of(const MeanPlane& plane) {
+  const int64_t weight = plane.weight;
+  return (weight > 0) + (weight >= kEdgeWeight * kFullCover) + (weight >= 6 * kFullCover);
+}
+
 }  // namespace
 
 Situation LeafTree::root(int level) const {
@@ -77,6 +83,7 @@ Situation LeafTree::child(const Situation& parent, int child) const {
 void LeafTree::predict(Situation& situation, int child, int siblings) const {
   const int level = std::min(situation.level, kHighestLeaf);
   const int side = 1 << (level + kCellBits);
+  Features& features = situation.features;
   MeanPlane planes[3];
   int relations[3] = {0, 0, 0};  // below zero if the patches are mostly smaller than this cube
   bool is_covered[3] = {false, false, false};
@@ -89,16 +96,18 @@ void LeafTree::predict(Situation& situation, int child, int siblings) const {
   }
   for (; places; places &= places - 1) {
     const int place = __builtin_ctz(places);
-    const Node& node = nodes[situation.around[place]];
+    const LeafNode& node = nodes[situation.around[place]];
     const int shape = node.leaf.shape;
     ++occupied;
     situation.densities[shape] = 1 + node.leaf.density;
     if (shape == kGrid) {
       ++grids;
+      features.add_neighbour(place, node, situation.level, 0);
       continue;
     }
     const int off_centre = kOffCentre[shape][place];
     const Plane plane = extended(node.leaf, situation.corner, level);
+    features.add_neighbour(place, node, situation.level, plane.height);
     if (plane.height < -side / 2 || plane.height > 3 * side / 2) {
       continue;
     }
@@ -118,6 +127,9 @@ void LeafTree::predict(Situation& situation, int child, int siblings) const {
     situation.is_predicted[shape] = found.weight > 0;
     const Plane plane = found.weight ? found.mean() : Plane{side / 2, {0, 0}};
     situation.predicted[shape] = plane;
+    if (found.weight) {
+      features.add_prediction(shape, plane, support_of(found), side);
+    }
     const bool is_open = plane.height >= 0 && plane.height < side && !is_covered[shape];
     const int64_t strength = found.weight * (is_open ? 8 : 1);
     if (strength > strongest) {
@@ -127,9 +139,7 @@ void LeafTree::predict(Situation& situation, int child, int siblings) const {
   }
   situation.likely_shape = likely;
 
-  const int64_t weight = planes[likely].weight;
-  const int support =
-      (weight > 0) + (weight >= kEdgeWeight * kFullCover) + (weight >= 6 * kFullCover);
+  const int support = support_of(planes[likely]);
   const int height = situation.predicted[likely].height;
   const int outness = std::min(std::abs(2 * height + 1 - side) * 2 / side, 3);
   const int relation = 1 + (relations[likely] > 0) - (relations[likely] < 0);
@@ -139,6 +149,9 @@ void LeafTree::predict(Situation& situation, int child, int siblings) const {
     const Leaf& leaf = nodes[number].leaf;
     const int kind = leaf.shape == kGrid ? 1 : leaf.shape == axis ? 2 : 3 + nodes[number].is_split;
     faces = 5 * faces + (number ? kind : 0);
+    if (number) {
+      features.add_face(axis, nodes[number]);
+    }
   }
   const int along = support ? likely : 3;
   situation.contexts = {
@@ -146,6 +159,9 @@ void LeafTree::predict(Situation& situation, int child, int siblings) const {
       (level * 4 + support) * 3 + relation,
       (child * 4 + std::min(siblings, 3)) * 3 + std::min(level, 2),
       (std::min((occupied + 1) / 2, 6) * 4 + std::min(bit_width(uint64_t(grids)), 3)) * 4 + along};
+  features.add_own(situation, child);
+  situation.model = &model_;
+  situation.hidden = features.hidden(model_);
 }
 
 int32_t LeafTree::add_leaf(const Leaf& leaf) {
@@ -163,7 +179,7 @@ int32_t LeafTree::begin_split(Situation& situation) {
 }
 
 void LeafTree::end_split(int32_t number) {
-  Node& node = nodes[number];
+  LeafNode& node = nodes[number];
   MeanPlane planes[3];
   for (const int32_t child : node.children) {
     const Leaf& leaf = nodes[child].leaf;

@@ -1,6 +1,6 @@
 // The octree of a tile's leaves as far as it has been coded, and what it predicts of the next cube.
 #pragma once
-#include "codec/leaves.hpp"
+#include "codec/leaf_model.hpp"
 
 namespace pcsimp {
 
@@ -34,10 +34,41 @@ inline Cell child_corner(Cell corner, int child_level, int child) {
   return corner;
 }
 
+constexpr int kFullCover = 64;
+
+// A split node stands for the mean of its children's patches along their commonest axis.
+struct LeafNode {
+  Leaf leaf;
+  int32_t cover;  // the share of its cross-section that those patches span
+  bool is_split;
+  int32_t children[8];
+};
+
+struct Situation;
+
+// The facts about a cube that the network weighs, each by its number.
+struct Features {
+  static constexpr int kAll = 2103;
+  static constexpr int kMost = 48;
+
+  // `height` is that of the neighbour's plane in the middle of the cube.
+  void add_neighbour(int place, const LeafNode& node, int level, int height);
+  void add_face(int axis, const LeafNode& node);
+  void add_prediction(int shape, const Plane& plane, int support, int side);
+  void add_own(const Situation& situation, int child);
+  Hidden hidden(const LeafModel& model) const;
+
+  void add(int feature) { numbers[count++] = int16_t(feature); }
+
+  int count = 0;
+  int16_t numbers[kMost];
+};
+
 // What is known of a cube before it is coded.
 struct Situation {
   static constexpr int kTables = 5;
   static constexpr int kSizes[kTables] = {125, 96, 72, 96, 112};
+  static constexpr int kWeights = kSizes[0] + kSizes[1] + kSizes[2] + kSizes[3] + kSizes[4];
 
   Cell corner;
   int level;
@@ -48,21 +79,14 @@ struct Situation {
   bool is_predicted[3];
   int densities[4];  // for each shape: 0, or one more than the density of the last leaf of it
                      // around
+  const LeafModel* model;
+  Features features;
+  Hidden hidden;
 };
 
 class LeafTree {
  public:
-  static constexpr int kFullCover = 64;
-
-  // A split node stands for the mean of its children's patches along their commonest axis.
-  struct Node {
-    Leaf leaf;
-    int32_t cover;  // the share of its cross-section that those patches span
-    bool is_split;
-    int32_t children[8];
-  };
-
-  LeafTree() : nodes(1, Node{}) {}
+  explicit LeafTree(const LeafModel& model) : nodes(1, LeafNode{}), model_(model) {}
 
   Situation root(int level) const;
   // `parent.around` must hold the split node itself.
@@ -73,10 +97,12 @@ class LeafTree {
   int32_t begin_split(Situation& situation);
   void end_split(int32_t node);
 
-  std::vector<Node> nodes;
+  std::vector<LeafNode> nodes;
 
  private:
   void predict(Situation& situation, int child, int siblings) const;
+
+  const LeafModel& model_;
 };
 
 }  // namespace pcsimp

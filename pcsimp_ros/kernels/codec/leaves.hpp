@@ -14,7 +14,10 @@ constexpr int kSteepest = 2 << kSlopeBits;
 constexpr int kHighestLeaf = 5;
 constexpr int kHighestRoot = 20;
 constexpr int kDensities = 3;
-constexpr int kFinestFill = 8;
+// For each density, a patch has so many points along four cells.
+using Fills = std::array<int, kDensities>;
+constexpr int kFillBits = 2;
+constexpr int kFinestFill = 8 << kFillBits;
 // The shapes 0, 1 and 2 are patches, which give a height along that axis.
 constexpr int kGrid = 3;
 
@@ -35,13 +38,12 @@ struct Leaf {
 
   int side() const { return 1 << (level + kCellBits); }
 
-  // The points along one side. The densest patch has `fill` of them for each cell.
-  int points_across(int fill) const {
-    return shape == kGrid ? 1 << density
-                          : std::max((fill << level) >> (kDensities - 1 - density), 1);
+  // The points along one side.
+  int points_across(const Fills& fills) const {
+    return shape == kGrid ? 1 << density : std::max((fills[density] << level) >> kFillBits, 1);
   }
-  int64_t points(int fill) const {
-    const int across = points_across(fill);
+  int64_t points(const Fills& fills) const {
+    const int across = points_across(fills);
     return across * across * (shape == kGrid ? across : 1);
   }
   // A patch may leave its cube along its axis, by up to half the cube's side.
@@ -52,13 +54,13 @@ struct Leaf {
 };
 
 // Writes the leaf's points, in units, and returns the place after them.
-inline Cell* fill_leaf(const Leaf& leaf, int fill, Cell* out) {
-  const int across = leaf.points_across(fill);
+inline Cell* fill_leaf(const Leaf& leaf, const Fills& fills, Cell* out) {
+  const int across = leaf.points_across(fills);
   const int side = leaf.side();
   const int axis = leaf.shape % 3;
   const int first_axis = (axis + 1) % 3;
   const int second_axis = (axis + 2) % 3;
-  int offsets[kFinestFill << kHighestLeaf];
+  int offsets[kFinestFill << (kHighestLeaf - kFillBits)];
   for (int i = 0; i < across; ++i) {
     offsets[i] = (2 * i + 1) * side / (2 * across);
   }

@@ -8,6 +8,8 @@ namespace {
 
 constexpr int kPositionRate = 22;
 constexpr int kValueRate = 20;
+// The neighbours tell little more of a point that has been alone for so many passes.
+constexpr int kMostPassesAlone = 6;
 
 // Where a neighbour lies along the axis that is being halved falls in one of these classes: none,
 // four below, level, and four above.
@@ -42,7 +44,8 @@ int width_class(uint64_t value) { return std::min(bit_width(value), kWidths - 1)
 
 PointTree::PointTree(const Cell* points, int count, Cell bits) : count_(count), bits_(bits) {
   nodes_.reserve(count);
-  nodes_.push_back({{{kNone, kNone}, {kNone, kNone}, {kNone, kNone}}, 0, count == 1, 0});
+  nodes_.push_back({{{kNone, kNone}, {kNone, kNone}, {kNone, kNone}}, 0, count == 1, 0, 0});
+  open_ = {0};
   for (int axis = 0; axis < 3; ++axis) {
     centres_[axis] = {0, 1 << bits[axis]};
   }
@@ -66,9 +69,17 @@ void PointTree::code_positions(Coder& coder) {
         continue;
       }
       const int known = int(nodes_.size());
-      for (int number = 0; number < known; ++number) {
-        halve(stream, number, axis, bit);
+      size_t still_open = 0;
+      for (const int32_t number : open_) {
+        if (coder.version != Version::kFirst && nodes_[number].passes_alone == kMostPassesAlone) {
+          settle(stream, number, axis, bit);
+        } else {
+          halve(stream, number, axis, bit);
+          open_[still_open++] = number;
+        }
       }
+      open_.resize(still_open + nodes_.size() - known);
+      std::iota(open_.begin() + still_open, open_.end(), known);
       renew_neighbours(known, axis);
     }
   }
@@ -125,6 +136,7 @@ inline void PointTree::halve(Stream& stream, int number, int axis, int bit) {
     const Clues all = contexts(kIsUpperOfSingle);
     move(stream.decide(is_upper, Contexts<4>{all[0], all[1], all[2], all[3]}));
     node.history = uint8_t(2 * node.history);
+    ++node.passes_alone;
     return;
   }
   const int32_t lower = Stream::kReads ? 0 : partition(number, axis, half);
@@ -142,6 +154,16 @@ inline void PointTree::halve(Stream& stream, int number, int axis, int bit) {
   // The history's last bit tells the second half whether the first is single.
   of_single[4] += ((history & ~1) + node.is_single - history) * kSpreads;
   nodes_.back().is_single = stream.decide(upper == 1, of_single);
+}
+
+// Codes all that is left of a single node's position, from the pass along this axis on.
+template <class Stream>
+inline void PointTree::settle(Stream& stream, int number, int axis, int bit) {
+  for (int along = 0; along < 3; ++along) {
+    const int left = std::min(bit + (along >= axis), bits_[along]);
+    const uint64_t rest = stream.toss(Stream::kReads ? 0 : uint64_t(firsts_[number][along]), left);
+    centres_[along][number + 1] += 2 * int32_t(rest) + 1 - (1 << left);
+  }
 }
 
 // Moves the members of the lower half to the front, and returns how many they are.
@@ -180,27 +202,26 @@ void PointTree::split(int number, int axis, int32_t half, int32_t first_upper) {
 void PointTree::renew_neighbours(int first_new, int axis) {
   const int size = int(nodes_.size());
   constexpr int kFewestWorthAPass = 64;
-  if ((size - first_new) * kFewestWorthAPass < size) {
+  if (int64_t(size - first_new) * kFewestWorthAPass < int64_t(open_.size())) {
     return;
   }
-  // A node above the boundary of a split neighbour adds `step` to that neighbour's number.
-  struct Half {
-    int32_t boundary, step;
-  };
-  std::vector<Half> halves(size + 1, {INT32_MAX, 0});
+  halves_.resize(size + 1);
   for (int number = first_new; number < size; ++number) {
     const int32_t elder = nodes_[number].elder;
-    halves[elder + 1] = {(centre(elder, axis) + centre(number, axis)) / 2, number - elder};
+    halves_[elder + 1] = {(centre(elder, axis) + centre(number, axis)) / 2, number - elder};
   }
-  for (int number = 0; number < size; ++number) {
+  for (const int32_t number : open_) {
     const int32_t own = centre(number, axis);
     for (auto& pair : nodes_[number].neighbours) {
       for (int32_t& neighbour : pair) {
-        const Half half = halves[neighbour + 1];
+        const Half half = halves_[neighbour + 1];
         const bool moves = (own > half.boundary) & (neighbour + half.step != number);
         neighbour += half.step & -int32_t(moves);
       }
     }
+  }
+  for (int number = first_new; number < size; ++number) {
+    halves_[nodes_[number].elder + 1] = {};
   }
 }
 
@@ -271,12 +292,13 @@ void PointTree::code_values(Coder& coder, int64_t* values) const {
     const int64_t predicted = minus(base, -mean);
 
     const int64_t residual = minus(values[number], predicted);
-    const Contexts<4> contexts{
-        kBySpread + width_class(uint64_t(highest - lowest)) * kNumberWeights,
-        kByMisses + int(std::min<int64_t>(2 * missed / total, kWidths - 1)) * kNumberWeights,
-        kByValue + width_class(size_of(predicted)) * kNumberWeights,
-        kByDistance + width_class(uint64_t(nearest)) * kNumberWeights};
-    const uint64_t size = code_number(stream, size_of(residual), contexts);
+    const int usual_miss = int(std::min<int64_t>(2 * missed / total, kWidths - 1));
+    const Contexts<4> contexts{kBySpread + width_class(uint64_t(highest - lowest)) * kNumberWeights,
+                               kByMisses + usual_miss * kNumberWeights,
+                               kByValue + width_class(size_of(predicted)) * kNumberWeights,
+                               kByDistance + width_class(uint64_t(nearest)) * kNumberWeights};
+    const uint64_t size = code_number(stream, size_of(residual), contexts,
+                                      Guess::of((usual_miss + 1) / 2, coder.version));
     const int lean = (mean > 0) + (mean >= 0) + 3 * (size >= size_of(predicted));
     const Contexts<1> of_sign{kSigns + lean * kWidths + width_class(size)};
     const bool is_negative = size && stream.decide(residual < 0, of_sign);

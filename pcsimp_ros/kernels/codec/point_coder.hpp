@@ -36,7 +36,8 @@ class PointTree {
     int32_t neighbours[3][2];
     int32_t elder;  // the node that this one was split from
     bool is_single;
-    uint8_t history;  // one bit for each of the last passes, set if both halves held points
+    uint8_t history;       // one bit for each of the last passes, set if both halves held points
+    uint8_t passes_alone;  // the passes that it has been through since it became single
   };
   // The points that the encoder has in a node.
   struct Members {
@@ -47,12 +48,20 @@ class PointTree {
     int32_t row;
   };
 
+  // A node above the boundary of a split neighbour adds `step` to that neighbour's number.
+  struct Half {
+    int32_t boundary = INT32_MAX;
+    int32_t step = 0;
+  };
+
   // What a node's neighbours say of its halves along one axis.
   using Clues = Contexts<5>;
 
   Clues clues(int number, int axis, int bit) const;
   template <class Stream>
   void halve(Stream& stream, int number, int axis, int bit);
+  template <class Stream>
+  void settle(Stream& stream, int number, int axis, int bit);
   int32_t partition(int number, int axis, int32_t half);
   void split(int number, int axis, int32_t half, int32_t first_upper);
   void renew_neighbours(int first_new, int axis);
@@ -63,6 +72,9 @@ class PointTree {
   int count_;
   Cell bits_;
   std::vector<Node> nodes_;
+  // The numbers of the nodes whose positions are not yet known in full, in ascending order.
+  std::vector<int32_t> open_;
+  std::vector<Half> halves_;  // This too starts with a spare place.
   // In half steps. Each starts with a spare place, so that kNone may be looked up as well.
   std::vector<int32_t> centres_[3];
   // The encoder's copy of the first member's position, which is all that a single node needs.

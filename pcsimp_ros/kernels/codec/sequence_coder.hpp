@@ -1,115 +1,88 @@
-// Codes points in the order in which they came, each from the ones before it. That is the better
-// way for a sensor's sweep, in which a point follows its neighbour along a ring.
+// Codes points one after another, each from the ones before it. That is the better way for a
+// sensor's sweep, in which a point follows its neighbour along a ring.
 #pragma once
-#include "codec/entropy.hpp"
+#include "codec/step_filter.hpp"
+#include "codec/symbols.hpp"
 
 namespace pcsimp {
 
-// Predicts the next step of one stream of numbers, with a filter that learns as it goes.
-class StepFilter {
+// Codes one stream of numbers, as the errors of its filter.
+class StreamCoder {
  public:
-  static constexpr int kHints = 2;
-  using Hints = std::array<int64_t, kHints>;
+  // What the axes that are coded already tell of a point.
+  struct Evidence {
+    StepFilter::Hints hints{};
+    uint64_t errors = 0;
+  };
 
-  // `hints` are the errors that the streams before this one had at the same point.
-  int64_t predict(const Hints& hints) {
-    inputs_[0] = last_error_;
-    std::copy(hints.begin(), hints.end(), inputs_.begin() + 1);
-    int64_t sum = usual_step_ * (1 << (kWeightBits - kStepBits));
-    for (int i = 0; i < kInputs; ++i) {
-      sum += weights_[i] * inputs_[i];
-    }
-    return (sum + (1 << kWeightBits) / 2) >> kWeightBits;
-  }
+  // Returns the value, and adds to the evidence if this stream is an axis.
+  template <class Coder>
+  int64_t code(Coder& coder, int64_t value, int number, Evidence& evidence) {
+    const bool is_axis = number < 3;
+    const int64_t step = filter_.predict(is_axis ? evidence.hints : StepFilter::Hints{});
+    const int64_t predicted = minus(last_, -step);
+    const int64_t given = minus(value, predicted);
 
-  // Takes the true step and the prediction's error, and returns a hint for the next streams.
-  int64_t learn(int64_t step, int64_t error) {
-    error = std::clamp(error, -kLargest, kLargest);
-    int64_t energy = kLeastEnergy + error * error;
-    for (const int64_t input : inputs_) {
-      energy += input * input;
+    const int usual = size_class(usual_error_);
+    const int lately = size_class(kUsualScale * last_size_) - usual;
+    const int before = size_class(evidence.errors);
+    const int change = std::clamp(lately / 2 + 1, 0, kChanges - 1);
+    Frequencies& frequencies = tables_[(usual * kSizes + before) * kChanges + change];
+    const int shift = std::max(usual - kWidestUnshifted, 0);
+    const uint64_t size = code_in_ranges(coder, size_of(given), shift, frequencies);
+    const int64_t error = int64_t(coder.code_plain(given < 0, size > 0) ? -size : size);
+    value = minus(predicted, minus(0, error));
+
+    const int64_t hint = filter_.learn(minus(value, last_), error);
+    if (number < StepFilter::kHints) {
+      evidence.hints[number] = hint;
     }
-    const int64_t pull = error * (int64_t(1) << (kWeightBits + kPullBits)) / energy;
-    for (int i = 0; i < kInputs; ++i) {
-      const int64_t change = pull * inputs_[i] >> (kPullBits + kSlowness);
-      weights_[i] = std::clamp(weights_[i] + change, -kLargestWeight, kLargestWeight);
-    }
-    // A jump to another object must not disturb the usual step, nor the next prediction.
-    const int64_t bound = 2 * (std::abs(usual_step_) >> kStepBits) + 3;
-    const int64_t unusual = std::clamp(step, -kLargest, kLargest) * (1 << kStepBits) - usual_step_;
-    usual_step_ += std::clamp(unusual, -(bound << kStepBits), bound << kStepBits) >> kSlowness;
-    last_error_ = std::abs(error) <= 4 * bound ? error : 0;
-    return unusual >> kStepBits;
+    last_size_ = std::min(size, kLargestCounted);
+    evidence.errors += is_axis ? last_size_ : 0;
+    // A jump to another object must not raise the usual error for long.
+    usual_error_ += std::min(last_size_, usual_error_ + 2);
+    usual_error_ -= (usual_error_ + kUsualScale) / (kUsualScale + 1);
+    last_ = value;
+    return value;
   }
 
  private:
-  static constexpr int kInputs = 1 + kHints;
-  static constexpr int kWeightBits = 12;
-  static constexpr int kStepBits = 8;
-  static constexpr int kPullBits = 20;
-  static constexpr int kSlowness = 3;
-  static constexpr int64_t kLargest = 1 << 20;
-  static constexpr int64_t kLargestWeight = 16 << kWeightBits;
-  static constexpr int64_t kLeastEnergy = 16;
+  static constexpr int kSizes = 24;
+  static constexpr int kChanges = 3;
+  static constexpr int kWidestUnshifted = 5;
+  static constexpr uint64_t kUsualScale = 4;
+  static constexpr uint64_t kLargestCounted = uint64_t(1) << kSizes;
 
-  std::array<int64_t, kInputs> inputs_{}, weights_{};
-  int64_t usual_step_ = 0;
-  int64_t last_error_ = 0;
-};
+  static int size_class(uint64_t size) { return std::min(bit_width(size), kSizes - 1); }
 
-// What is remembered of one stream of numbers.
-struct SequenceState {
-  static constexpr int kRate = 12;
-  static constexpr int kSizes = 16;
-  static constexpr int kByOthers = kSizes * kSizes * kNumberWeights;
-  static constexpr int kSigns = 2 * kByOthers;
-
-  Model model{std::vector<int32_t>(kSigns + 3 * kSizes), kRate};
-  StepFilter filter;
-  int64_t last = 0;
-  int64_t last_error = 0;
-  uint64_t usual_error = 0;  // four times a running mean
+  std::vector<Frequencies> tables_{kSizes * kSizes * kChanges};
+  StepFilter filter_;
+  int64_t last_ = 0;
+  uint64_t last_size_ = 0;
+  uint64_t usual_error_ = 0;  // a running mean, times kUsualScale
 };
 
 // `values` has a row of `count` numbers for each stream, the three axes first. A decoder fills it.
 template <class Coder>
 void code_sequence(Coder& coder, int64_t* values, int streams, size_t count) {
-  constexpr int kSizes = SequenceState::kSizes;
-  const auto size_class = [](uint64_t size) { return std::min(bit_width(size), kSizes - 1); };
-  std::vector<SequenceState> states(streams);
+  // A sensor that reports two returns gives the same place twice where it had only one.
+  constexpr unsigned kHistories = 8;
+  std::array<Frequencies, kHistories> of_repeats;
+  unsigned history = 0;
+  std::vector<StreamCoder> coders(streams);
   for (size_t point = 0; point < count; ++point) {
-    StepFilter::Hints hints{};
-    uint64_t errors_before = 0;
-    uint64_t hints_before = 0;
+    int64_t* const own = values + point;
+    const auto is_same = [&](int axis) { return own[axis * count] == own[axis * count - 1]; };
+    const bool is_repeat =
+        point && coder.code(is_same(0) & is_same(1) & is_same(2), of_repeats[history]);
+    history = (2 * history + is_repeat) % kHistories;
+    StreamCoder::Evidence evidence;
+    // Other points have at least this much, so that a repeat's fields have tables of their own.
+    evidence.errors = !is_repeat;
     for (int number = 0; number < streams; ++number) {
-      SequenceState& state = states[number];
-      Adaptive<Coder> stream{coder, state.model};
-      int64_t& value = values[number * count + point];
-      const int64_t step = state.filter.predict(number < 3 ? hints : StepFilter::Hints{});
-      const int64_t predicted = minus(state.last, -step);
-      const int64_t given = minus(value, predicted);
-      const int usual = size_class(state.usual_error);
-      const Contexts<2> contexts{
-          (usual * kSizes + size_class(errors_before)) * kNumberWeights,
-          SequenceState::kByOthers +
-              (size_class(size_of(state.last_error)) * kSizes + size_class(hints_before)) *
-                  kNumberWeights};
-      const uint64_t size = code_number(stream, size_of(given), contexts);
-      const int lean = (state.last_error > 0) + (state.last_error >= 0);
-      const Contexts<1> of_sign{SequenceState::kSigns + lean * kSizes + size_class(size)};
-      const int64_t error = int64_t(size && stream.decide(given < 0, of_sign) ? -size : size);
-      value = minus(predicted, minus(0, error));
-
-      const int64_t hint = state.filter.learn(minus(value, state.last), error);
-      const uint64_t capped = std::min<uint64_t>(size, 1 << kSizes);
-      if (number < StepFilter::kHints) {
-        hints[number] = hint;
-        hints_before += size_of(hint);
-      }
-      errors_before += number < 3 ? capped : 0;
-      state.usual_error += std::min(capped, state.usual_error + 2) - (state.usual_error + 3) / 4;
-      state.last = value;
-      state.last_error = error;
+      int64_t* const value = own + number * count;
+      const bool is_known = is_repeat && number < 3;
+      *value = is_known ? value[-1] : coders[number].code(coder, *value, number, evidence);
     }
   }
 }
