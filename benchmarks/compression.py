@@ -1,25 +1,21 @@
-"""The .pcsimp format beside Draco, LAZ and G-PCC: bytes, errors, time, memory and pictures."""
+"""Maps in the .pcsimp format beside Draco, LAZ and G-PCC: bytes, errors, time and memory."""
 
-import io
 import subprocess
 import sys
 import tempfile
 from functools import partial
 from pathlib import Path
 
-import DracoPy
-import laspy
 import numpy as np
 from matplotlib.figure import Figure
 from scipy.spatial import cKDTree
 
 from benchmarks import common
+from benchmarks.codecs import draco, laz
 from benchmarks.sequences import Sequence
 from pcsimp_ros import compress, decompress, simplify
 from pcsimp_ros.arrays import Floats
-from pcsimp_ros.cloud.attributes import standard_attributes
 from pcsimp_ros.evaluation import pictures
-from pcsimp_ros.io import files
 from pcsimp_ros.poses.registration import one_in_each_voxel
 
 ERRORS = 0.11, 0.075
@@ -27,12 +23,16 @@ GPCC = {
     "hall": {"octree": (9_948, 23_296), "best": (1_641, 4_613)},
     "kitti_traffic": {"octree": (48_984, 102_490), "best": (15_577, 41_915)},
     "livox_courtyard": {"octree": (20_575, 37_543), "best": (7_429, 16_174)},
+    "shack": {"octree": (2_778, 6_361), "best": (557, 1_677)},
+    "riverside": {"octree": (429_453, 768_123), "best": (429_453, 768_123)},
+    "kitti_street": {"octree": (93_325, 187_733), "best": (28_125, 91_825)},
 }
 """The bytes of TMC13 v23.0-rc2 at those errors, measured as docs/benchmarks.md says."""
 REFERENCE_CELL = 0.04
 SAMPLE = 100_000
-LATTICES = 0.45, 0.3, 0.2, 0.13
+LATTICES = 0.45, 0.3, 0.2, 0.13, 0.07
 PRECISION = 0.01
+SPARSE_POINTS = 1_800_000
 
 
 def placed(name: str) -> tuple[Floats, Floats]:
@@ -59,32 +59,6 @@ class Original:
         return float(np.mean([g.mean() for g in gaps])), max(np.percentile(g, 99) for g in gaps)
 
 
-def draco(lattice: Floats, intensity: Floats | None = None) -> int:
-    cells = lattice - lattice.min(axis=0)
-    bits = int(cells.max()).bit_length()
-    attributes = None if intensity is None else {"intensity": intensity[:, None].astype("u1")}
-    return len(
-        DracoPy.encode(
-            cells.astype("f4"),
-            quantization_bits=bits,
-            quantization_range=2**bits - 1,
-            quantization_origin=[0, 0, 0],
-            compression_level=10,
-            generic_attributes=attributes,
-        )
-    )
-
-
-def laz(lattice: Floats, intensity: Floats | None = None) -> int:
-    las = laspy.LasData(laspy.LasHeader(point_format=0))
-    las.X, las.Y, las.Z = lattice.T.astype(np.int32)
-    if intensity is not None:
-        las.intensity = intensity.astype("u2")
-    file = io.BytesIO()
-    las.write(file, do_compress=True)
-    return len(file.getvalue())
-
-
 def bytes_at(error: float, curve: list[tuple[int, float]]) -> float:
     sizes, errors = np.log(sorted(curve, key=lambda point: point[1])).T
     return float(np.exp(np.interp(np.log(error), errors, sizes)))
@@ -100,7 +74,7 @@ def surfaces(name: str, xyz: Floats, panel: object) -> list[list[object]]:
         curves["Draco"].append((draco(cells), error))
         curves["LAZ"].append((laz(cells), error))
     results, shown = {}, {"original": xyz}
-    for budget in gpcc["best"][0] // 2, *gpcc["best"], gpcc["octree"][1]:
+    for budget in gpcc["best"][0] // 4, gpcc["best"][0] // 2, *gpcc["best"]:
         data = compress(xyz, bytes=budget)
         decoded = decompress(data).xyz
         results[budget] = original.errors(decoded)
@@ -119,11 +93,9 @@ def surfaces(name: str, xyz: Floats, panel: object) -> list[list[object]]:
     rows = []
     for number, error in enumerate(ERRORS):
         ours, best = bytes_at(error, curves["pcsimp"]), gpcc["best"][number]
-        shares = ours / bytes_at(error, curves["Draco"]), ours / gpcc["octree"][number], ours / best
         reached, tail = results[best]
-        rows.append(
-            [f"{name}, {error} m", f"{ours:,.0f}", *shares, f"{reached:.3f}", tail / reached]
-        )
+        shares = ours / bytes_at(error, curves["Draco"]), ours / best, reached / error
+        rows.append([f"{name}, {error} m", f"{ours:,.0f}", *shares, tail / reached])
     return rows
 
 
@@ -137,20 +109,17 @@ def points(title: str, xyz: Floats, intensity: Floats) -> list[object]:
     return row
 
 
-def speed(xyz: Floats) -> None:
-    frame = common.cloud(common.KITTI[0])
-    reduced = frame[simplify(frame).indices]
-    calls = {
-        "reducing a KITTI frame": partial(simplify, frame),
-        "encoding the reduced frame": partial(compress, reduced, precision=PRECISION),
-        "map, Draco at 1 cm: encode": partial(draco, np.rint(xyz / PRECISION)),
-    }
+def speed(xyz: Floats, sparse: Floats) -> None:
+    calls = {"Draco at 1 cm: encode": partial(draco, np.rint(xyz / PRECISION))}
     modes = {"precision": PRECISION}, {"bytes": 30_000}, {"bytes": 100_000}, {"max_error": 0.3}
     for settings in modes:
-        calls[f"map, {settings}: encode"] = partial(compress, xyz, **settings)
-        calls[f"map, {settings}: decode"] = partial(decompress, compress(xyz, **settings))
-    rows = [[name, f"{1000 * seconds:.0f}"] for name, seconds in common.timings(calls, 3).items()]
-    common.table("Time, for a map of 500,000 points", ["", "ms"], rows)
+        calls[f"{settings}: encode"] = partial(compress, xyz, **settings)
+        calls[f"{settings}: decode"] = partial(decompress, compress(xyz, **settings))
+    calls["the sparse map, Draco at 1 cm"] = partial(draco, np.rint(sparse / PRECISION))
+    calls["the sparse map, 400 kB"] = partial(compress, sparse, bytes=400_000)
+    calls["the same on one thread"] = partial(compress, sparse, bytes=400_000, threads=1)
+    rows = [[name, f"{1000 * seconds:.0f}"] for name, seconds in common.timings(calls, 2).items()]
+    common.table("Time, for a map of 500,000 points and a sparse one", ["", "ms"], rows)
 
 
 def memory(xyz: Floats) -> None:
@@ -171,36 +140,21 @@ def memory(xyz: Floats) -> None:
 
 
 def main() -> None:
-    figure = Figure(figsize=(12, 3.8), layout="constrained")
+    figure = Figure(figsize=(12, 7), layout="constrained")
     lossy, exact, maps = [], [], {}
-    for name, panel in zip(GPCC, figure.subplots(1, len(GPCC), sharey=True), strict=True):
+    for name, panel in zip(GPCC, figure.subplots(2, 3, sharey=True).flat, strict=True):
         xyz, intensity = placed(name)
         lossy += surfaces(name, xyz, panel)
         rows = simplify(xyz, points=500_000).indices
         maps[name] = xyz[rows].astype("f4")
-        exact.append(points(f"{name}, map", xyz[rows], np.minimum(intensity[rows], 255)))
-    figure.axes[0].set_ylabel("two-way error, cm")
+        exact.append(points(name, xyz[rows], np.minimum(intensity[rows], 255)))
+    figure.supylabel("two-way error, cm")
     figure.axes[0].legend(fontsize=8)
     figure.savefig(common.output("error_against_bytes.png"), dpi=90)
-    means = common.geometric_mean([row[2:5] for row in lossy]).tolist()
-    headings = [
-        "",
-        "bytes",
-        "of Draco",
-        "of octree",
-        "of G-PCC's best",
-        "error in its bytes",
-        "p99",
-    ]
-    common.table("Surfaces", headings, [*lossy, ["geometric mean", "", *means, "", ""]])
-
-    for name in common.KITTI[0], "frames/velodyne_vlp16.pcd", "frames/nuscenes_lidar_top.pcd.bin":
-        cloud = files.read(common.data(name))
-        intensity = standard_attributes(cloud)["intensity"]
-        intensity = np.rint(intensity * (100 if intensity.max() <= 1 else 1))
-        for title, rows in ("whole", slice(None)), ("10%", simplify(cloud.xyz).indices):
-            exact.append(points(f"{Path(name).name}, {title}", cloud.xyz[rows], intensity[rows]))
+    means = common.geometric_mean([row[2:] for row in lossy]).tolist()
+    headings = ["", "bytes", "of Draco", "of G-PCC", "error in G-PCC's bytes", "p99"]
+    common.table("Surfaces", headings, [*lossy, ["geometric mean", "", *means]])
     headings = ["bits a point", "of Draco", "of LAZ"]
     common.table("Points at 1 cm, without and with intensity", ["", *headings * 2], exact)
-    speed(maps["kitti_traffic"])
+    speed(maps["kitti_traffic"], placed("riverside")[0][:SPARSE_POINTS])
     memory(maps["kitti_traffic"])

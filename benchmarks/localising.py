@@ -27,6 +27,9 @@ REACHES = 2.0, 0.7
 DENSE_VOXELS, FRAME_VOXELS = 100, 30
 """So many voxels of the dense stack, and of a frame, span the sensor's typical range."""
 
+Trial = tuple[Any, Floats, Floats]
+"""A frame, the pose that it starts from, and the right one."""
+
 
 def centroids(xyz: Floats, side: float) -> Floats:
     groups, _, sizes = tiling.group(tiling.in_steps(xyz, side))
@@ -48,7 +51,7 @@ def registered(
     return found.T_target_source
 
 
-def error_on(xyz: Floats, trials: list[tuple[Any, Floats, Floats]]) -> float:
+def error_on(xyz: Floats, trials: list[Trial]) -> float:
     """Returns the geometric mean of the median errors of GICP and of point-to-plane ICP."""
     target, medians = with_normals(xyz), []
     for kind in "GICP", "PLANE_ICP":
@@ -61,7 +64,8 @@ def error_on(xyz: Floats, trials: list[tuple[Any, Floats, Floats]]) -> float:
     return float(np.sqrt(np.prod(medians)))
 
 
-def ratios(name: str, budget: int) -> Floats:
+def prepare(name: str, budget: int | None) -> tuple[Floats, Floats, list[Trial]]:
+    """Returns our map of the even frames, the stack of them, and the trials."""
     frames = Sequence.named(name).frames()
     poses = [np.vstack([pose.matrices[0], np.eye(4)[3]]) for _, pose in frames]
     mapper = pcsimp_ros.Mapper(map_points=budget)
@@ -83,8 +87,13 @@ def ratios(name: str, budget: int) -> Floats:
             start[:3, :3] = turn.as_matrix() @ right[:3, :3]
             start[:2, 3] += metres * np.cos(bearing), metres * np.sin(bearing)
             trials.append((frame, start, right))
+    return mapper.map().xyz, stack, trials
+
+
+def ratios(name: str, budget: int) -> Floats:
+    mapped, stack, trials = prepare(name, budget)
     figures = []
-    for xyz in mapper.map().xyz, centroids(stack, peers.voxel_size(stack, budget)):
+    for xyz in mapped, centroids(stack, peers.voxel_size(stack, budget)):
         gaps = cKDTree(xyz).query(stack[::10])[0]
         figures.append([error_on(xyz, trials), gaps.mean(), np.quantile(gaps, 0.99)])
     return np.divide(*figures)

@@ -5,16 +5,17 @@
 
 from dataclasses import dataclass
 
-from pcsimp_ros.codec.leaves import FINEST_FILL, fills
+from pcsimp_ros.codec.leaves import fills
 
 USUAL_PRICE = 0.08
 """At a given number of bytes, the error is least for the cell size at which this is the price."""
-COARSEST_FILL = 4
+COARSEST_FILL, DENSEST_FILL = 2, 6
 FILLED_FOR_EACH_GIVEN = 3
-"""The densest patches have about this many points for each given one in a cell."""
+"""The densest patches have about this many points for each given one in a cell. With more, a lone
+point would become a little flat clump, and registration would take its normal for a surface's."""
 DENSE_ERROR, SPARSE_ERROR = 0.14, 0.4
 """The two-way error that a map comes to if its cells are crowded, and if each has one point."""
-TAIL_START, FILL_TAIL_START, FILL_ALLOWANCE = 3.6, 3.3, 1.5
+TAIL_START, FILL_TAIL_START, FILL_ALLOWANCE = 3.3, 3.3, 1.5
 """These are multiples of that error."""
 FILL_WEIGHT = 2.0
 """The points of the densest patch weigh this much for each cell."""
@@ -42,15 +43,15 @@ class SearchRules:
     noise: float = 0.025
     """A sample is never counted as nearer to a patch than this."""
     tail_length: float = 0.2
-    tail_slope: float = 10.0
-    fill_tail_slope: float = 5.0
+    tail_slope: float = 15.0
+    fill_tail_slope: float = 7.0
     """Within the tails, a distance costs so many times more."""
 
 
 def fill_for(crowding: float) -> int:
     """Returns how many points the densest patch is to have along each cell."""
     wanted = round((FILLED_FOR_EACH_GIVEN * crowding) ** 0.5)
-    return int(min(max(wanted, COARSEST_FILL), FINEST_FILL))
+    return int(min(max(wanted, COARSEST_FILL), DENSEST_FILL))
 
 
 def rules_for(price: float, cell: float, crowding: float) -> SearchRules:

@@ -10,9 +10,11 @@ from pcsimp_ros import decompress
 from pcsimp_ros.codec import container, wire
 from pcsimp_ros.errors import InputError
 
-SAMPLES = sorted(Path(__file__).with_name("version_1").glob("*.pcsimp"))
+SAMPLES = sorted(Path(__file__).parent.glob("version_*/*.pcsimp"))
 ROUNDS = int(os.environ.get("PCSIMP_FUZZ_ROUNDS", "150"))
-each_sample = pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: path.stem)
+each_sample = pytest.mark.parametrize(
+    "sample", SAMPLES, ids=lambda path: f"{path.parent.name}-{path.stem}"
+)
 
 
 @each_sample

@@ -1,12 +1,14 @@
 """A map that is saved again and again keeps its old places as they were."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from pcsimp_ros import compress, decompress
 from pcsimp_ros.cloud.point_cloud import PointCloud
+from pcsimp_ros.codec import container
 from pcsimp_ros.codec.decoder import decode
 from pcsimp_ros.codec.encoder import DESCRIBED_AFRESH, encode
 from pcsimp_ros.settings import Settings
@@ -17,7 +19,7 @@ WALLS = room(0)[0][::3]
 FLAT = WALLS * (1, 1, 0)
 KINDS = {
     "surfaces": (WALLS, {"map_bytes": 2000}),
-    "cells": (WALLS, {"map_bytes": 20_000}),
+    "cells": (WALLS, {"map_bytes": 32_000}),
     "a 2D map": (FLAT, {"map_bytes": 1500}),
     "surfaces within an error": (WALLS, {"max_error": 0.3}),
     "cells within an error": (WALLS, {"max_error": 0.03}),
@@ -142,3 +144,15 @@ def test_a_map_that_grows_over_five_runs_is_nearly_as_good_as_from_one():
     at_once = two_way(whole, decompress(compress(whole, bytes=6000)).xyz)
     assert len(data) <= 6000
     assert two_way(whole, decompress(data).xyz) < 1.35 * at_once
+
+
+def test_surfaces_of_version_1_stay_point_for_point_beside_new_places():
+    first = (Path(__file__).with_name("version_1") / "surfaces.pcsimp").read_bytes()
+    old = decompress(first).xyz
+    middle, end = np.median(old[:, 0]), old[:, 0].max()
+    place = WALLS + np.array([end + 100, 0, 0])
+    data = resumed(first, place, lambda xyz: xyz[xyz[:, 0] > middle], map_bytes=len(first))
+    found = decompress(data).xyz
+    assert {tile.version for tile in container.unpack(data, 10**7).tiles} == {1, 2}
+    assert gaps(old[old[:, 0] > middle + 20], found).max() < 1e-5
+    assert gaps(place, found).mean() < 0.2

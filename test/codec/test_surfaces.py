@@ -1,9 +1,14 @@
 import numpy as np
 import pytest
 
-from pcsimp_ros import compress, decompress
+from pcsimp_ros import compress, decompress, kernels
 from pcsimp_ros.cloud.point_cloud import PointCloud
+from pcsimp_ros.codec import container, leaves, surfaces
+from pcsimp_ros.codec.container import size_of
 from pcsimp_ros.codec.encoder import encode_cells
+from pcsimp_ros.codec.pricing import Pricing
+from pcsimp_ros.codec.samples import sample
+from pcsimp_ros.codec.search_rules import USUAL_PRICE
 from pcsimp_ros.settings import Settings
 from support.maps import DOOR, POLE, gaps, room, street, two_way
 
@@ -93,3 +98,38 @@ def test_points_that_fit_stay_points_however_few_bytes_each_takes():
 def test_a_cloud_too_wide_for_millimetres_still_fits_its_bytes():
     xyz = room(0)[0][:2000] * 1e13
     assert len(compress(xyz, bytes=20_000)) <= 20_000
+
+
+def test_a_sparse_map_beats_plain_cells_and_its_lone_points_do_not_swell_into_clumps():
+    xyz = street()[::7]
+    cells = encode_cells(PointCloud.from_xyz(xyz), 0.12, Settings())
+    found = decompress(compress(xyz, bytes=len(cells))).xyz
+    assert two_way(xyz, found) < 0.9 * two_way(xyz, decompress(cells).xyz)
+    assert len(found) < 4 * len(xyz)
+
+
+def test_a_dense_map_is_filled_more_densely_than_a_sparse_one():
+    def fill(xyz):
+        return leaves.read(container.unpack(compress(xyz, bytes=3000), 10**7).tiles[0])[0].fill
+
+    assert fill(room(0)[0]) > fill(street()[::10])
+
+
+def test_a_map_of_many_regions_fills_its_bytes_with_hardly_any_searched_twice(monkeypatch):
+    monkeypatch.setattr(surfaces, "TILE_SAMPLES", 2500)
+    samples = sample(street(), 0.12, Settings())
+    regions = surfaces.regions(samples)
+    usual = sum(size_of(leaves.encode(region.search(USUAL_PRICE), None)) for region in regions)
+    budget, searches, search = round(0.85 * usual), [], surfaces.Region.search
+    monkeypatch.setattr(surfaces.Region, "search", lambda *a: searches.append(a) or search(*a))
+    assert 0.97 * budget <= size_of(Pricing(samples, None, 1).fit(budget)) <= budget
+    assert len(searches) < 1.4 * len(regions)
+
+
+def test_points_that_do_not_fit_are_not_all_coded_to_find_that_out(monkeypatch):
+    calls, encode = [], kernels.encode_points
+    monkeypatch.setattr(
+        kernels, "encode_points", lambda *a, **k: calls.append(a) or encode(*a, **k)
+    )
+    compress(np.random.default_rng(0).permutation(room(0)[0]), bytes=500, threads=1)
+    assert len(calls) == 1
