@@ -1,5 +1,6 @@
 """Sets the price of a bit in each region of a map, so that its surfaces just fill a budget."""
 
+import math
 from collections.abc import Iterable
 from itertools import chain
 
@@ -15,6 +16,8 @@ FULL_ENOUGH = 0.97
 TARGET = (1 + FULL_ENOUGH) / 2
 DENSE_POWER, SPARSE_POWER = 0.55, 0.25
 """The size falls as about these powers of the price, in a dense map and in a sparse one."""
+POWER_CHANGE = 2.0
+"""One search changes the estimate of that power by at most this factor."""
 LARGEST_CHANGE = 4.0
 SHARE_REPRICED = 8
 """To gain or lose a byte, tiles of this many bytes are searched again."""
@@ -49,9 +52,19 @@ class Pricing:
             ranked = np.argsort(-np.sign(change) * self._prices, kind="stable")
             needed = np.searchsorted(np.cumsum(sizes[ranked]), SHARE_REPRICED * abs(change)) + 1
             chosen = ranked[: max(int(needed), 2)]
-            self._prices[chosen] *= self._factor(sizes[chosen].sum(), sizes[chosen].sum() + change)
-            self._search(chosen.tolist())
+            self._reprice(chosen, change)
         return best
+
+    def _reprice(self, chosen: Ints, change: float) -> None:
+        """Searches these regions again for so many more bytes, and learns from what it gets."""
+        before = max(self._sizes()[chosen].sum(), 1)
+        factor = self._factor(before, before + change)
+        self._prices[chosen] *= factor
+        self._search(chosen.tolist())
+        after = max(self._sizes()[chosen].sum(), 1)
+        if factor != 1:
+            found = math.log(before / after) / math.log(factor)
+            self._power = min(max(found, self._power / POWER_CHANGE), self._power * POWER_CHANGE)
 
     def _search_in_waves(self, wanted: float) -> None:
         """Searches each region once. The bytes of each sample so far foretell those of the rest."""

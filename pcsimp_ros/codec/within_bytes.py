@@ -44,7 +44,8 @@ def fit(
 ) -> list[Tile]:
     """Returns tiles of at most `budget` bytes. Their cells are no smaller than `finest`."""
     if budget < BYTES_FOR_CELLS * len(xyz) or finest:
-        cell = max(_guess_cell(xyz, budget * SURFACE_CELLS_A_BYTE, settings), finest)
+        cells = min(budget * SURFACE_CELLS_A_BYTE, len(xyz) / 2)
+        cell = max(_guess_cell(xyz, cells, settings), finest)
         if not is_flat(xyz, cell):
             cell, expected = _choose_cell(xyz, numbers, budget, settings, cell, finest)
             paint = surfaces.painter(xyz, numbers, cell)
@@ -92,14 +93,21 @@ def _choose_cell(
     xyz: Floats, numbers: Ints, budget: int, settings: Settings, cell: float, finest: float
 ) -> tuple[float, int]:
     """Returns the cell at which the usual price fills the budget, and the bytes worth using."""
+    # For a size over the budget and for one under it: the logarithms of the excess and the cell.
+    nearest: dict[bool, tuple[float, float]] = {}
     for _ in range(ROUNDS):
         size, crowding = _pilot(xyz, numbers, cell, settings)
-        excess = size / budget
+        excess = max(size, 1) / budget
         if excess * NEAR_ENOUGH < 1 and cell == finest:
-            return cell, round(excess * NEAR_ENOUGH * budget)
-        power = between(DENSE_POWER, SPARSE_POWER, crowding)
-        change = np.clip(excess ** (1 / power), 1 / LARGEST_CHANGE, LARGEST_CHANGE)
-        cell = max(cell * float(change), finest)
+            return cell, round(size * NEAR_ENOUGH)
+        nearest[excess > 1] = math.log(excess), math.log(cell)
+        if len(nearest) > 1:
+            # The size leaps where cells become too small to join points into surfaces, so a
+            # power law would overshoot again and again.
+            cell = math.exp(np.interp(0, *zip(nearest[False], nearest[True], strict=True)))
+        else:
+            change = excess ** (1 / between(DENSE_POWER, SPARSE_POWER, crowding))
+            cell = max(cell * min(max(change, 1 / LARGEST_CHANGE), LARGEST_CHANGE), finest)
         if 1 / NEAR_ENOUGH < excess < NEAR_ENOUGH:
             break
     return cell, budget

@@ -133,3 +133,11 @@ def test_points_that_do_not_fit_are_not_all_coded_to_find_that_out(monkeypatch):
     )
     compress(np.random.default_rng(0).permutation(room(0)[0]), bytes=500, threads=1)
     assert len(calls) == 1
+
+
+@pytest.mark.parametrize("budget", [2000, 4000, 8000, 14_000])
+def test_thinly_sampled_walls_fill_their_bytes_and_stay_surfaces(budget):
+    xyz = room(0)[0][::3]
+    data = compress(xyz, bytes=budget)
+    assert len(data) > 0.9 * budget
+    assert two_way(xyz, decompress(data).xyz) < 0.05
