@@ -87,6 +87,15 @@ def test_a_run_counts_as_its_middle_point_with_the_weight_of_them_all():
     assert tree.central_points()[labels_of(tree)].tolist() == [2, 2, 2, 2, 2, 5, 6]
 
 
+@pytest.mark.parametrize("longest", [1, 2, 3, 8, 11])
+def test_runs_start_at_even_steps_from_the_start_of_a_root(longest):
+    cloud, _ = order(np.arange(45.0)[:, None] * (1, 0, 0), 1)
+    tree = gain_tree(cloud, starts=[0, 20], longest_run=longest, run_bits=-1)
+    starts = [*range(0, 20, longest), *range(20, 45, longest)]
+    labels = labels_of(pruned(tree, len(starts)))
+    assert np.flatnonzero(np.diff(labels, prepend=-1)).tolist() == starts
+
+
 def test_roots_cover_the_cloud_and_only_dense_ones_have_runs():
     rng = np.random.default_rng(0)
     dense = rng.random((20_000, 3)) * (1, 1, 0)

@@ -60,8 +60,8 @@ struct Span {
 // A borrowed run of points, one array an axis.
 struct Coordinates {
   float *x, *y, *z;
-  Float4 at(int i) const { return Float4{x[i], y[i], z[i], 0}; }
-  Vectors eight(int i) const { return {load(x + i), load(y + i), load(z + i)}; }
+  Float4 at(ptrdiff_t i) const { return Float4{x[i], y[i], z[i], 0}; }
+  Vectors eight(ptrdiff_t i) const { return {load(x + i), load(y + i), load(z + i)}; }
   void set(int i, Float4 p) const {
     x[i] = p[0];
     y[i] = p[1];

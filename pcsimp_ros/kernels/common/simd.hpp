@@ -70,6 +70,9 @@ inline V select(Ints mask, V a, V b) {
 inline Floats keep(Ints mask, Floats v) { return Floats(mask & Ints(v)); }
 inline Floats sqrt(Floats v) { return _mm256_sqrt_ps(v); }
 inline Floats to_floats(Ints v) { return __builtin_convertvector(v, Floats); }
+inline Ints load(const int16_t* from) {
+  return Ints(_mm256_cvtepi16_epi32(load_as<__m128i>(from)));
+}
 inline Ints halved(Ints v) { return v >> 1; }
 inline unsigned bits(Ints mask) { return unsigned(_mm256_movemask_ps(Floats(mask))); }
 inline Float4 low(Floats v) { return _mm256_castps256_ps128(v); }
@@ -145,6 +148,9 @@ inline Floats sqrt(Floats v) {
 }
 inline Floats to_floats(Ints v) {
   return {__builtin_convertvector(v.lo, Float4), __builtin_convertvector(v.hi, Float4)};
+}
+inline Ints load(const int16_t* from) {
+  return {Int4{from[0], from[1], from[2], from[3]}, Int4{from[4], from[5], from[6], from[7]}};
 }
 inline Ints halved(Ints v) { return {v.lo >> 1, v.hi >> 1}; }
 inline unsigned bits(Ints mask) {

@@ -129,6 +129,21 @@ class Partitioner {
 
   // Returns where the second half starts. Both halves keep their order.
   int partition(int32_t* order, Span span, int lane) {
+    const int middle = span.size() <= kLanes ? partition_few(order, span, lane)
+                                             : partition_many(order, span, lane);
+    // Distinct positions can coincide in float32. They are still in Morton order.
+    return middle == span.begin || middle == span.end ? (span.begin + span.end) / 2 : middle;
+  }
+
+ private:
+  // One shuffle does it, and leaves the members of the next group where they are.
+  int partition_few(int32_t* order, Span span, int lane) const {
+    const unsigned before = ((1u << span.size()) - 1) & ~sides_[lane];
+    pack(order + span.begin, load(order + span.begin), before);
+    return span.begin + count(before);
+  }
+
+  int partition_many(int32_t* order, Span span, int lane) {
     spare_.reserve(span.size() + kLanes);
     int32_t* const spare = spare_.data();
     const int32_t* sides = &sides_[lane];
@@ -148,11 +163,9 @@ class Partitioner {
       store(order + middle + i, load(spare + i));
     }
     store(order + span.end, following);
-    // Distinct positions can coincide in float32. They are still in Morton order.
-    return middle == span.begin || middle == span.end ? (span.begin + span.end) / 2 : middle;
+    return middle;
   }
 
- private:
   Buffer<int32_t> sides_;  // a bit for each of eight members of a group
   int stride_;             // from those to the group's next eight
   Buffer<int32_t> spare_;

@@ -69,7 +69,8 @@ class Bundle {
     }
     firsts_ = pcsimp::load(begins);
 
-    const Vectors last = list.points_at(ends_ - splat(1));
+    // Only a dealt group can leave a lane empty from the first step.
+    Vectors last = is_dealt ? list.points_at(ends_ - splat(1)) : Vectors{};
     const int stride = is_dealt ? kLanes : 1;
     const Ints limits = ends_;
     Ints places = firsts_;
@@ -77,7 +78,8 @@ class Bundle {
       const auto [x, y, z, weight] =
           transposed([&](int lane) { return members[order[begins[lane]]]; });
       const Ints is_live = places < limits;
-      *step = {select(is_live, Vectors{x, y, z}, last), keep(is_live, weight)};
+      last = select(is_live, Vectors{x, y, z}, last);
+      *step = {last, keep(is_live, weight)};
       places = places + splat(stride);
       order += stride;
     }

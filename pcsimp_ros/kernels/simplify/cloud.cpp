@@ -101,9 +101,22 @@ int Cloud::division(Span span) const {
     least = min(least, lowest[i]);
   }
   using Shorts = int16_t __attribute__((vector_size(16)));
-  for (int i = span.begin + 1;; i += 8) {
-    const Shorts found = load_as<Shorts>(values + i) == least;
-    const auto [front, back] = load_as<std::array<uint64_t, 2>>(&found);
+  const auto matches = [&](int begin, int size) {
+    Shorts found{};
+    for (int i = 0; i < size; i += 8) {
+      found |= load_as<Shorts>(values + begin + i) == least;
+    }
+    return load_as<std::array<uint64_t, 2>>(&found);
+  };
+  constexpr int kStride = 2 * kLeafSize;
+  int i = span.begin + 1;
+  for (; i + kStride <= span.end; i += kStride) {
+    if (const auto [front, back] = matches(i, kStride); front | back) {
+      break;
+    }
+  }
+  for (;; i += 8) {
+    const auto [front, back] = matches(i, 8);
     if (front | back) {
       return i + (front ? __builtin_ctzll(front) : 64 + __builtin_ctzll(back)) / 16;
     }

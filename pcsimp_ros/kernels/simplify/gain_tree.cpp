@@ -10,7 +10,7 @@ namespace pcsimp {
 namespace {
 
 // A part of this many points stays in the cache while it is split, and fills its bundles.
-constexpr int kPartPoints = 4096;
+constexpr int kPartPoints = 8192;
 // Even a useless split ranks this high, so that there is room below it for its descendants.
 constexpr uint32_t kLowestRank = 1 << 24;
 // 2-means creeps towards the widest gap between members. Longer steps get there in fewer.
@@ -23,6 +23,28 @@ int one_of_two(const MemberList& list, int place) {
   const int second = list.order[place + 1];
   const float lead = list.members[first][3] - list.members[second][3];
   return lead > 0 || (lead == 0 && place % 2) ? first : second;
+}
+
+// Writes where runs start among these points, and returns how many there are. One starts at every
+// `longest` points, and at each that shares at most `run_bits` with the one before.
+int list_runs(const int16_t* shared_bits, Span points, int run_bits, int longest, int32_t* starts) {
+  int32_t phases[kLanes];
+  for (int lane = 0, phase = 0; lane < kLanes; ++lane) {
+    phases[lane] = phase;
+    phase = phase + 1 < longest ? phase + 1 : 0;
+  }
+  Ints phase = load(phases);
+  const Ints advance = splat(kLanes % longest);
+  int runs = 0;
+  for (int i = points.begin; i < points.end; i += kLanes) {
+    const Ints is_start = (load(shared_bits + i) <= splat(run_bits)) | (phase < splat(1));
+    const unsigned chosen = bits(is_start & first(points.end - i));
+    pack(starts + runs, lane_numbers() + splat(i), chosen);
+    runs += count(chosen);
+    phase = phase + advance;
+    phase = select(phase < splat(longest), phase, phase - splat(longest));
+  }
+  return runs;
 }
 
 // Returns the rank that is `place` from the lowest.
@@ -68,33 +90,20 @@ GainTree::GainTree(const Cloud& cloud, const Weights& weights, const std::vector
 void GainTree::start(Part& part) const {
   part.runs.reserve(part.points.size() + 1);
   int32_t* const runs = part.runs.data();
-  const int16_t* const shared_bits = cloud_.shared_bits.data();
-  const int run_bits = run_bits_;
   int members = 0;
   for (const auto [points, longest_run] : part.roots) {
     const int first = members;
-    if (longest_run == 1) {
-      std::iota(runs + first, runs + first + points.size(), points.begin);
-      members += points.size();
-    } else {
-      // Each point is written as a start, and only those that are one are counted.
-      for (int begin = points.begin; begin < points.end; begin += longest_run) {
-        runs[members++] = begin;
-        for (int i = begin + 1, end = min(begin + longest_run, points.end); i < end; ++i) {
-          runs[members] = i;
-          members += shared_bits[i] <= run_bits;
-        }
-      }
-    }
+    members += list_runs(cloud_.shared_bits.data(), points, run_bits_, longest_run, runs + first);
     part.groups.push_back({{first, members}, UINT32_MAX, 0, 0, 0});
   }
   runs[members] = part.points.end;
 
+  part.groups.reserve(members);  // That is usually enough.
   part.list.reset(members);
   Float4* const list = part.list.members.data();
   const Coordinates points = cloud_.points.view();
   const auto [by_probe, probe_of, importance] = weights_;
-  for (int member = 0; member < members; ++member) {
+  for (ptrdiff_t member = 0; member < members; ++member) {
     const int place = middle_of(runs + member);
     float weight = by_probe[probe_of[place]] * float(runs[member + 1] - runs[member]);
     if (importance) {
@@ -131,7 +140,8 @@ void GainTree::measure(Part& part, size_t first, Scratch& scratch) const {
         const Ints ranks = max(load_as<Ints>(&gains), splat(int32_t(kLowestRank)));
 
         Cut cut{moments.centre, shapes.axis};
-        for (int step = 0; step < steps_; ++step) {
+        const int steps = bundle.length() > 2 ? steps_ : 0;  // Two members part in only one way.
+        for (int step = 0; step < steps; ++step) {
           cut.improve(bundle, moments.centre, moments.weight, kStretch);
         }
         scratch.partitioner.classify(bundle, cut);

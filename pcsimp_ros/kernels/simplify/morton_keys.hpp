@@ -1,6 +1,8 @@
 // Morton keys. Points that share a key are keyed again within their own bounds, so neither a far
 // stray point nor the key's width can merge distinct positions.
 #pragma once
+#include <type_traits>
+
 #include "simplify/cloud.hpp"
 #include "common/sorting.hpp"
 
@@ -10,6 +12,8 @@ namespace pcsimp {
 constexpr Item kInvalid = ~Item(0);
 // In place of its shared bits, a point has this if it repeats the one before.
 constexpr int16_t kRepeat = INT16_MAX;
+// Ties come in crowds, so at each one the position of an item this much later is fetched early.
+constexpr int kItemsAhead = 16;
 
 // Moves each of up to ten bits to three times its place.
 inline uint32_t spread(uint32_t bits) {
@@ -76,19 +80,20 @@ struct Keys {
   // The key of a point in the cube. The compiler vectorises loops over this.
   Item key(const Cube& cube, T x, T y, T z) const {
     const int last_cell = (1 << levels) - 1;
+    const double boost = std::is_same_v<T, float> ? 1 : cube.boost;  // No float32 is that small.
     const T point[3] = {x, y, z};
     uint32_t low = 0;
     uint32_t high = 0;
     for (int a = 0; a < 3; ++a) {
-      const int cell = min(int((point[a] - cube.lo[a]) * cube.boost * cube.scale), last_cell);
+      const int cell = min(int((point[a] - cube.lo[a]) * boost * cube.scale), last_cell);
       low |= spread(cell & 255) << a;
       high |= spread(cell >> 8 & 255) << a;
     }
     return Item(high) << 24 | low;
   }
-  // Writes the items of the valid ones of these rows, and returns how many those are.
-  int make(Span rows, const Cube cube, Validity<T> is_valid, bool are_all_valid,
-           Item* items) const {
+  // Writes an item for each of these rows. One that is not valid gets kInvalid.
+  template <class IsValid>
+  void make(Span rows, const Cube cube, IsValid is_valid, Item* items) const {
     const Keys own = *this;
     const T corner[3] = {T(cube.lo[0]), T(cube.lo[1]), T(cube.lo[2])};
     const T* const from = xyz + 3 * size_t(rows.begin);
@@ -100,17 +105,20 @@ struct Keys {
           own.key(cube, counts ? x : corner[0], counts ? y : corner[1], counts ? z : corner[2]);
       items[i] = (key << own.row_bits | uint32_t(rows.begin + int(i))) | -Item(!counts);
     }
+  }
+  // Writes the items of the valid ones of these rows, side by side.
+  void make_valid(Span rows, const Cube cube, Validity<T> is_valid, bool are_all_valid,
+                  Item* items) const {
     if (are_all_valid) {
-      return rows.size();
+      const auto always = [](T, T, T) { return true; };
+      return make(rows, cube, always, items);
     }
-    int valid = 0;
-    for (int i = 0; i < rows.size(); ++i) {
+    make(rows, cube, is_valid, items);
+    for (int i = 0, valid = 0; i < rows.size(); ++i) {
       items[valid] = items[i];
       valid += items[i] != kInvalid;
     }
-    return valid;
   }
-  bool is_alike(Item a, Item b) const { return !((a ^ b) >> row_bits); }
   int16_t shared(Item a, Item b, int level) const {
     return int16_t(3 * (level + levels) - bit_width((a ^ b) >> row_bits));
   }
@@ -118,30 +126,34 @@ struct Keys {
   // Fills shared_bits[1..n) for sorted items keyed in a cube of octree level `level`.
   void part(Item* items, Item* spare, int16_t* shared_bits, int n, int level) const {
     const Keys own = *this;  // The compiler knows that stores cannot change a copy.
-    for (int i = 1; i < n; ++i) {
-      if (own.is_alike(items[i - 1], items[i])) {
-        const int begin = i - 1;
-        while (i < n && own.is_alike(items[begin], items[i])) {
-          ++i;
-        }
-        if (i < n) {
-          shared_bits[i] = own.shared(items[begin], items[i], level);
-        }
-        refine(items + begin, spare, shared_bits + begin, i - begin, level + levels);
-      } else {
-        shared_bits[i] = own.shared(items[i - 1], items[i], level);
+#pragma GCC unroll 4
+    for (ptrdiff_t i = 1; i < n; ++i) {
+      shared_bits[i] = own.shared(items[i - 1], items[i], level);
+    }
+    // Items with one key share all of its bits.
+    const int16_t all_bits = own.shared(0, 0, level);
+    const auto next_tie = [&](int from) {
+      return int(std::find(shared_bits + from, shared_bits + n, all_bits) - shared_bits);
+    };
+    for (int end = next_tie(1); end < n; end = next_tie(end)) {
+      const int begin = end - 1;
+      for (; end < n && shared_bits[end] == all_bits; ++end) {
+        __builtin_prefetch(own.at(items[min(end + kItemsAhead, n - 1)]));
       }
+      refine(items + begin, spare, shared_bits + begin, end - begin, level + levels);
     }
   }
   void refine(Item* items, Item* spare, int16_t* shared_bits, int n, int level) const {
+    const T* const first = at(items[0]);
+    const auto repeats_first = [&](Item item) { return std::equal(first, first + 3, at(item)); };
+    if (std::all_of(items + 1, items + n, repeats_first)) {
+      return std::fill(shared_bits + 1, shared_bits + n, kRepeat);
+    }
     Bounds<T> bounds;
     for (int i = 0; i < n; ++i) {
       bounds.add(at(items[i]), at(items[i]));
     }
     const double extent = bounds.extent();
-    if (extent == 0) {
-      return std::fill(shared_bits + 1, shared_bits + n, kRepeat);
-    }
     double side = std::ldexp(root_side, -level);
     for (; side / 2 >= extent; side /= 2) {
       ++level;
@@ -151,7 +163,7 @@ struct Keys {
       const T* const p = at(items[i]);
       items[i] = key(own, p[0], p[1], p[2]) << row_bits | Item(row(items[i]));
     }
-    sort_items(items, spare, n);
+    sort_items(items, spare, n, row_bits);
     part(items, spare, shared_bits, n, level);
   }
 };

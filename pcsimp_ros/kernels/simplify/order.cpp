@@ -9,7 +9,11 @@ namespace pcsimp {
 namespace {
 
 constexpr int kChunks = 8;
-constexpr int kItemsPerStretch = 4096;
+// So many items are sorted within the cache.
+constexpr int kMostInAStretch = 1 << 17;
+// Threads share the work more evenly if each has a few stretches.
+constexpr int kStretchesPerThread = 2;
+constexpr int kWidestBucketBits = 14;
 constexpr int kRowsAtOnce = 256;
 constexpr float kFarthest = 1e12f;  // in units: keeps float32 sums of squares finite
 
@@ -24,9 +28,13 @@ void to_local_frame(Cloud& cloud, const T* xyz, Span span) {
   for (ptrdiff_t i = 0; i < size; ++i) {
     std::memcpy(given + 3 * i, xyz + 3 * size_t(index[i]), 3 * sizeof(T));
   }
-  const auto [origin, scale] = std::tuple(cloud.origin, 1 / cloud.unit);
-  const auto local = [origin = origin, scale = scale](T value, int axis) {
-    return min(max(float((value - origin[axis]) * scale), -kFarthest), kFarthest);
+  // The unit is a power of two. It is divided by in two steps, since float32 may not hold it.
+  const std::array<T, 3> origin{T(cloud.origin[0]), T(cloud.origin[1]), T(cloud.origin[2])};
+  const T first_step = T(std::ldexp(1., -std::ilogb(cloud.unit) / 2));
+  const T second_step = T(1 / cloud.unit / first_step);
+  const auto local = [=](T value, int axis) {
+    const float offset = float((value - origin[axis]) * first_step * second_step);
+    return min(max(offset, -kFarthest), kFarthest);
   };
   float* const x = &cloud.points.x[span.begin];
   float* const y = &cloud.points.y[span.begin];
@@ -39,16 +47,15 @@ void to_local_frame(Cloud& cloud, const T* xyz, Span span) {
   }
 }
 
-// Some consecutive buckets of items, which one thread sorts and later copies into the cloud.
+// Some consecutive items, which one thread sorts and later copies into the cloud.
 struct Stretch {
-  Span buckets;
   Span items;
   std::vector<int32_t> parted = std::vector<int32_t>(64);  // as in Cloud
   int repeats = 0;
   int repeats_before = 0;
 
   void count(const int16_t* shared) {
-    for (int i = max(items.begin, 1), end = items.end; i < end; ++i) {
+    for (ptrdiff_t i = max(items.begin, 1), end = items.end; i < end; ++i) {
       if (size_t(shared[i]) < parted.size()) {
         ++parted[shared[i]];
       } else if (shared[i] == kRepeat) {
@@ -60,6 +67,42 @@ struct Stretch {
     }
   }
 };
+
+// Deals the items of some chunks into buckets by the bits just below `key_end`, and returns
+// stretches of whole buckets that have at least `wanted` items, except for the last.
+std::vector<Stretch> deal(const Item* from, const std::vector<Span>& chunks, int key_end, int total,
+                          int wanted, Item* to, int threads) {
+  const int bucket_bits = std::clamp(bit_width(total) - 6, 0, kWidestBucketBits);
+  const int buckets = 1 << bucket_bits;
+  const auto bucket_of = [=](Item item) { return item >> 1 >> (key_end - bucket_bits - 1); };
+  std::vector<int> places(chunks.size() * buckets);
+  // The loops work on copies, which the compiler knows that their stores cannot change.
+  for_tasks(int(chunks.size()), threads, [&](int c) {
+    const auto [counts, of] = std::tuple(&places[c * buckets], bucket_of);
+    for (const Item *item = from + chunks[c].begin, *end = from + chunks[c].end; item < end;
+         ++item) {
+      ++counts[of(*item)];
+    }
+  });
+  std::vector<Stretch> stretches;
+  for (int bucket = 0, begin = 0, end = 0; begin < total; ++bucket) {
+    for (size_t c = 0; c < chunks.size(); ++c) {
+      end += std::exchange(places[c * buckets + bucket], end);
+    }
+    if (end - begin >= wanted || end == total) {
+      stretches.push_back({{begin, end}});
+      begin = end;
+    }
+  }
+  for_tasks(int(chunks.size()), threads, [&](int c) {
+    const auto [dealt, next, of] = std::tuple(to, &places[c * buckets], bucket_of);
+    for (const Item *item = from + chunks[c].begin, *end = from + chunks[c].end; item < end;
+         ++item) {
+      dealt[next[of(*item)]++] = *item;
+    }
+  });
+  return stretches;
+}
 
 // Fills `cloud` from the sorted items, leaving out repeats.
 template <class T>
@@ -121,6 +164,11 @@ void gather(Cloud& cloud, const Keys<T>& keys, const Item* items, const int16_t*
 // Copies rows side by side.
 template <class T>
 void pack_rows(const Rows rows, Span span, T* copy) {
+  if (rows.column_stride == sizeof(T) && rows.row_stride == 3 * sizeof(T)) {
+    const char* const from = rows.data + span.begin * rows.row_stride;
+    std::memcpy(copy + 3 * size_t(span.begin), from, span.size() * rows.row_stride);
+    return;
+  }
   if (rows.column_stride == sizeof(T)) {
 #pragma GCC unroll 4
     for (ptrdiff_t i = span.begin; i < span.end; ++i) {
@@ -141,7 +189,6 @@ template <class T>
 Cloud order(Rows rows, T* copy, double limit, bool skip_origin, int threads) {
   threads = threads_for(rows.size / 2, threads);
   const int chunks = min(threads, kChunks), chunk = max(blocks(rows.size, chunks), 1);
-  Buffer<Item> unsorted(rows.size);
   std::array<Bounds<T>, kChunks> chunk_bounds;
   std::array<int, kChunks> chunk_valid{};
   const Validity<T> is_valid{T(limit), skip_origin};
@@ -174,59 +221,39 @@ Cloud order(Rows rows, T* copy, double limit, bool skip_origin, int threads) {
   }
 
   cloud.is_level = bounds.lo[2] == bounds.hi[2];
-  const int row_bits = bit_width(rows.size), levels = min(14, (64 - row_bits) / 3);
+  const int row_bits = bit_width(rows.size);
+  const int levels = min(kWidestKey, 64 - row_bits) / 3;
   const Keys<T> keys{copy, row_bits, levels, bounds.extent() > 0 ? bounds.extent() : 1};
-  const int top_bits = std::clamp(bit_width(cloud.valid) - 6, 0, 14), buckets = 1 << top_bits;
-  const int top_shift = 3 * levels - top_bits;
-  const auto bucket = [=](Item item) { return item >> row_bits >> top_shift; };
-  std::vector<int> places(size_t(chunks) * buckets, 0), starts(buckets + 1, cloud.valid);
-  // The loops work on copies, which the compiler knows that their stores cannot change.
+  Buffer<Item> items(rows.size);
+  std::vector<Span> keyed(chunks);
   for_tasks(chunks, threads, [&](int c) {
     const Span span{min(c * chunk, rows.size), min((c + 1) * chunk, rows.size)};
-    Item* const first = &unsorted[span.begin];
-    keys.make(span, keys.cube(bounds, keys.root_side), is_valid, chunk_valid[c] == span.size(),
-              first);
-    const auto [counts, of] = std::tuple(&places[c * buckets], bucket);
-    for (Item *item = first, *end = item + chunk_valid[c]; item < end; ++item) {
-      ++counts[of(*item)];
-    }
-  });
-  for (int b = 0, total = 0; b < buckets; ++b) {
-    starts[b] = total;
-    for (int c = 0; c < chunks; ++c) {
-      total += std::exchange(places[c * buckets + b], total);
-    }
-  }
-  Buffer<Item> items(cloud.valid);
-  for_tasks(chunks, threads, [&](int c) {
-    const auto [to, next, of] = std::tuple(items.data(), &places[c * buckets], bucket);
-    for (Item *item = &unsorted[c * chunk], *end = item + chunk_valid[c]; item < end; ++item) {
-      to[next[of(*item)]++] = *item;
-    }
+    keys.make_valid(span, keys.cube(bounds, keys.root_side), is_valid,
+                    chunk_valid[c] == span.size(), &items[span.begin]);
+    keyed[c] = {span.begin, span.begin + chunk_valid[c]};
   });
 
-  Buffer<int16_t> shared(cloud.valid);
-  starts.erase(std::unique(starts.begin(), starts.end()), starts.end());
-  for (size_t b = 0; b + 1 < starts.size(); ++b) {
-    shared[starts[b]] = b ? keys.shared(items[starts[b - 1]], items[starts[b]], 0) : int16_t(-1);
+  std::vector<Stretch> stretches{{{0, cloud.valid}}};
+  if (threads > 1 || cloud.valid > 2 * kMostInAStretch) {
+    const int wanted = min(blocks(cloud.valid, threads * kStretchesPerThread), kMostInAStretch);
+    Buffer<Item> dealt(cloud.valid);
+    const int key_end = row_bits + 3 * levels;
+    stretches = deal(items.data(), keyed, key_end, cloud.valid, wanted, dealt.data(), threads);
+    items = std::move(dealt);
   }
-  unsorted = {};
-  std::vector<Stretch> stretches;
-  for (int b = 0; b + 1 < int(starts.size()); ++b) {
-    if (b == 0 || stretches.back().items.size() >= kItemsPerStretch) {
-      stretches.push_back({{b, b}, {starts[b], starts[b]}});
-    }
-    stretches.back().buckets.end = b + 1;
-    stretches.back().items.end = starts[b + 1];
+
+  Buffer<int16_t> shared(cloud.valid);
+  for (const Stretch& stretch : stretches) {
+    const int begin = stretch.items.begin;
+    shared[begin] = begin ? keys.shared(items[begin - 1], items[begin], 0) : int16_t(-1);
   }
   for_tasks_with<Buffer<Item>>(int(stretches.size()), threads, [&](int task, Buffer<Item>& spare) {
     Stretch& stretch = stretches[task];
-    spare.reserve(max(stretch.items.size(), 2 * kItemsPerStretch));
-    for (int b = stretch.buckets.begin; b < stretch.buckets.end; ++b) {
-      const int begin = starts[b], n = starts[b + 1] - begin;
-      sort_items(&items[begin], spare.data(), n);
-      keys.part(&items[begin], spare.data(), &shared[begin], n, 0);
-    }
+    const int begin = stretch.items.begin;
+    const int size = stretch.items.size();
+    spare.reserve(size);
+    sort_items(&items[begin], spare.data(), size, row_bits);
+    keys.part(&items[begin], spare.data(), &shared[begin], size, 0);
     stretch.count(shared.data());
   });
   gather(cloud, keys, items.data(), shared.data(), stretches, threads);

@@ -8,19 +8,30 @@ namespace {
 
 constexpr int kBatch = 32;
 
-// Covariances of trace one, side by side so that the compiler vectorises across them.
+// Covariances, side by side so that the compiler vectorises across them.
 struct Covariances {
   double xx[kBatch], yy[kBatch], zz[kBatch], xy[kBatch], yz[kBatch], zx[kBatch];
   float value[kBatch], nx[kBatch], ny[kBatch], nz[kBatch];
 
   void set(int i, Float4 diagonal, Float4 off) {
-    const double scale = 1 / max(double(diagonal[0]) + diagonal[1] + diagonal[2], 1e-30);
-    xx[i] = diagonal[0] * scale;
-    yy[i] = diagonal[1] * scale;
-    zz[i] = diagonal[2] * scale;
-    xy[i] = off[0] * scale;
-    yz[i] = off[1] * scale;
-    zx[i] = off[2] * scale;
+    xx[i] = diagonal[0];
+    yy[i] = diagonal[1];
+    zz[i] = diagonal[2];
+    xy[i] = off[0];
+    yz[i] = off[1];
+    zx[i] = off[2];
+  }
+
+  void scale_to_trace_one() {
+    for (int i = 0; i < kBatch; ++i) {
+      const double scale = 1 / max(xx[i] + yy[i] + zz[i], 1e-30);
+      xx[i] *= scale;
+      yy[i] *= scale;
+      zz[i] *= scale;
+      xy[i] *= scale;
+      yz[i] *= scale;
+      zx[i] *= scale;
+    }
   }
 
   void get(int count, float* curvature, float* normals) const {
@@ -98,7 +109,9 @@ void fit_shapes(const Cloud& cloud, int stride, int k, const int32_t* neighbours
         const int32_t* const near = neighbours + size_t(begin + i) * k;
         const Float4 probe = points.at((begin + i) * stride + stride / 2);
         Float4 total{}, squares{}, products{};
-        for (int j = 0; j < (near[0] < 0 ? 0 : k); ++j) {
+        const ptrdiff_t found = near[0] < 0 ? 0 : k;
+#pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < found; ++j) {
           const Float4 d = points.at(near[j]) - probe;
           total += d;
           squares += d * d;
@@ -111,6 +124,7 @@ void fit_shapes(const Cloud& cloud, int stride, int k, const int32_t* neighbours
         off_centre[begin + i] =
             dot(total, mean) / max(squares[0] + squares[1] + squares[2], 1e-30f);
       }
+      batch.scale_to_trace_one();
       batch.solve(planar);
       batch.get(n, curvature + begin, normals + 3 * size_t(begin));
     }
