@@ -31,6 +31,8 @@ VARIANTS = {
     "no tail and no limit": (without(tail=0, gap=math.inf), {}),
     "no steps of 2-means": (without(steps=0), {}),
     "medoids, as at low ratios": (without(large_group=0), {}),
+    "a third step of 2-means": (without(steps=3), {}),
+    "no runs of points": (without(cells=1e9), {}),
     "true cuts from the top": (without(root_groups=1e9), {}),
     "budget by size, and rings (`paper`)": (paper.select, {"partition": "density"}),
 }

@@ -12,7 +12,7 @@ from pcsimp_ros.core.designs import MAP, Design, design_for
 from pcsimp_ros.core.features import FLAT, Features, find_features
 from pcsimp_ros.core.kmeans import Scales, cluster
 from pcsimp_ros.core.membership import Prototypes
-from pcsimp_ros.core.selection import Partition, Selection
+from pcsimp_ros.core.selection import Groups, Partition, Selection
 from pcsimp_ros.kernels import Cloud
 from pcsimp_ros.settings import Settings
 
@@ -84,8 +84,10 @@ def measure(
     cloud: Cloud, probes: float, voxel: float, settings: Settings, design: Design
 ) -> Features:
     """Finds the features, from the neighbourhoods of about so many points."""
-    stride = round(cloud.size / max(probes, design.fewest_probes))
     reach = design.stray * max(voxel, spacing(cloud, cloud.size / settings.neighbours))
+    if cloud.size <= design.most_for_exact_features:
+        return find_features(cloud, settings, reach=reach)
+    stride = round(cloud.size / max(probes, design.fewest_probes))
     stride = min(max(stride, 1), design.widest_stride)
     return find_features(cloud, settings, stride=stride, reach=reach, window=design.window)
 
@@ -93,7 +95,8 @@ def measure(
 def find_roots(cloud: Cloud, count: int, voxel: float, design: Design) -> Ints:
     """Returns the start and the longest run of each cell that the true cuts begin from."""
     gain = voxel * cloud.size / count
-    roots = kernels.find_roots(cloud, voxel, gain, design.root_groups, design.members)
+    members = max(min(design.members, design.member_share * cloud.size / count), 1)
+    roots = kernels.find_roots(cloud, voxel, gain, design.root_groups, members)
     if 2 * len(roots) <= count:
         return roots
     # With hardly more points to keep than cells, the cuts would have no say.
@@ -113,7 +116,7 @@ def weigh(features: Features, feature_ratio: float, design: Design) -> Floats:
 def partition(
     cloud: Cloud,
     kept: Ints,
-    groups: kernels.GainTree | None,
+    groups: Groups | None,
     settings: Settings,
     start: Floats | None = None,
 ) -> Partition:

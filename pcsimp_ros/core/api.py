@@ -19,6 +19,8 @@ from pcsimp_ros.settings import MOST_POINTS, Settings, names_in, settings_for
 _SIMPLIFY_SETTINGS = names_in(Group.COUNT, Group.METHOD, Group.HU, Group.ZHANG)
 _KMEANS_SETTINGS = names_in(Group.ZHANG) | {"threads", "seed"}
 _K = Rule(Group.ZHANG, int, "The number of clusters.", 1, MOST_POINTS)
+_ROUNDED_UP = 1 + 2.0**-50
+"""A distance times this is no less than the same distance summed in another order."""
 
 
 def _renumber(labels: Ints) -> tuple[Ints, Bools]:
@@ -98,7 +100,7 @@ class Result:
             return math.nan
         xyz = self._xyz.take(self._cloud.index, axis=0).astype(np.float64)
         xyz -= xyz.take(self._selection.groups.spread(self._kept), axis=0)
-        return math.sqrt(np.einsum("ij,ij->i", xyz, xyz).max())
+        return math.sqrt(np.einsum("ij,ij->i", xyz, xyz).max()) * _ROUNDED_UP
 
     @cached_property
     def cluster(self) -> Ints:

@@ -1,10 +1,13 @@
 """The default method's constants, and which set of them suits a cloud."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from pcsimp_ros.core.cloud import spacing
 from pcsimp_ros.kernels import Cloud
+
+MOST_IN_A_SCAN = 2000
+MOST_IN_A_SMALL_CLOUD = 8000
 
 
 @dataclass(frozen=True)
@@ -20,15 +23,19 @@ class Design:
     """Curvature is measured at about `probes` points for each one kept, within these two bounds."""
     window: int = 96
     """A probe's neighbours are the nearest of so many points beside it in order. Zero means all."""
+    most_for_exact_features: int = 0
+    """In a cloud of up to so many points, each is a probe, and its neighbours are exact."""
     stray: float = 3.0
     """A point whose neighbourhood is wider than this is no feature."""
     curvature_weight: float = 8.3
     feature_weight: float = 0.3
     """Extra weight of the highest curvatures and of Z-score features, times feature_ratio."""
     members: float = 14
+    member_share: float = math.inf
     cells: float = 6
     """Where a group has many points, runs of them count as one member. That leaves about `members`
-    in each group, and no run crosses a border of a grid with `cells` for each point kept."""
+    in each group, or `member_share` of its points if that is fewer. No run crosses a border of a
+    grid with `cells` for each point kept."""
     root_groups: float = 32
     """The octree gives the cuts down to boxes of about this many groups. The rest are true cuts."""
     steps: int = 3
@@ -49,11 +56,20 @@ class Design:
     """Cost of error along the normal and of the tail, beside distance, when a medoid is chosen."""
 
 
-LIDAR = Design()
-SCAN = replace(LIDAR, window=64, feature_weight=1.5, tail=16, large_group=0, medoid_tail=4)
-"""A scan's neighbours lie close in order, and its Z-score features are corners and wall ends."""
+LIDAR = Design(window=80, member_share=0.3, cells=4.5, root_groups=16, steps=2, tail_start=0.565)
+"""Most of a frame's points crowd around the sensor, where coarser work costs little accuracy."""
+SMALL = Design(
+    fewest_probes=MOST_IN_A_SMALL_CLOUD,
+    feature_weight=1.5,
+    tail=19,
+    gap=0.86,
+    large_group=0,
+    medoid_tail=4,
+)
+"""In a scan or a sparse frame an edge is one point wide, and the Z-score features are corners."""
 EVEN = Design(
     probes=2.5,
+    most_for_exact_features=MOST_IN_A_SMALL_CLOUD,
     root_groups=48,
     steps=2,
     curvature_weight=5.7,
@@ -81,14 +97,6 @@ MAP = Design(
 )
 """A robot registers best to round groups' central points, which lie amid a wall's thickness."""
 
-MOST_IN_A_SCAN = 2000
-MOST_IN_A_SMALL_CLOUD = 8000
-SMALL_LIDAR = replace(
-    LIDAR, fewest_probes=MOST_IN_A_SMALL_CLOUD, window=256, root_groups=1000, large_group=0
-)
-SMALL_EVEN = replace(EVEN, fewest_probes=MOST_IN_A_SMALL_CLOUD, window=0, root_groups=1000)
-"""In a coarse cloud an edge is one point wide, so every point is a probe, and all cuts are true."""
-
 EVENNESS = 3.2
 """A cloud is even if voxels for a tenth of its points are under this many times those for half."""
 
@@ -96,8 +104,7 @@ EVENNESS = 3.2
 def design_for(cloud: Cloud) -> Design:
     """Returns the design for a frame or a file."""
     if cloud.size <= MOST_IN_A_SCAN:
-        return SCAN
-    is_small = cloud.size <= MOST_IN_A_SMALL_CLOUD
+        return SMALL
     if spacing(cloud, cloud.size / 10) < EVENNESS * spacing(cloud, cloud.size / 2):
-        return SMALL_EVEN if is_small else EVEN
-    return SMALL_LIDAR if is_small else LIDAR
+        return EVEN
+    return SMALL if cloud.size <= MOST_IN_A_SMALL_CLOUD else LIDAR

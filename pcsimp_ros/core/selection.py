@@ -1,12 +1,21 @@
 """What a method returns."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from pcsimp_ros.arrays import Ints
 from pcsimp_ros.core.features import Features
 from pcsimp_ros.core.membership import Prototypes
-from pcsimp_ros.kernels import GainTree
+
+
+class Groups(Protocol):
+    """Divides the ordered cloud among the kept points."""
+
+    def sizes(self) -> Ints:
+        """Returns how many points each group has."""
+
+    def spread(self, by_group: Ints, /) -> Ints:
+        """Gives each point the value of its group."""
 
 
 class Partition(NamedTuple):
@@ -23,5 +32,5 @@ class Selection(NamedTuple):
     """Places in the ordered cloud."""
     features: Callable[[], Features]
     partition: Callable[[], Partition]
-    groups: GainTree | None = None
+    groups: Groups | None = None
     """The points that each kept one stands for, in the order of `kept`, if the method says."""

@@ -5,7 +5,6 @@ from pcsimp_ros.arrays import Bools, Floats, Ints
 
 build: Any
 MOST_NEIGHBOURS: int
-ABOVE_ANY_GAIN: float
 
 class Cloud:
     size: int
@@ -52,6 +51,9 @@ class GainTree:
 def find_roots(
     cloud: Cloud, voxel: float, usual_gain: float, most_groups: float, members: float, /
 ) -> Ints: ...
+def find_cover(
+    cloud: Cloud, reach: float, most_centres: int, threads: int, /
+) -> tuple[Ints, Ints, Floats]: ...
 def find_groups(
     cloud: Cloud,
     weights: Floats | None,

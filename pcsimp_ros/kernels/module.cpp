@@ -1,6 +1,7 @@
 // The Python module, with the bindings of the simplifier's loops.
 #include "common/bindings.hpp"
 #include "simplify/clusters.hpp"
+#include "simplify/cover.hpp"
 #include "simplify/features.hpp"
 #include "simplify/gain_tree.hpp"
 #include "simplify/groups.hpp"
@@ -230,7 +231,14 @@ std::unique_ptr<GainTree> make_gain_tree(const Cloud& cloud, const Array<int32_t
 }
 
 void bind_groups(py::module_& m) {
-  m.attr("ABOVE_ANY_GAIN") = kAboveAnyGain;
+  m.def("find_cover", [](const Cloud& cloud, float reach, int most_centres, int threads) {
+    require(reach * reach > 0 && reach * reach <= 2 * kLongestSquaredReach,
+            "the reach is out of range");
+    const Cover cover =
+        without_gil([&] { return find_cover(cloud, reach, most_centres, threads); });
+    return py::make_tuple(to_array(cover.centres), Array<int32_t>(cloud.size, cover.labels.data()),
+                          Array<float>(cloud.size, cover.distances.data()));
+  });
   m.def("find_groups", &groups_of_clusters, "cloud"_a, "weights"_a, "labels"_a, "quotas"_a,
         "batch"_a, "steps"_a, "threads"_a);
   m.def("find_roots", [](const Cloud& cloud, float voxel, float usual_gain, float most_groups,

@@ -6,7 +6,7 @@ from scipy.spatial import cKDTree
 
 from pcsimp_ros import simplify
 from pcsimp_ros.core import adaptive, designs
-from pcsimp_ros.core.cloud import order
+from pcsimp_ros.core.cloud import order, spacing
 from pcsimp_ros.core.features import find_features
 from pcsimp_ros.evaluation.comparison import VOXEL, compare
 from pcsimp_ros.evaluation.measures import Reference
@@ -106,6 +106,23 @@ def test_each_part_of_the_method_lowers_the_error_that_it_is_there_for(
         return reference.errors(reference.points[cloud.index[kept]])[measure]
 
     assert error(designs.LIDAR) < (1 - gain) * error(replace(designs.LIDAR, **without))
+
+
+def test_a_small_even_cloud_has_exact_features_at_every_point():
+    cloud, _ = order(room(5000), 1)
+    found = adaptive.select(cloud, 500, Settings()).features()
+    exact = find_features(cloud, Settings())
+    assert np.allclose(found.curvature, exact.curvature, atol=1e-6)
+
+
+def test_a_frame_has_longer_runs_than_a_fixed_number_of_members_would_give():
+    cloud, _ = order(street(), 1)
+    count = cloud.size // 10
+
+    def longest_run(design):
+        return adaptive.find_roots(cloud, count, spacing(cloud, count), design)[:, 1].max()
+
+    assert longest_run(designs.LIDAR) > 2 * longest_run(replace(designs.LIDAR, member_share=2))
 
 
 def test_the_kept_points_of_sparse_pairs_lean_to_neither_side():

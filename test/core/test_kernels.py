@@ -32,6 +32,24 @@ def test_order_finds_the_first_row_of_each_distinct_position():
         assert copy.tobytes() == xyz.tobytes()
 
 
+@pytest.mark.parametrize("size", [100, 129, 5000, 40_000, 300_000])
+def test_order_is_morton_order_however_the_sort_is_shared_out(size):
+    side = 2**14
+    cells = np.random.default_rng(size).integers(0, side, (size, 3))
+    cells = np.random.default_rng(0).permutation(np.unique(cells, axis=0))
+    keys = sum((cells[:, a] >> bit & 1) << 3 * bit + a for bit in range(14) for a in range(3))
+    xyz = np.vstack([cells + 0.5, [[0] * 3, [side] * 3]]).astype("f4")
+    for threads in 1, 3:
+        index = order(xyz, threads)[0].index
+        assert np.array_equal(index[index < len(cells)], np.argsort(keys))
+
+
+def test_the_local_frame_holds_the_smallest_float32():
+    xyz = (np.arange(50)[:, None] * (1, 2, 3) * 2.0**-149).astype("f4")
+    ordered, _ = order(xyz, 1)
+    assert np.array_equal(to_input_frame(ordered, ordered.points()), xyz[ordered.index])
+
+
 def test_the_local_frame_keeps_positions(cloud):
     assert np.allclose(to_input_frame(cloud, cloud.points()), street()[::3][cloud.index], atol=1e-5)
 
@@ -205,6 +223,7 @@ if sys.argv[1] == "portable":
 from pcsimp_ros import simplify
 from pcsimp_ros.evaluation.simulator import driving, spinning_frame
 xyz = spinning_frame(driving(0), 0).xyz
+print(hashlib.sha256(simplify(xyz, max_gap=0.3).indices).hexdigest())
 for method in "adaptive", "paper":
     print(hashlib.sha256(simplify(xyz, method=method, partition="density").indices).hexdigest())
 """
