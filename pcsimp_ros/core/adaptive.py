@@ -123,7 +123,7 @@ def partition(
     """Gathers whole groups into Zhang's clusters, and then Hu's by largest membership.
 
     Without `groups`, each kept point stands for itself alone. The clusters begin at `start`, if
-    that has about as many centres as are wanted.
+    that has about as many centres as are wanted, and then stay Zhang's.
     """
     k = min(settings.clusters or min(max(round(math.sqrt(len(kept)) / 3), 5), 150), len(kept))
     if (
@@ -149,5 +149,7 @@ def partition(
         coarse, k, settings, scales, weights=weights, counts=sizes, most_iterations=2, start=start
     )
     prototypes = Prototypes.fit(coarse, clustering.contours.centres, 1, weights)
-    labels = prototypes.subclusters(coarse, 1).take(cell_of_group)
+    # Memberships would move the edges between clusters from frame to frame.
+    by_cell = prototypes.subclusters(coarse, 1) if start is None else clustering.labels
+    labels = by_cell.take(cell_of_group)
     return Partition(prototypes, groups.spread(labels) if groups else labels)
