@@ -58,15 +58,10 @@ class Design:
 
 LIDAR = Design(window=80, member_share=0.3, cells=4.5, root_groups=16, steps=2, tail_start=0.565)
 """Most of a frame's points crowd around the sensor, where coarser work costs little accuracy."""
-SMALL = Design(
-    fewest_probes=MOST_IN_A_SMALL_CLOUD,
-    feature_weight=1.5,
-    tail=19,
-    gap=0.86,
-    large_group=0,
-    medoid_tail=4,
-)
-"""In a scan or a sparse frame an edge is one point wide, and the Z-score features are corners."""
+SCAN = Design(window=64, feature_weight=1.5, tail=16, large_group=0, medoid_tail=4)
+"""A scan's neighbours lie close in order, and its Z-score features are corners and wall ends."""
+SMALL = Design(fewest_probes=MOST_IN_A_SMALL_CLOUD, window=256, root_groups=1000, large_group=0)
+"""In a sparse frame an edge is one point wide, so every point is a probe, and all cuts are true."""
 EVEN = Design(
     probes=2.5,
     most_for_exact_features=MOST_IN_A_SMALL_CLOUD,
@@ -104,7 +99,7 @@ EVENNESS = 3.2
 def design_for(cloud: Cloud) -> Design:
     """Returns the design for a frame or a file."""
     if cloud.size <= MOST_IN_A_SCAN:
-        return SMALL
+        return SCAN
     if spacing(cloud, cloud.size / 10) < EVENNESS * spacing(cloud, cloud.size / 2):
         return EVEN
     return SMALL if cloud.size <= MOST_IN_A_SMALL_CLOUD else LIDAR

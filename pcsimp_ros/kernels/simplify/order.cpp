@@ -74,6 +74,7 @@ std::vector<Stretch> deal(const Item* from, const std::vector<Span>& chunks, int
                           int wanted, Item* to, int threads) {
   const int bucket_bits = std::clamp(bit_width(total) - 6, 0, kWidestBucketBits);
   const int buckets = 1 << bucket_bits;
+  // The whole shift could be 64 bits, which one step may not be.
   const auto bucket_of = [=](Item item) { return item >> 1 >> (key_end - bucket_bits - 1); };
   std::vector<int> places(chunks.size() * buckets);
   // The loops work on copies, which the compiler knows that their stores cannot change.
