@@ -11,12 +11,13 @@ import numpy as np
 
 from benchmarks import common
 from pcsimp_ros.arrays import Floats
+from pcsimp_ros.cloud.attributes import standard_attributes
 from pcsimp_ros.cloud.header import SECOND, Header
 from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.evaluation.simulator import START, pose_values
 from pcsimp_ros.io import files
 from pcsimp_ros.io.files.folders import cloud_files
-from pcsimp_ros.io.messages import SCAN, Entry
+from pcsimp_ros.io.messages import CLOUD, SCAN, Entry, message_values
 from pcsimp_ros.poses.buffer import ODOMETRY
 from pcsimp_ros.poses.trajectory import PATH, Trajectory
 from pcsimp_ros.poses.trajectory_file import read_trajectory
@@ -43,6 +44,18 @@ class Sequence(NamedTuple):
         """Returns each frame with its pose. There must be one pose for each."""
         poses = Transform.from_poses(self.trajectory.poses)
         return [(files.read(path), poses[number]) for number, path in enumerate(self.paths)]
+
+    def messages(self) -> Iterator[Entry]:
+        """Yields each frame as a driver would send it, after its pose as odometry."""
+        stamps, poses, _ = self.trajectory
+        stamps = START + stamps - stamps[0]
+        for path, stamp, pose in zip(self.paths, stamps.tolist(), poses, strict=True):
+            odometry = {"header": Header(stamp, "odom").values(), "child_frame_id": "lidar"}
+            yield "/odom", ODOMETRY, stamp, odometry | {"pose": {"pose": pose_values(pose)}}
+            table = files.read(path)
+            xyz, columns = table.xyz.astype(np.float32), standard_attributes(table)
+            frame = PointCloud.from_xyz(xyz, columns, header=Header(stamp, "lidar"))
+            yield "/points", CLOUD, stamp, message_values(frame)
 
 
 class CarmenScan(NamedTuple):

@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import cKDTree
 
 from pcsimp_ros.cloud.header import SECOND
 from pcsimp_ros.cloud.point_cloud import PointCloud
@@ -82,6 +81,8 @@ class Frame:
                 return differing_records(self.kept, self.wanted)
             if not is_valid(self.wanted.xyz).all():
                 return "the reference has invalid points"
+            if not limits.largest and np.array_equal(self.kept.xyz, self.wanted.xyz):
+                return None  # The same points have the same errors.
             if limits.tolerance is not None and self._is_another_inputs(
                 self.wanted, limits.tolerance
             ):
@@ -90,10 +91,12 @@ class Frame:
 
     def _is_another_inputs(self, wanted: PointCloud, tolerance: float) -> bool:
         """Such a reference has huge errors, and any result would be within a share of those."""
-        tree = cKDTree(self.original.points)
+        theirs = self.original.rms_distance_of(wanted.xyz)
+        if theirs == 0:
+            return False
         # Compression moves the points of both a little way off the input.
-        ours, theirs = (np.sqrt(np.mean(tree.query(c.xyz)[0] ** 2)) for c in (self.kept, wanted))
-        return bool(theirs > ours + tolerance * (ours + self.errors["rms"]))
+        ours = self.original.rms_distance_of(self.kept.xyz)
+        return theirs > ours + tolerance * (ours + self.errors["rms"])
 
 
 def first_difference(frames: Iterable[Frame | str], limits: Limits) -> str | None:

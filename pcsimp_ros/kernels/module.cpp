@@ -299,5 +299,6 @@ PCSIMP_MODULE(PCSIMP_NAME, m) {
   bind_clusters(m);
   bind_groups(m);
   bind_map(m);
+  bind_measure(m);
   bind_codec(m);
 }

@@ -78,6 +78,7 @@ Array<T> written(Shape shape, Write write) {
 }
 
 void bind_map(py::module_& module);
+void bind_measure(py::module_& module);
 void bind_codec(py::module_& module);
 
 }  // namespace pcsimp

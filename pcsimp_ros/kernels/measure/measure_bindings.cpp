@@ -1,0 +1,69 @@
+// The bindings of the error measures' loops.
+#include "common/bindings.hpp"
+#include "measure/searches.hpp"
+
+namespace pcsimp {
+namespace {
+
+// Up to this size, a squared distance fits in a float32.
+constexpr double kLargestCoordinate = 1e18;
+
+template <class T>
+std::vector<Site> sites_of(Rows rows, const bool* is_wanted) {
+  std::vector<Site> sites;
+  sites.reserve(rows.size);
+  for (int row = 0; row < rows.size; ++row) {
+    if (is_wanted && !is_wanted[row]) {
+      continue;
+    }
+    Site& site = sites.emplace_back();
+    site.row = row;
+    for (int axis = 0; axis < 3; ++axis) {
+      site.xyz[axis] = rows.at<T>(row, axis);
+      require(std::abs(site.xyz[axis]) <= kLargestCoordinate, "a point is not valid");
+    }
+  }
+  return sites;
+}
+
+std::unique_ptr<PointTree> make_tree(const py::array& xyz, const OptionalArray<bool>& is_wanted) {
+  const Rows rows = rows_of(xyz);
+  const bool* const wanted = sized(is_wanted, rows.size);
+  const auto read = py::isinstance<py::array_t<float>>(xyz) ? sites_of<float> : sites_of<double>;
+  return without_gil([&] { return std::make_unique<PointTree>(read(rows, wanted)); });
+}
+
+template <int32_t Site::* field>
+Array<int64_t> of_each_site(const PointTree& tree) {
+  return written<int64_t>({tree.size()}, [&](int64_t* values) {
+    for (int place = 0; place < tree.size(); ++place) {
+      values[place] = tree.sites()[place].*field;
+    }
+  });
+}
+
+Array<double> offsets_from(const PointTree& tree, const PointTree& others, int threads) {
+  require(others.size() > 0, "there are no points to measure from");
+  return written<double>({3, tree.size()},
+                         [&](double* offsets) { find_offsets(tree, others, offsets, threads); });
+}
+
+py::tuple minor_axes(const PointTree& tree, int threads) {
+  Array<double> shares(Shape{2, tree.size()});
+  double* const out = shares.mutable_data();
+  const auto write = [&](double* axes) { find_minor_axes(tree, out, axes, threads); };
+  return py::make_tuple(shares, written<double>({2, 3, tree.size()}, write));
+}
+
+}  // namespace
+
+void bind_measure(py::module_& module) {
+  py::class_<PointTree>(module, "PointTree", py::module_local())
+      .def(py::init(&make_tree), py::arg("xyz"), py::arg("is_wanted") = py::none())
+      .def("rows", &of_each_site<&Site::row>)
+      .def("counts", &of_each_site<&Site::count>)
+      .def("offsets_from", &offsets_from)
+      .def("minor_axes", &minor_axes);
+}
+
+}  // namespace pcsimp
