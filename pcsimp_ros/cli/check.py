@@ -8,7 +8,6 @@ from pcsimp_ros.cli.batch import run as batch
 from pcsimp_ros.cli.batch.jobs import Job
 from pcsimp_ros.cli.batch.recordings import Recording, bags_to_map
 from pcsimp_ros.cli.check_frames import check_frames
-from pcsimp_ros.cli.check_map import check_map
 from pcsimp_ros.cli.results import Result
 from pcsimp_ros.errors import InputError, SettingError
 from pcsimp_ros.evaluation.differences import Limits
@@ -91,6 +90,8 @@ def work(options: argparse.Namespace) -> Result:
     if not is_bag(options.input):
         shared.refuse_flags(options, shared.CUT_FLAGS, "is for bags")
     if options.against and not is_bag(options.against):
+        from pcsimp_ros.cli.check_map import check_map  # A check of frames does not need SciPy.
+
         return check_map(options, _limits(options))
     if options.trajectory or options.extend:
         raise SettingError("--trajectory and --extend need a map as the reference")

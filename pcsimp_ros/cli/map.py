@@ -18,7 +18,6 @@ from pcsimp_ros.cli.results import Result
 from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.errors import SettingError
 from pcsimp_ros.extras import need
-from pcsimp_ros.grid.occupancy import grid_notes, occupancy_grid
 from pcsimp_ros.io import files, occupancy
 from pcsimp_ros.io.atomic import staged
 from pcsimp_ros.io.files.folders import cloud_files
@@ -135,6 +134,8 @@ def _write(options: argparse.Namespace, recipe: Recipe, state: MapState) -> Poin
     settings = recipe.as_settings()
     cloud = state.snapshot(settings)
     if occupancy.is_grid_path(options.output):
+        from pcsimp_ros.grid.occupancy import grid_notes, occupancy_grid  # These need SciPy.
+
         grid = occupancy_grid(state.points, state.header, None, settings)
         occupancy.write_grid(options.output, grid, replace=options.force)
         for note in grid_notes(grid, settings):

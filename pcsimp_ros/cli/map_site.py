@@ -23,7 +23,6 @@ from pcsimp_ros.io.sites.index import Site, open_site
 from pcsimp_ros.io.sites.joining import joined
 from pcsimp_ros.mapping.output.saving import with_gap
 from pcsimp_ros.mapping.output.snapshot import MapState
-from pcsimp_ros.mapping.sites.changes import changes_between
 from pcsimp_ros.mapping.sites.merging import merge
 from pcsimp_ros.mapping.sites.saving import write_site
 
@@ -73,6 +72,8 @@ def write(options: argparse.Namespace, recipe: Recipe, state: MapState) -> tuple
 
 
 def _write_changes(folder: Path, old: Site, new: Site, *, force: bool) -> None:
+    from pcsimp_ros.mapping.sites.changes import changes_between  # This needs SciPy.
+
     changes, pictures = changes_between(old, new), need(_PICTURES)
     with staged(folder, replace=force) as draft:
         for name, cloud in changes._asdict().items():

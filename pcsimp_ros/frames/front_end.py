@@ -7,7 +7,7 @@ verdict on each topic's times. Time is passed in, so a bag gives what the node w
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import Generic, TypeVar
 
 from pcsimp_ros.cloud.point_times import time_field
 from pcsimp_ros.frames.frame import MOST_SENSORS, Frame, Sensor
@@ -15,15 +15,13 @@ from pcsimp_ros.frames.placing import Placed, needs_poses, place
 from pcsimp_ros.frames.posed_frame import PosedFrame
 from pcsimp_ros.frames.posing import Poser
 from pcsimp_ros.frames.sweeps import FORESIGHT, Timing
+from pcsimp_ros.frames.timing import TimingJudge
 from pcsimp_ros.frames.waiting import Consumer, Line, WaitingFrames
 from pcsimp_ros.frames.world import World
 from pcsimp_ros.poses.buffer import PoseBuffer
 from pcsimp_ros.poses.link import REWIND, Source
 from pcsimp_ros.poses.rig import Rig
 from pcsimp_ros.settings import Settings
-
-if TYPE_CHECKING:
-    from pcsimp_ros.frames.timing import TimingJudge
 
 SETTLE = 1.0
 """Seconds that the tf tree gets to complete, since its top usually comes last."""
@@ -132,8 +130,6 @@ class FrontEnd:
         if frame.sweep is None:
             return False
         if frame.topic not in self._judges:
-            from pcsimp_ros.frames.timing import TimingJudge  # SciPy is slow to load.
-
             self._judges[frame.topic] = TimingJudge(frame)
         return not self._judges[frame.topic].is_finished
 

@@ -1,16 +1,16 @@
 """Parts of a motion: what lies between two poses, or beyond them."""
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from pcsimp_ros.arrays import Floats, Ints
+from pcsimp_ros.poses.rotations import rotations_by, turns_of
 from pcsimp_ros.poses.transform import SMALLEST_ANGLE, Transform
 
 
 def blend(start: Transform, end: Transform, shares: Floats) -> Transform:
     """Returns the poses so far from `start` to `end`, by a straight line and the least turn."""
-    turns = Rotation.from_matrix((start.inverse() @ end).rotation).as_rotvec()
-    rotation = start.rotation @ Rotation.from_rotvec(turns * shares[:, None]).as_matrix()
+    turns = turns_of((start.inverse() @ end).rotation)
+    rotation = start.rotation @ rotations_by(turns * shares[:, None])
     translation = start.translation + shares[:, None] * (end.translation - start.translation)
     return Transform(rotation, translation)
 
@@ -25,11 +25,11 @@ def between(times: Ints, wanted: Ints) -> tuple[Ints, Ints, Floats]:
 
 def scaled(motion: Transform, shares: Floats) -> Transform:
     """Returns these multiples of one motion, as if it were made at a steady speed along an arc."""
-    turn = Rotation.from_matrix(motion.rotation).as_rotvec()
+    turn = turns_of(motion.rotation)
     velocity = np.linalg.solve(_mean_rotation(turn)[0], motion.translation[0])
     turns = turn * shares[:, None]
     translation = _mean_rotation(turns) @ velocity * shares[:, None]
-    return Transform(Rotation.from_rotvec(turns).as_matrix(), translation)
+    return Transform(rotations_by(turns), translation)
 
 
 def _mean_rotation(turns: Floats) -> Floats:

@@ -4,12 +4,11 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import cKDTree
-from scipy.spatial.transform import Rotation
 
 from pcsimp_ros import kernels
 from pcsimp_ros.arrays import Bools, Floats, Ints
 from pcsimp_ros.core.cloud import order
+from pcsimp_ros.poses.rotations import rotations_by
 from pcsimp_ros.poses.transform import CLEARLY_BETTER, Transform
 
 FEWEST_POINTS = 30
@@ -117,6 +116,8 @@ class Surface:
     """Points thinned to `voxel`, with their normals. A planar one is a floor plan at z = 0."""
 
     def __init__(self, xyz: Floats, voxel: float, *, is_planar: bool) -> None:
+        from scipy.spatial import cKDTree  # It is slow to load, and good poses do not need it.
+
         self._voxel = voxel
         self._is_planar = is_planar
         cloud, copy = order(thinned(self._flattened(xyz), voxel), 1, borrow=True)
@@ -209,7 +210,7 @@ class Surface:
         change[free] = -directions @ (
             directions.T @ (weighted @ matches.residuals) / strengths[is_fixed]
         )
-        rotation = Rotation.from_rotvec(change[3:] / lever).as_matrix()
+        rotation = rotations_by(change[3:] / lever)
         translation = centre + change[:3] - rotation @ centre
         return Transform(rotation[None], translation[None]), float(np.linalg.norm(change))
 

@@ -4,12 +4,12 @@ import re
 from pathlib import Path
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from pcsimp_ros.arrays import Bools, Floats, Ints
 from pcsimp_ros.cloud.header import SECOND
 from pcsimp_ros.errors import InputError, brief
 from pcsimp_ros.poses.buffer import LARGEST_POSITION
+from pcsimp_ros.poses.rotations import quaternions_of
 from pcsimp_ros.poses.trajectory import Trajectory, is_pose
 from pcsimp_ros.poses.transform import Transform
 
@@ -42,7 +42,7 @@ def read_trajectory(path: Path) -> Trajectory:
 
 def write_trajectory(path: Path, stamps: Ints, poses: Transform) -> None:
     """Writes a TUM file."""
-    rows = np.hstack([poses.translation, Rotation.from_matrix(poses.rotation).as_quat()])
+    rows = np.hstack([poses.translation, quaternions_of(poses.rotation)])
     with path.open("w") as file:
         for stamp, row in zip(stamps.tolist(), rows.tolist(), strict=True):
             print(f"{stamp // SECOND}.{stamp % SECOND:09}", *row, file=file)
@@ -116,7 +116,7 @@ def is_rigid(matrices: Floats) -> Bools:
 
 def _of_matrices(matrices: Floats) -> Trajectory:
     _check_rows(is_rigid(matrices))
-    turns = Rotation.from_matrix(matrices[:, :, :3]).as_quat()
+    turns = quaternions_of(matrices[:, :, :3])
     return Trajectory(None, np.hstack([matrices[:, :, 3], turns]))
 
 

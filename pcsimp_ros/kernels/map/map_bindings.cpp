@@ -2,7 +2,7 @@
 #include "common/bindings.hpp"
 #include "map/cells.hpp"
 #include "common/parallel.hpp"
-#include "map/range_image.hpp"
+#include "map/votes.hpp"
 
 using namespace pybind11::literals;
 
@@ -130,7 +130,7 @@ py::tuple vote(const std::vector<View>& views, const py::object& points,
       for (size_t view = 0; view < views.size(); ++view) {
         const RangeImage& image = *std::get<0>(views[view]);
         const int begin = int(ends[2 * span]), end = int(ends[2 * span + 1]);
-        counts[span] += image.vote(ballot, begin, end, viewpoints[view], rules);
+        counts[span] += vote_on(ballot, begin, end, image, viewpoints[view], rules);
       }
     });
   });

@@ -1,60 +1,45 @@
-// One frame as an image of ranges by direction, and what it says of points that were seen before.
+// One frame as an image of ranges by direction.
 #pragma once
 #include <cstdint>
 #include <vector>
 
+#include "common/buffer.hpp"
+#include "map/directions.hpp"
+
 namespace pcsimp {
 
-// A rigid transform, as three rows of a rotation that each end in a translation.
-struct Matrix {
-  double rows[3][4];
-};
+// How directions fall into pixels.
+struct PixelGrid {
+  int columns;
+  int rows;
+  float pixels_a_radian;
+  float lowest;  // The elevation at which the first row begins.
 
-// The thresholds of a vote. mapping/cleaning/rules.py gives their values and the reasons for them.
-struct VoteRules {
-  float margin;
-  float margin_by_range;
-  float surface_tolerance;
-  float farthest_miss;
-  float same_ray;
-  float thin_object;
-  float plane_tolerance;
-  float seen_weight;
-  float thin_weight;
-  float no_return_weight;
-  float lowest_score;
-  float lowest_if_thin;
-  float highest_score;
-  float surely_there;
-  int farthest_row;
-  int thin_age;
-};
-
-// The stored points that a view votes on.
-struct Ballot {
-  const double* xyz;
-  const int32_t* anchors;
-  const Matrix* corrections;  // These take each anchor's points into the map's frame.
-  const uint8_t* sensors;
-  float* scores;       // The evidence that each point is no longer there.
-  int32_t* witnesses;  // The anchor that last saw through each point.
-};
-
-// Where an image was taken, and by which sensor.
-struct Viewpoint {
-  Matrix sensor_from_map;
-  int anchor;
-  int sensor;
-};
-
-struct VoteCount {
-  long seen = 0;
-  long seen_through = 0;
-
-  void operator+=(const VoteCount& other) {
-    seen += other.seen;
-    seen_through += other.seen_through;
+  int column_of(float azimuth) const {
+    const int column = int((azimuth + kPi) * pixels_a_radian);
+    return column < columns ? column : column - columns;
   }
+  int row_of(float elevation) const {
+    // Truncating a positive number rounds it down, and is faster than floor.
+    return int((elevation - lowest) * pixels_a_radian + float(columns)) - columns;
+  }
+};
+
+// A window reaches this many pixels to each side, so that it holds a ray on either side of a point.
+constexpr int kHalfWindow = 2;
+constexpr int kWindow = 2 * kHalfWindow + 1;
+
+// The returns in a pixel and beside it in its row. Both ranges are infinite if there are none.
+struct Window {
+  float nearest;
+  float farthest;
+  float elevation;  // That of the nearest return.
+  float is_thin;    // This is 1 if the rays on two opposite sides of the nearest one pass it by.
+};
+
+struct Direction {
+  float azimuth;
+  float elevation;
 };
 
 class RangeImage {
@@ -63,47 +48,42 @@ class RangeImage {
   RangeImage(const double* xyz, int count, const Matrix& sensor_from_map, float pixel,
              bool is_planar);
 
-  // Changes the scores of the rows from `begin` to `end`.
-  VoteCount vote(const Ballot& ballot, int begin, int end, const Viewpoint& viewpoint,
-                 const VoteRules& rules) const;
+  bool is_planar() const { return is_planar_; }
+  const PixelGrid& grid() const { return grid_; }
+  float farthest() const { return farthest_; }
+
+  // Points at the range of a pixel's nearest return, which is infinite if it has none. A row is
+  // continued around the circle at both ends, so the ranges beside any pixel can be read too.
+  const float* range_at(int row, int column) const { return &ranges_[padded(row, column)]; }
+  // The direction of that return.
+  Direction direction_at(int row, int column) const {
+    return {azimuths_[padded(row, column)], elevations_[padded(row, column)]};
+  }
+
+  // These take the number of a pixel, counted row by row.
+  const Window& window(int pixel) const { return windows_[pixel]; }
+  // How many rows down, or up, the next window with a return lies. It is at most kNoRow.
+  int rows_down(int pixel) const { return rows_down_[pixel]; }
+  int rows_up(int pixel) const { return rows_up_[pixel]; }
+  static constexpr int kNoRow = UINT8_MAX;
 
  private:
-  // A ray that returned. An empty pixel has an infinite range.
-  struct Ray {
-    float range;
-    float elevation;
-  };
+  static constexpr int kPadding = 2 * kHalfWindow;
+  size_t padded(int row, int column) const {
+    return size_t(row) * (grid_.columns + 2 * kPadding) + kPadding + column;
+  }
 
-  // The ranges that a window's rays span. Both are infinite if none returned.
-  struct Depths {
-    float nearest;
-    float farthest;
-    float is_thin;  // This is 1 if the rays on two opposite sides of the nearest one pass it by.
-  };
-
+  void draw(const Directions& batch, int size);
+  void wrap_around(std::vector<float>& values) const;
   void fill_windows();
-  void mark_thin_rows();
-  int wrapped(int column) const;
-  int column_of(float azimuth) const;
-  int row_of(float elevation) const;
-  const Ray* ray_beside(int row, int column, float elevation, int step, int farthest) const;
-  bool has_range(int row, int column, float range, float margin) const;
-  float judge(float range, float azimuth, float elevation, bool is_same_place,
-              const VoteRules& rules) const;
-  float judge_between(const Ray& below, const Ray& above, float range, float elevation,
-                      float margin, const VoteRules& rules) const;
-  float weight_at(float range, const VoteRules& rules) const;
+  void link_rows();
 
   bool is_planar_;
-  int columns_;
-  int rows_ = 1;
-  float pixels_a_radian_;
-  float lowest_ = 0;
+  PixelGrid grid_;
   float farthest_ = 0;
-  std::vector<Ray> rays_;        // The nearest return in each pixel.
-  std::vector<float> azimuths_;  // Its azimuth.
-  std::vector<Ray> windows_;     // The nearest return in each pixel or beside it in its row.
-  std::vector<Depths> depths_;
+  std::vector<float> ranges_, azimuths_, elevations_;
+  Buffer<Window> windows_;
+  Buffer<uint8_t> rows_down_, rows_up_;
 };
 
 }  // namespace pcsimp
