@@ -40,6 +40,7 @@ class Rig:
         self.node, self.process, self.folder = node, process, folder
         self.sent: dict[int, float] = {}
         self.latencies: dict[int, float] = {}
+        self.answered = 0
         self.status: dict[str, str] = {}
         cloud, profile = message_class(CLOUD), qos.profile(100)
         node.create_subscription(cloud, "/pcsimp/points", self._on_cloud, profile, raw=True)
@@ -48,7 +49,9 @@ class Rig:
     def _on_cloud(self, data: bytes) -> None:
         sec, nanosec = struct.unpack_from("<iI", data, 4)
         stamp = sec * 10**9 + nanosec
-        self.latencies[stamp] = (time.monotonic() - self.sent[stamp]) * 1e3
+        self.answered += 1
+        if stamp in self.sent:
+            self.latencies[stamp] = (time.monotonic() - self.sent[stamp]) * 1e3
 
     def _on_status(self, array: Any) -> None:
         self.status = {entry.key: entry.value for entry in array.status[0].values}

@@ -2,6 +2,7 @@
 
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -63,13 +64,15 @@ def draw(name: str, clouds: dict[str, Floats]) -> None:
     figure.savefig(common.output(f"true_{name.replace(' ', '_')}.png"), dpi=pictures.DPI)
 
 
-def cleaned_by_us(sequence: Sequence, frames: list[PointCloud]) -> tuple[Floats, float]:
+def cleaned_by_us(
+    sequence: Sequence, frames: list[PointCloud], clock: Callable[[], float] = time.perf_counter
+) -> tuple[Floats, float]:
     """Returns the map, and the seconds from each frame's arrival until it is in the store."""
     settings = Settings(threads=THREADS)
     mapper = Mapper(settings, on_drop=id, on_note=id)
     front_end = FrontEnd(settings, to_map=Output(mapper.add))
     stamps, poses, _ = sequence.trajectory
-    started = time.perf_counter()
+    started = clock()
     for number, (frame, stamp, pose) in enumerate(zip(frames, stamps.tolist(), poses, strict=True)):
         front_end.poses.add_file_pose(Header(stamp, "map"), tuple(pose))
         front_end.add(
@@ -78,23 +81,25 @@ def cleaned_by_us(sequence: Sequence, frames: list[PointCloud]) -> tuple[Floats,
         front_end.advance(number)
     front_end.advance()
     mapper.figures()  # This waits for the last votes.
-    seconds = time.perf_counter() - started
+    seconds = clock() - started
     return mapper.state().snapshot(settings).xyz, seconds / len(frames)
 
 
-def cleaned_by_dufomap(frames: list[tuple[PointCloud, Transform]]) -> tuple[Floats, float, float]:
+def cleaned_by_dufomap(
+    frames: list[tuple[PointCloud, Transform]], clock: Callable[[], float] = time.perf_counter
+) -> tuple[Floats, float, float]:
     """Returns the map, and a frame's seconds with and without the labelling of its points."""
     peer = dufomap(*DUFOMAP_GRID, num_threads=THREADS)
     placed = [
         (pose.apply(frame.xyz).astype(np.float32), np.vstack([pose.matrices[0], [0, 0, 0, 1]]))
         for frame, pose in frames
     ]
-    started = time.perf_counter()
+    started = clock()
     for xyz, pose in placed:
         peer.run(xyz, pose, cloud_transform=False)
-    integrating = time.perf_counter() - started
+    integrating = clock() - started
     labels = [peer.segment(xyz, pose, cloud_transform=False) for xyz, pose in placed]
-    whole = time.perf_counter() - started
+    whole = clock() - started
     kept = [xyz[is_moving == 0] for (xyz, _), is_moving in zip(placed, labels, strict=True)]
     return np.vstack(kept), whole / len(frames), integrating / len(frames)
 

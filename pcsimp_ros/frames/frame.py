@@ -13,6 +13,7 @@ from pcsimp_ros.arrays import Bools, Floats, Ints
 from pcsimp_ros.cloud.header import SECOND
 from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.cloud.point_times import UnusableTimesError
+from pcsimp_ros.cloud.rows import take_rows
 from pcsimp_ros.core.cloud import is_valid
 from pcsimp_ros.frames.sweeps import Motion, Sweep, Timing
 from pcsimp_ros.poses.buffer import PoseBuffer, Route
@@ -61,7 +62,7 @@ class Frame:
     @cached_property
     def valid_xyz(self) -> Floats:
         """The coordinates of the valid points."""
-        return self.cloud.xyz.take(self.valid_rows, axis=0)
+        return take_rows(self.cloud.xyz, self.valid_rows)
 
     @cached_property
     def sweep(self) -> Sweep | None:
@@ -97,7 +98,7 @@ class Frame:
         if isinstance(places, slice):
             xyz = xyz[places]
         elif len(places) < len(xyz):
-            xyz = xyz.take(places, axis=0)
+            xyz = take_rows(xyz, places)
         sweep = self.sweep if len(poses) > 1 else None
         return poses.apply(xyz, sweep.places[places] if sweep else None)
 

@@ -43,7 +43,8 @@ WEAKEST_CONSTRAINT = 0.008
 """A direction is fixed if this share of the matches resists it. Noisy normals give less."""
 STEEPEST_TILT = math.radians(10)
 """A planar scanner that tilts more, as a nodding one does, cannot be registered."""
-_PLANAR_MOTIONS = [0, 1, 5]
+_SPATIAL_MOTIONS = np.eye(6)
+_PLANAR_MOTIONS = _SPATIAL_MOTIONS[[0, 1, 5]]
 """Of the three shifts and the three turns, these are the ones within the xy plane."""
 
 
@@ -105,11 +106,16 @@ class Fit(NamedTuple):
         return cls(Transform.identity(), WORST_MISFIT, WORST_MISFIT)
 
 
-class _Matches(NamedTuple):
-    points: Floats
-    normals: Floats
-    residuals: Floats
-    trust: Floats
+class _Sums(NamedTuple):
+    """Sums over the points that have a match. kernels/map/plane_sums.hpp defines them."""
+
+    matches: int
+    squared_arms: float
+    trust: float
+    closeness: float
+    weight: float
+    hessian: Floats
+    gradient: Floats
 
 
 class Surface:
@@ -126,7 +132,7 @@ class Surface:
         neighbours = kernels.find_neighbours(cloud, 1, count, reach, 1)
         curvature, normals, _ = kernels.fit_shapes(cloud, 1, neighbours, is_planar, 1)
         rows = np.flatnonzero(neighbours[:, 0] >= 0)
-        self._points = copy.take(cloud.index[rows], axis=0)
+        self._points = copy.take(cloud.index[rows], axis=0).astype(np.float64, copy=False)
         self._normals = normals.take(rows, axis=0)
         self._trust = 1 / (1 + np.square(curvature[rows] / ROUGH_CURVATURE))
         self._tree = cKDTree(self._points, balanced_tree=False, compact_nodes=False)
@@ -143,13 +149,14 @@ class Surface:
         distances, rows = self._tree.query(xyz, distance_upper_bound=reach)
         return distances, rows
 
-    def _match(self, xyz: Floats, found: tuple[Floats, Ints], reach: float) -> _Matches:
-        distances, nearest = found
-        rows = np.flatnonzero(distances < reach)
-        points, nearest = xyz.take(rows, axis=0), nearest.take(rows)
-        normals = self._normals.take(nearest, axis=0)
-        residuals = np.einsum("ij,ij->i", points - self._points.take(nearest, axis=0), normals)
-        return _Matches(points, normals, residuals, self._trust.take(nearest))
+    def _sums(
+        self, xyz: Floats, found: tuple[Floats, Ints], reach: float, centre: Floats, scale: float
+    ) -> _Sums:
+        """A point has a match if it was found within `reach`. Turns are about `centre`."""
+        distances, rows = found
+        nearest = np.where(distances < reach, rows, -1)
+        planes = self._points, self._normals, self._trust
+        return _Sums(*kernels.sum_planes(xyz, nearest, *planes, centre, scale))
 
     def misfit(self, xyz: Floats) -> float:
         """Returns how badly the points lie on the surface, from 0 to 1, where they are near it."""
@@ -159,16 +166,15 @@ class Surface:
         return self._misfit(xyz, self._nearest(xyz, MISFIT_REACH * self._voxel))
 
     def _misfit(self, xyz: Floats, found: tuple[Floats, Ints]) -> float:
-        matches = self._match(xyz, found, MISFIT_REACH * self._voxel)
-        if len(matches.points) < FEWEST_POINTS:
-            return WORST_MISFIT
-        closeness = _closeness(matches.residuals, FINAL_SCALE * self._voxel)
-        return float(1 - np.average(closeness, weights=matches.trust))
+        reach, scale = MISFIT_REACH * self._voxel, FINAL_SCALE * self._voxel
+        sums = self._sums(xyz, found, reach, np.zeros(3), scale)
+        return WORST_MISFIT if sums.matches < FEWEST_POINTS else 1 - sums.closeness / sums.trust
 
     def register(self, xyz: Floats, centre: Floats, uncertainty: float) -> Fit:
         """Fits points that a sensor at `centre` saw, and that may be `uncertainty` voxels off."""
         xyz = self._sample(xyz)
         motion = Transform.identity()
+        pivot = self._flattened(centre)
         scale = uncertainty
         travel = 0.0  # How far the points have moved since the last search.
         found = self._nearest(xyz, max(SEARCH_SCALES * scale, MISFIT_REACH) * self._voxel)
@@ -180,10 +186,10 @@ class Surface:
             if is_fresh and iteration > 0:
                 found = self._nearest(moved, reach)
                 travel = 0.0
-            matches = self._match(moved, found, reach)
-            if len(matches.points) < FEWEST_POINTS:
+            sums = self._sums(moved, found, reach, pivot, scale * self._voxel)
+            if sums.matches < FEWEST_POINTS:
                 return Fit.failed()
-            step, size = self._step(matches, centre, scale * self._voxel)
+            step, size = self._step(sums, centre)
             motion = step @ motion
             travel += size
             if scale > FINAL_SCALE and size < SETTLED_STEP * scale * self._voxel:
@@ -194,27 +200,18 @@ class Surface:
                 travel = math.inf  # Ending on stale matches would let the route drift.
         return Fit(motion, misfit_before, self._misfit_of_sample(motion.apply(xyz)))
 
-    def _step(self, matches: _Matches, centre: Floats, scale: float) -> tuple[Transform, float]:
+    def _step(self, sums: _Sums, centre: Floats) -> tuple[Transform, float]:
         """Returns one Gauss-Newton step, and about how far it moves the points."""
-        arms = matches.points - self._flattened(centre)
         # Turns are measured by how far they move a typical point, to be comparable with shifts.
-        lever = float(np.sqrt(np.square(arms).sum(axis=1).mean()))
-        jacobian = np.hstack([matches.normals, np.cross(arms / lever, matches.normals)])
-        free = _PLANAR_MOTIONS if self._is_planar else list(range(6))
-        weights = matches.trust * np.square(_closeness(matches.residuals, scale))
-        weighted = jacobian[:, free].T * (weights / weights.sum())
-        strengths, directions = np.linalg.eigh(weighted @ jacobian[:, free])
+        lever = math.sqrt(sums.squared_arms / sums.matches)
+        free = _PLANAR_MOTIONS if self._is_planar else _SPATIAL_MOTIONS
+        basis = free / (1, 1, 1, lever, lever, lever)
+        strengths, directions = np.linalg.eigh(basis @ sums.hessian @ basis.T / sums.weight)
         is_fixed = strengths > WEAKEST_CONSTRAINT
         directions = directions[:, is_fixed]
-        change = np.zeros(6)
-        change[free] = -directions @ (
-            directions.T @ (weighted @ matches.residuals) / strengths[is_fixed]
-        )
-        rotation = rotations_by(change[3:] / lever)
+        gradient = basis @ sums.gradient / sums.weight
+        amounts = -directions @ (gradient @ directions / strengths[is_fixed])
+        change = amounts @ basis
+        rotation = rotations_by(change[3:])
         translation = centre + change[:3] - rotation @ centre
-        return Transform(rotation[None], translation[None]), float(np.linalg.norm(change))
-
-
-def _closeness(residuals: Floats, scale: float) -> Floats:
-    """Returns the root of Geman and McClure's weight, which is a half at a residual of `scale`."""
-    return np.asarray(1 / (1 + np.square(residuals / scale)))
+        return Transform(rotation[None], translation[None]), math.hypot(*amounts)

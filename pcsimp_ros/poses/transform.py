@@ -24,6 +24,7 @@ STILL = 0.02
 """A step of this many metres shows that nothing has moved."""
 TYPICAL_RANGE = 5.0
 """Poses are compared by where they put a point this far from the sensor."""
+_NO_TURN = np.eye(3)[None]
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Transform:
     @classmethod
     def identity(cls, count: int = 1) -> "Transform":
         """Returns so many transforms that move nothing."""
-        return cls(np.tile(np.eye(3), (count, 1, 1)), np.zeros((count, 3)))
+        return cls(_NO_TURN.repeat(count, axis=0), np.zeros((count, 3)))
 
     @classmethod
     def from_poses(cls, poses: Floats) -> "Transform":
@@ -77,7 +78,7 @@ class Transform:
     @property
     def is_identity(self) -> bool:
         """Whether none of the transforms moves anything at all."""
-        return not self.translation.any() and bool((self.rotation == np.eye(3)).all())
+        return not self.translation.any() and bool((self.rotation == _NO_TURN).all())
 
     @property
     def middle(self) -> "Transform":
@@ -104,7 +105,7 @@ class Transform:
     def straightened(self) -> "Transform":
         """Removes the shear that rounding leaves, which would grow if a result were fed back."""
         gram = self.rotation.transpose(0, 2, 1) @ self.rotation
-        return Transform(self.rotation @ (3 * np.eye(3) - gram) / 2, self.translation)
+        return Transform(self.rotation @ (3 * _NO_TURN - gram) / 2, self.translation)
 
     def apply(self, points: Floats, places: Column | None = None) -> Floats:
         """Returns the (n, 3) points moved, in float64.

@@ -2,6 +2,8 @@
 #include "common/bindings.hpp"
 #include "map/cells.hpp"
 #include "common/parallel.hpp"
+#include "map/copy_rows.hpp"
+#include "map/plane_sums.hpp"
 #include "map/votes.hpp"
 
 using namespace pybind11::literals;
@@ -35,6 +37,44 @@ Array<int32_t> tally_hits(const Array<int32_t>& numbers, const OptionalArray<flo
   return to_array(without_gil([&] {
     return tally(numbers.data(), each, size_t(numbers.size()), out, size_t(totals.size()), known);
   }));
+}
+
+void copy_array_rows(py::array source, const Array<int64_t>& rows, py::array out) {
+  require(source.ndim() == out.ndim() && (out.ndim() == 1 || out.ndim() == 2) &&
+              source.dtype().equal(out.dtype()) && !out.dtype().attr("hasobject").cast<bool>(),
+          "the arrays must be columns or tables of one plain type");
+  const bool is_table = out.ndim() == 2;
+  require(out.shape(0) == rows.size() && (!is_table || out.shape(1) == source.shape(1)) &&
+              (out.flags() & py::array::c_style),
+          "the output must be packed, and have the shape of the chosen rows");
+  if (is_table && source.strides(1) != source.itemsize()) {
+    source = source.attr("copy")();
+  }
+  const ByteRows from{static_cast<const char*>(source.data()), size_t(source.shape(0)),
+                      source.strides(0), size_t(out.itemsize() * (is_table ? out.shape(1) : 1))};
+  char* const to = static_cast<char*>(out.mutable_data());
+  without_gil([&] { copy_rows(from, rows.data(), size_t(rows.size()), to); });
+}
+
+// Sums over the points that have a plane. `nearest` gives each one's row, or a negative number.
+py::tuple sum_planes(const Array<double>& xyz, const Array<int64_t>& nearest,
+                     const Array<double>& points, const Array<float>& normals,
+                     const Array<float>& trust, const Array<double>& centre, double scale) {
+  const Planes planes{sized(points, 3 * trust.size()), sized(normals, 3 * trust.size()),
+                      trust.data()};
+  const double* const moved = sized(xyz, 3 * nearest.size());
+  const double* const pivot = sized(centre, 3);
+  PlaneSums sums;
+  for (py::ssize_t i = 0; i < nearest.size(); ++i) {
+    const int64_t row = nearest.data()[i];
+    require(row < trust.size(), "a number names no plane");
+    if (row >= 0) {
+      sums.add(moved + 3 * i, planes, row, pivot, scale);
+    }
+  }
+  return py::make_tuple(sums.matches, sums.squared_arms, sums.trust, sums.closeness, sums.weight,
+                        Array<double>(Shape{kMotions, kMotions}, &sums.hessian[0][0]),
+                        Array<double>(kMotions, sums.gradient));
 }
 
 const Matrix* matrices_of(const Array<double>& matrices) {
@@ -173,6 +213,8 @@ void bind_map(py::module_& module) {
       .def("visit", &visit_cells, "xyz"_a, "claim"_a);
   py::class_<RangeImage>(module, "RangeImage", py::module_local()).def(py::init(&make_image));
   module.def("vote", &vote);
+  module.def("copy_rows", &copy_array_rows, "source"_a, "rows"_a, "out"_a.noconvert());
+  module.def("sum_planes", &sum_planes);
   module.def("trace_rays", &trace_rays);
   module.def("move_points", &move_points);
   module.def("tally", &tally_hits, "numbers"_a, "hits"_a, "totals"_a.noconvert(), "known"_a);

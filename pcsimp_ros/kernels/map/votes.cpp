@@ -2,6 +2,8 @@
 // into lists, since a branch on a point's fate would be mispredicted.
 #include "map/votes.hpp"
 
+#include <algorithm>
+
 namespace pcsimp {
 namespace {
 
@@ -92,12 +94,14 @@ class Voter {
       }
       scores_[i] = ballot_.scores[row];
     }
-    // An anchor's points lie side by side, and share a transform.
+    // The anchors ascend, so each one's points lie side by side. They share a transform.
     for (int begin = 0, end = 0; begin < size; begin = end) {
       const int anchor = ballot_.anchors[rows_[begin]];
-      while (end < size && ballot_.anchors[rows_[end]] == anchor) {
-        ++end;
-      }
+      const auto is_its = [&](int row) { return ballot_.anchors[row] == anchor; };
+      const int32_t* const rows = rows_.places;
+      end = is_its(rows[size - 1])
+                ? size
+                : int(std::partition_point(rows + begin, rows + size, is_its) - rows);
       const Matrix matrix = product(viewpoint_.sensor_from_map, ballot_.corrections[anchor]);
       points_.move(begin, end, matrix, [&](int i, int axis) { return xyz[axis][i]; });
       const int age = std::abs(anchor - viewpoint_.anchor);

@@ -78,7 +78,7 @@ def rules_for(view: View, points: StoredPoints, corrections: Floats, spans: Ints
     steps = np.arange(TRIAL_POINTS if len(spans) else 0)
     starts, ends = spans[steps * len(spans) // TRIAL_POINTS].T
     rows = starts + (steps * GOLDEN_SECTION % 1 * (ends - starts)).astype(int)
-    trial = points.take(rows)
+    trial = points.take(np.sort(rows))
 
     def votes(rules: VoteRules) -> tuple[int, int]:
         trial.scores[:] = 0

@@ -48,7 +48,7 @@ class Candidates(NamedTuple):
 
         def copied(column: Column) -> Column:
             copy = np.empty(count, column.dtype)
-            compress(column, is_kept, copy)
+            compress([column], is_kept, [copy])
             return copy
 
         xyz = _positions(builder.store, is_kept, np.float32)

@@ -13,6 +13,7 @@ from itertools import count
 import numpy as np
 
 from pcsimp_ros.arrays import Bools, Floats, Ints
+from pcsimp_ros.cloud.rows import take_rows
 from pcsimp_ros.core.api import simplify_with
 from pcsimp_ros.core.budget import by_size
 from pcsimp_ros.kernels import CellSet, tally
@@ -74,7 +75,7 @@ def thin(xyz: Floats, hits: Floats, resumed: int, settings: Settings) -> Ints:
         if quota in (0, len(rows)):
             return rows[:quota]
         importance = hits[rows] / np.float32(hits[rows].mean(dtype=np.float64))
-        part = xyz.take(rows, axis=0)
+        part = take_rows(xyz, rows)
         chosen = settings.changed(points=quota, max_gap=None, threads=1)
         return rows[simplify_with(part, chosen, borrow=True, importance=importance).indices]
 

@@ -16,7 +16,8 @@ import numpy as np
 
 from pcsimp_ros.arrays import Bools, Column, Floats, Ints
 from pcsimp_ros.cloud.filters import ranges_of
-from pcsimp_ros.kernels import CellSet, tally
+from pcsimp_ros.cloud.rows import take_rows
+from pcsimp_ros.kernels import CellSet, copy_rows, tally
 from pcsimp_ros.mapping.route.anchors import RESUMED, Anchors
 from pcsimp_ros.mapping.store.columns import Measured, StoredPoints
 from pcsimp_ros.poses.registration import one_in_each_voxel
@@ -42,13 +43,14 @@ def parts(size: int) -> Iterator[slice]:
     return (slice(start, start + _ROWS_AT_ONCE) for start in range(0, size, _ROWS_AT_ONCE))
 
 
-def compress(column: Column, is_kept: Bools, out: Column) -> None:
-    """Writes the kept rows of a column to the start of `out`, which may be the column itself."""
+def compress(columns: Sequence[Column], is_kept: Bools, out: Sequence[Column]) -> None:
+    """Writes the kept rows of columns to the starts of others, which may be the same ones."""
     end = 0
     for part in parts(len(is_kept)):
-        kept = column[part].take(np.flatnonzero(is_kept[part]), axis=0)
-        out[end : end + len(kept)] = kept
-        end += len(kept)
+        rows = np.flatnonzero(is_kept[part])
+        for column, target in zip(columns, out, strict=True):
+            copy_rows(column[part], rows, target[end : end + len(rows)])
+        end += len(rows)
 
 
 class PointStore:
@@ -94,7 +96,7 @@ class PointStore:
     def in_map(self, rows: Ints | slice) -> Floats:
         """Returns where the points in these rows lie in the map."""
         points = self.points
-        xyz = points.xyz[rows] if isinstance(rows, slice) else points.xyz.take(rows, axis=0)
+        xyz = points.xyz[rows] if isinstance(rows, slice) else take_rows(points.xyz, rows)
         return self._anchors.to_map(xyz, points.anchors[rows])
 
     def add(self, measured: Measured, make_room: Callable[[], object]) -> int:
@@ -195,16 +197,15 @@ class PointStore:
         self.size += len(rows)
         self.revision += 1
         points = self.points
-        points.xyz[new] = measured.xyz.take(rows, axis=0)
-        points.attributes[new] = measured.attributes.take(rows)
+        copy_rows(measured.xyz, rows, points.xyz[new])
+        copy_rows(measured.attributes, rows, points.attributes[new])
         points.anchors[new] = points.witnesses[new] = measured.anchor
         points.sensors[new] = measured.sensor
         points.scores[new] = 0
 
     def _keep(self, is_kept: Bools) -> None:
         """Keeps these rows, and closes the gaps between them."""
-        for column in self.points:
-            compress(column, is_kept, column)
+        compress(self.points, is_kept, self.points)
         self._first_points = int(np.count_nonzero(is_kept[: self._first_points]))
         self.size = int(np.count_nonzero(is_kept))
         self.revision += 1
