@@ -52,7 +52,7 @@ $(VENV)/.peers: $(VENV)/.installed
 	touch $@
 
 bench: setup $(VENV)/.peers
-	$(BIN)/python -m benchmarks $(or $(ARGS),accuracy speed grids scaling registration ablation node commands map_cpu)
+	$(BIN)/python -m benchmarks $(or $(ARGS),accuracy speed grids scaling registration ablation node commands map_time map_cpu)
 
 papers: setup $(VENV)/.peers
 	$(BIN)/python -m benchmarks hu zhang

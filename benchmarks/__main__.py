@@ -8,7 +8,8 @@ from pcsimp_ros.settings import cores
 
 NAMES = (
     "accuracy speed grids scaling registration ablation node bags formats maps true_map map_load "
-    "commands map_cpu compression link chain odometry fleet sites localising hu zhang soak"
+    "commands map_time map_cpu "
+    "compression link chain odometry fleet sites localising hu zhang soak"
 )
 
 

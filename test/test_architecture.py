@@ -78,3 +78,9 @@ def test_the_version_is_the_same_everywhere():
     assert f'version="{pcsimp_ros.__version__}"' in (ROOT / "setup.py").read_text()
     assert f"<version>{pcsimp_ros.__version__}</version>" in (ROOT / "package.xml").read_text()
     assert f"## {pcsimp_ros.__version__}" in (ROOT / "CHANGELOG.md").read_text()
+
+
+@pytest.mark.parametrize("command", ["check", "map"])
+def test_commands_leave_the_slow_loading_of_scipy_to_the_work_that_needs_it(command):
+    code = f"import sys, pcsimp_ros.cli.{command}; assert 'scipy' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code], check=True)

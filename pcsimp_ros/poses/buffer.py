@@ -215,15 +215,16 @@ class PoseBuffer:
         moving = [step.link for step in route if not step.link.timeless]
         if query.stamps[0] == 0:
             query = _at_latest_common_time(moving, query)
-        total = Transform.identity()
+        total: Transform | None = None
         for link, upward, _, _ in route:
             self._used.add(link)
             joins_worlds = is_world_name(link.parent) and is_world_name(link.child)
             # If nothing else moves a robot, a link between two world frames is its odometry.
             is_correction = joins_worlds and (len(moving) > 1 or is_world_name(route[0].start))
             transform = link.held(query, self._now) if is_correction else link.at(query)
-            total = (transform if upward else transform.inverse()) @ total
-        return total
+            transform = transform if upward else transform.inverse()
+            total = transform if total is None else transform @ total
+        return Transform.identity() if total is None else total
 
     def describe_frames(self) -> str:
         """Lists the known frames, for a message about one that is missing."""

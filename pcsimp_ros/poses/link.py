@@ -5,6 +5,7 @@ from bisect import bisect_left, bisect_right
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import lru_cache
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -206,12 +207,12 @@ class Link:
         may_be_late = self.samples[-1].stamp < stamp and now < stamp + SHORT_PAUSE
         if index < 0 or ((may_be_late or self.in_doubt) and not query.last_chance):
             raise self._missing(query)
-        return _transform_of(self.samples[index])
+        return _transform_of(self.samples[index].pose)
 
     def at(self, query: Query) -> Transform:
         """Returns T_parent_child at the query's times, or raises NoPoseError."""
         if self.timeless:
-            return _transform_of(self.latest(query.revision) or self.samples[0])
+            return _transform_of((self.latest(query.revision) or self.samples[0]).pose)
         first, last = int(query.stamps.min()), int(query.stamps.max())
         is_unsure = self._has_just_jumped() and last >= self.samples[-1].last_jump - SHORT_PAUSE
         if (self.in_doubt or is_unsure) and not query.last_chance:
@@ -229,7 +230,7 @@ class Link:
             # Where the poses end within a sweep, the motion goes on to the sweep's end.
             begin, end = self._run_around(own, first, last) if first < last else (own, own)
         if begin == end:
-            return _transform_of(self.samples[begin])
+            return _transform_of(self.samples[begin].pose)
         samples = self.samples[begin : end + 1]
         times = np.array([sample.stamp - first for sample in samples])
         poses = np.array([sample.pose for sample in samples])
@@ -288,5 +289,7 @@ class Link:
         return begin, end
 
 
-def _transform_of(sample: Sample) -> Transform:
-    return Transform.from_poses(np.array([sample.pose]))
+@lru_cache
+def _transform_of(pose: Pose) -> Transform:
+    """A static link's is asked for several times a frame."""
+    return Transform.from_poses(np.array([pose]) + 0.0)  # The cache cannot tell -0.0 from 0.0.

@@ -8,8 +8,7 @@ import numpy as np
 from pcsimp_ros import kernels
 from pcsimp_ros.arrays import Bools, Floats, Ints
 from pcsimp_ros.core.cloud import order
-from pcsimp_ros.poses.rotations import rotations_by
-from pcsimp_ros.poses.transform import CLEARLY_BETTER, Transform
+from pcsimp_ros.poses.transform import CLEARLY_BETTER, SMALLEST_ANGLE, Transform
 
 FEWEST_POINTS = 30
 MOST_SAMPLED, MOST_MATCHED = 30_000, 1500
@@ -212,6 +211,13 @@ class Surface:
         gradient = basis @ sums.gradient / sums.weight
         amounts = -directions @ (gradient @ directions / strengths[is_fixed])
         change = amounts @ basis
-        rotation = rotations_by(change[3:])
+        rotation = _rotation_by(*change[3:].tolist())
         translation = centre + change[:3] - rotation @ centre
-        return Transform(rotation[None], translation[None]), math.hypot(*amounts)
+        return Transform(rotation, translation), math.hypot(*amounts.tolist())
+
+
+def _rotation_by(x: float, y: float, z: float) -> Floats:
+    """Returns the (1, 3, 3) matrix of a turn about this vector, by its length."""
+    angle = max(math.hypot(x, y, z), SMALLEST_ANGLE)
+    w = angle / math.tan(angle / 2)
+    return Transform.from_poses(np.array([[0, 0, 0, x, y, z, w]])).rotation

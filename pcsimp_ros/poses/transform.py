@@ -27,6 +27,24 @@ TYPICAL_RANGE = 5.0
 _NO_TURN = np.eye(3)[None]
 
 
+def _quaternion_terms() -> Floats:
+    """Returns the table that takes a quaternion's 16 products of two components to its matrix.
+
+    Its columns give the nine entries less the identity's, and then the number to divide those by.
+    NumPy multiplies by a table much sooner than it works through the formulas for a few poses.
+    """
+    xx, xy, xz, xw, _, yy, yz, yw, _, _, zz, zw, _, _, _, ww = np.eye(16)
+    entries = [
+        *(-yy - zz, xy - zw, xz + yw),
+        *(xy + zw, -xx - zz, yz - xw),
+        *(xz - yw, yz + xw, -xx - yy),
+    ]
+    return np.stack([*entries, (xx + yy + zz + ww) / 2], axis=1)
+
+
+_QUATERNION_TERMS = _quaternion_terms()
+
+
 @dataclass(frozen=True)
 class Transform:
     """One rigid transform, or n of them."""
@@ -44,15 +62,11 @@ class Transform:
     @classmethod
     def from_poses(cls, poses: Floats) -> "Transform":
         """Returns the transforms of (n, 7) poses, whose quaternions may have any length."""
-        x, y, z, w = poses[:, 3:].T / np.sqrt(np.square(poses[:, 3:]).sum(axis=1) / 2)
-        rotation = np.array(
-            [
-                [1 - y * y - z * z, x * y - z * w, x * z + y * w],
-                [x * y + z * w, 1 - x * x - z * z, y * z - x * w],
-                [x * z - y * w, y * z + x * w, 1 - x * x - y * y],
-            ]
-        )
-        return cls(rotation.transpose(2, 0, 1), poses[:, :3])
+        quaternions = poses[:, 3:]
+        products = (quaternions[:, :, None] * quaternions[:, None]).reshape(-1, 16)
+        terms = products @ _QUATERNION_TERMS
+        rotation = (terms[:, :9] / terms[:, 9:]).reshape(-1, 3, 3) + _NO_TURN
+        return cls(rotation, poses[:, :3])
 
     @classmethod
     def from_matrices(cls, matrices: Floats) -> "Transform":
@@ -72,8 +86,8 @@ class Transform:
     @property
     def angles(self) -> Floats:
         """The angle by which each transform turns."""
-        cosines = (np.trace(self.rotation, axis1=1, axis2=2) - 1) / 2
-        return np.asarray(np.arccos(np.clip(cosines, -1, 1)))
+        cosines = (self.rotation.trace(axis1=1, axis2=2) - 1) / 2
+        return np.asarray(np.arccos(np.maximum(np.minimum(cosines, 1), -1)))
 
     @property
     def is_identity(self) -> bool:
@@ -132,16 +146,19 @@ class Transform:
 
 def interpolate(times: Ints, poses: Floats, wanted: Ints) -> Floats:
     """Returns the poses at the wanted times, between or beyond two or more ascending `times`."""
-    after = np.clip(np.searchsorted(times, wanted), 1, len(times) - 1)
-    share = ((wanted - times[after - 1]) / (times[after] - times[after - 1]))[:, None]
-    a, b = poses[after - 1], poses[after]
-    cosine: Floats = (a[:, 3:] * b[:, 3:]).sum(axis=1, keepdims=True)
-    angle = np.maximum(np.arccos(np.abs(cosine).clip(max=1)), SMALLEST_ANGLE)
-    towards = np.where(cosine < 0, -b[:, 3:], b[:, 3:])
+    before = times[1:-1].searchsorted(wanted)
+    start = times.take(before)
+    share = ((wanted - start) / (times[1:].take(before) - start))[:, None]
+    a, b = poses.take(before, axis=0), poses[1:].take(before, axis=0)
+    cosine: Floats = np.add.reduce(a[:, 3:] * b[:, 3:], axis=1, keepdims=True)
+    angle = np.maximum(np.arccos(np.minimum(np.abs(cosine), 1)), SMALLEST_ANGLE)
     # At a sample these weights are exactly 0 and 1, whichever neighbour has arrived by then.
-    before, beyond = np.sin(np.stack([1 - share, share]) * angle) / np.sin(angle)
-    turn = before * a[:, 3:] + beyond * towards
-    return np.hstack([(1 - share) * a[:, :3] + share * b[:, :3], turn])
+    shares = np.array([1 - share, share])
+    weights = shares.repeat(7, axis=2)
+    weights[..., 3:] = np.sin(shares * angle) / np.sin(angle)
+    weights[1, :, 3:] *= np.copysign(1, cosine)  # Of the two ways round, this is the shorter.
+    between: Floats = weights[0] * a + weights[1] * b
+    return between
 
 
 def step_between(a: Pose, b: Pose) -> float:

@@ -62,7 +62,7 @@ def test_the_figures_are_those_of_a_plain_computation(name):
     assert_plain_figures(CLOUDS[name]())
 
 
-def test_the_figures_of_a_real_frame_are_those_of_a_plain_computation(kitti):
+def test_the_figures_of_kitti_are_those_of_a_plain_computation(kitti):
     assert_plain_figures(kitti[0].xyz)
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
+from pcsimp_ros import kernels
 from pcsimp_ros.evaluation import scene, simulator
 from pcsimp_ros.mapping.route import reference
 from pcsimp_ros.mapping.route.refinement import Refiner
@@ -128,3 +129,28 @@ def test_frames_register_to_a_resumed_map():
     odometry = links("odom", "laser", lambda t: matrix(0.2, 0.1) @ true_pose(t), ticks(0, 3, 20))
     rig.play(odometry, [scan(t, true_pose(t)) for t in ticks(0, 3)])
     assert rig.figures.correction == pytest.approx(np.hypot(0.2, 0.1), abs=0.02)
+
+
+def test_the_sums_of_a_step_are_those_of_a_plain_version():
+    rng = np.random.default_rng(0)
+    xyz, points, centre = rng.normal(size=(50, 3)), rng.normal(size=(20, 3)), rng.normal(size=3)
+    normals, trust = rng.normal(size=(20, 3)).astype("f4"), rng.random(20).astype("f4")
+    nearest = rng.integers(-1, 20, 50)
+    sums = kernels.sum_planes(xyz, nearest, points, normals, trust, centre, 0.5)
+
+    xyz, rows = xyz[nearest >= 0], nearest[nearest >= 0]
+    residuals = np.sum((xyz - points[rows]) * normals[rows], axis=1)
+    jacobian = np.hstack([normals[rows], np.cross(xyz - centre, normals[rows])])
+    closeness = 1 / (1 + (residuals / 0.5) ** 2)
+    weights = trust[rows] * closeness**2
+    plain = (
+        len(rows),
+        np.sum((xyz - centre) ** 2),
+        trust[rows].sum(dtype=float),
+        trust[rows] @ closeness,
+        weights.sum(),
+        jacobian.T * weights @ jacobian,
+        jacobian.T * weights @ residuals,
+    )
+    for found, wanted in zip(sums, plain, strict=True):
+        assert found == pytest.approx(wanted)

@@ -29,28 +29,35 @@ class CellSet {
   // cell is claimed if `claim`, and is -1 otherwise. Stops when the set is full, and returns how
   // many points it has dealt with.
   size_t visit(const double* xyz, size_t n, bool claim, int32_t* numbers) {
-    constexpr size_t kAhead = 128;
+    // A point's slots are fetched from memory while the points before it are dealt with.
+    constexpr size_t kAhead = 32;
     uint64_t keys[kAhead];
-    for (size_t begin = 0; begin < n; begin += kAhead) {
-      const size_t batch = n - begin < kAhead ? n - begin : kAhead;
-      for (size_t i = 0; i < batch; ++i) {
-        __builtin_prefetch(&slots_[home(keys[i] = key(xyz + 3 * (begin + i)))]);
+    const auto fetch = [&](size_t i) {
+      keys[i % kAhead] = key(xyz + 3 * i);
+      const size_t slot = home(keys[i % kAhead]);
+      __builtin_prefetch(&slots_[slot]);
+      __builtin_prefetch(&slots_[slot + kUsualProbes]);
+    };
+    for (size_t i = 0; i < min(kAhead, n); ++i) {
+      fetch(i);
+    }
+    for (size_t i = 0; i < n; ++i) {
+      // The top of a key chooses the slot, and the slot holds the rest above the number plus one.
+      const uint64_t tag = keys[i % kAhead] << kNumberBits;
+      size_t slot = home(keys[i % kAhead]);
+      if (i + kAhead < n) {
+        fetch(i + kAhead);
       }
-      for (size_t i = 0; i < batch; ++i) {
-        // The top of a key chooses the slot, and the slot holds the rest above the number plus one.
-        const uint64_t tag = keys[i] << kNumberBits;
-        size_t slot = home(keys[i]);
-        while (slots_[slot] && (slots_[slot] ^ tag) >> kNumberBits) {
-          slot = slot + 1 == length_ ? 0 : slot + 1;
-        }
-        if (!slots_[slot] && claim) {
-          if (size_ == capacity_) {
-            return begin + i;
-          }
-          slots_[slot] = tag | ++size_;
-        }
-        numbers[begin + i] = int32_t(slots_[slot] & kMostCells) - 1;
+      while (slots_[slot] && (slots_[slot] ^ tag) >> kNumberBits) {
+        slot = slot + 1 == length_ ? 0 : slot + 1;
       }
+      if (!slots_[slot] && claim) {
+        if (size_ == capacity_) {
+          return i;
+        }
+        slots_[slot] = tag | ++size_;
+      }
+      numbers[i] = int32_t(slots_[slot] & kMostCells) - 1;
     }
     return n;
   }
@@ -61,6 +68,9 @@ class CellSet {
   static constexpr size_t kMostCells = (size_t(1) << kNumberBits) - 1;
 
  private:
+  // Few searches go on for more slots than this.
+  static constexpr size_t kUsualProbes = 6;
+
   static uint64_t mix(uint64_t v) {
     v = (v ^ v >> 32) * 0xd6e8feb86659fd93u;
     v = (v ^ v >> 32) * 0xd6e8feb86659fd93u;
