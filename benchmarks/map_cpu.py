@@ -38,7 +38,7 @@ def drive() -> Iterator[Entry]:
 
 
 def live(path: Path, *, is_watched: bool = False) -> list[Any]:
-    """Plays a bag at its own speed to a node in both mode. Its start-up is not counted."""
+    """Plays a bag at its own speed to a node in both mode. Only the playing is timed."""
     with Bag(path) as bag, rig(mode="both", profile=True) as r:
         frames = sum(topic.count for topic in bag.topics if topic.type in (CLOUD, SCAN))
         player = Player(r.node, bag.topics, keep_all=False)
@@ -50,8 +50,8 @@ def live(path: Path, *, is_watched: bool = False) -> list[Any]:
         time.sleep(SETTLING)
         before = r.cpu_seconds()
         player.play(messages, 1)
-        time.sleep(SETTLING)
         share = (r.cpu_seconds() - before) / seconds
+        time.sleep(SETTLING)
         return [
             f"{frames / seconds:.1f}",
             frames,

@@ -30,9 +30,7 @@ def test_a_row_that_is_not_there_is_an_error(row):
         take_rows(np.zeros((10, 3)), np.array([row]))
 
 
-@pytest.mark.parametrize(
-    "out", [np.zeros(3), np.zeros(4, "f4"), np.zeros(8)[::2], np.zeros((4, 1))]
-)
+@pytest.mark.parametrize("out", [np.zeros(3), np.zeros(4, "f4"), np.zeros(8)[::2], np.eye(4)])
 def test_an_output_of_another_form_is_refused(out):
     with pytest.raises(ValueError, match="must"):
         kernels.copy_rows(np.zeros(10), ROWS, out)
