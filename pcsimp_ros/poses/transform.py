@@ -151,7 +151,7 @@ def interpolate(times: Ints, poses: Floats, wanted: Ints) -> Floats:
     share = ((wanted - start) / (times[1:].take(before) - start))[:, None]
     a, b = poses.take(before, axis=0), poses[1:].take(before, axis=0)
     cosine: Floats = np.add.reduce(a[:, 3:] * b[:, 3:], axis=1, keepdims=True)
-    angle = np.maximum(np.arccos(np.minimum(np.abs(cosine), 1)), SMALLEST_ANGLE)
+    angle = np.maximum(np.arccos(np.abs(cosine).clip(max=1)), SMALLEST_ANGLE)
     # At a sample these weights are exactly 0 and 1, whichever neighbour has arrived by then.
     shares = np.array([1 - share, share])
     weights = shares.repeat(7, axis=2)
