@@ -29,7 +29,7 @@ Maker = Callable[[MapState, PointCloud, Settings], dict[str, Any]]
 
 
 class MapTopics:
-    """All are transient local, and are renewed even while they have no subscriber.
+    """All are transient local, and are kept up to date even while they have no subscriber.
 
     DDS gives a new subscriber the last message before the node hears of it, and a program such as
     Nav2's map_saver takes the first that it gets.
@@ -63,16 +63,10 @@ class MapTopics:
         """Returns the topics that do not have this version of the map."""
         return [topic for topic, published in self._versions.items() if published != version]
 
-    def is_heard(self, topic: str) -> bool:
-        """Returns whether a topic has a subscriber."""
-        return bool(self._publishers[topic].get_subscription_count())
-
-    def publish(
-        self, topics: list[str], state: MapState, snapshot: PointCloud, settings: Settings
-    ) -> None:
-        """Brings these topics up to date."""
+    def publish(self, state: MapState, snapshot: PointCloud, settings: Settings) -> None:
+        """Brings those topics up to date."""
         cloud = state.lined_up(snapshot)
-        for topic in topics:
+        for topic in self.behind(state.version):
             kind, make = self._makers[topic]
             self._versions[topic] = state.version
             self._publishers[topic].publish(fill(kind(), make(state, cloud, settings)))

@@ -4,7 +4,6 @@ import math
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing
-from functools import partial
 
 from rclpy.node import Node
 
@@ -23,7 +22,6 @@ from pcsimp_ros.ros.map_link import MapLink
 from pcsimp_ros.ros.map_services import Answer
 from pcsimp_ros.ros.map_topics import MapTopics
 from pcsimp_ros.ros.parameters import Parameters
-from pcsimp_ros.ros.unheard import UnheardTopics
 from pcsimp_ros.settings import Settings
 from pcsimp_ros.streaming.map_tiles import MapTiles
 
@@ -44,7 +42,6 @@ class MapWriter:
         self._file = self._file_for(parameters.settings, undo)
         self._is_rescuing = False
         self._topics = MapTopics(node, undo)
-        self._unheard = UnheardTopics()
         self._link = MapLink(node, link, parameters, health, undo) if link.is_available else None
         self._thread = undo.enter_context(
             ThreadPoolExecutor(1, "map writer", lower_thread_priority)
@@ -83,20 +80,10 @@ class MapWriter:
             self._last_autosave = now
             self._periodic_work = self._thread.submit(self._autosave, mapper.state())
         elif is_active and mapper.version and now - self._last_publication >= period:
-            self._start_publication(mapper, now)
-
-    def _start_publication(self, mapper: Mapper, now: float) -> None:
-        behind = self._topics.behind(mapper.version)
-        is_offered = self._link is not None and self._link.wants(mapper.version)
-        if not (behind or is_offered):
-            return
-        self._last_publication = now
-        route = mapper.generation, len(mapper.builder.anchors)
-        is_whole = self._unheard.are_due(now, route, mapper.version)
-        topics = [topic for topic in behind if is_whole or self._topics.is_heard(topic)]
-        if topics or is_offered:
-            work = partial(self._publish, topics, mapper.state(), is_whole=is_whole)
-            self._periodic_work = self._thread.submit(work)
+            version = mapper.version
+            if self._topics.behind(version) or (self._link and self._link.wants(version)):
+                self._last_publication = now
+                self._periodic_work = self._thread.submit(self._publish, mapper.state())
 
     def save(self, state: MapState, answer: Answer) -> None:
         """Saves the map, and then gives `answer` the outcome."""
@@ -130,14 +117,11 @@ class MapWriter:
             self._last_snapshot = (state.version, settings), shown
         return self._last_snapshot[1]
 
-    def _publish(self, topics: list[str], state: MapState, *, is_whole: bool) -> None:
-        started = time.monotonic()
+    def _publish(self, state: MapState) -> None:
         with self._health.surviving("publishing the map"):
             if self._link and self._link.wants(state.version):
                 self._link.offer(MapTiles.of(state, self._snapshot(state)), state.version)
-            self._topics.publish(topics, state, self._snapshot(state), self._parameters.settings)
-        if is_whole:
-            self._unheard.were_renewed(started, time.monotonic())
+            self._topics.publish(state, self._snapshot(state), self._parameters.settings)
         release_memory()
 
     def _autosave(self, state: MapState) -> None:
