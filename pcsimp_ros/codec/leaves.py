@@ -10,7 +10,7 @@ from pcsimp_ros.arrays import Bools, Floats, Ints
 from pcsimp_ros.codec import wire
 from pcsimp_ros.codec.container import MOST_TILE_POINTS, VERSION, Kind, Tile
 from pcsimp_ros.codec.leaf_models import model_of
-from pcsimp_ros.codec.points import widths
+from pcsimp_ros.codec.point_codings import widths
 
 UNITS = 32
 """A cell, which is the smallest leaf, is this many steps of the lattice wide."""

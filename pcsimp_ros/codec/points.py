@@ -1,7 +1,6 @@
 """Tiles that list points of a lattice: the given points, or the cells that they fall in."""
 
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +8,9 @@ import numpy as np
 from pcsimp_ros import kernels
 from pcsimp_ros.arrays import Floats, Ints
 from pcsimp_ros.cloud.lattice import exact_step
-from pcsimp_ros.codec import sequences, tiling
+from pcsimp_ros.codec import tiling, wire
 from pcsimp_ros.codec.container import WIDEST_TILE, Kind, Tile
+from pcsimp_ros.codec.point_codings import as_tree, smallest, widths
 
 TILE_POINTS = 1 << 15
 """A larger tile would compress hardly any better, and would not fit in the processor's cache."""
@@ -83,13 +83,11 @@ def cell_tiles(xyz: Floats, numbers: Ints, side: float, threads: int) -> list[Ti
 def decode(tile: Tile, streams: int) -> tuple[Ints, Ints]:
     """Returns the tile's points, and a row of numbers for each stream."""
     if tile.kind is Kind.SEQUENCE:
-        return sequences.decode(tile, streams)
+        rows = kernels.decode_sequence(tile.data, tile.points, 3 + streams, tile.version)
+        axes, numbers = np.split(rows, [3])
+        wire.require(axes.min() >= 0 and (axes.max(axis=1) <= tile.extent).all())
+        return axes.T, numbers
     return kernels.decode_points(tile.data, tile.points, widths(tile.extent), streams, tile.version)
-
-
-def widths(extent: Sequence[int]) -> list[int]:
-    """Returns how many bits a coordinate has along each axis."""
-    return [int(largest).bit_length() for largest in extent]
 
 
 def _tiles(
@@ -104,12 +102,8 @@ def _tiles(
         own = axes.take(places, axis=1)
         box = tiling.box_of(own)
         own -= box[0, :, None]
-        columns = numbers.take(places, axis=1)
-        if kind is Kind.POINTS and (data := sequences.encode_if_best(own, columns)):
-            coding = Kind.SEQUENCE
-        else:
-            coding, points = kind, own.T.astype(np.int32, order="C")
-            data = kernels.encode_points(points, widths(box[1]), columns, with_positions=True)
+        streams = np.vstack([own, numbers.take(places, axis=1)])
+        coding, data = smallest(streams) if kind is Kind.POINTS else (kind, as_tree(streams))
         sizes.append(len(data))
         box[0] = box[0] * scale + shift
         return Tile.of(coding, step, scale, box, len(places), data)

@@ -9,7 +9,7 @@ from scipy.spatial import cKDTree
 from pcsimp_ros.arrays import Bools, Floats
 from pcsimp_ros.grid.floor import CLEARANCE, COLUMN, LONGEST_STRIDE, STEEPEST_SLOPE, Layers
 from pcsimp_ros.grid.neighbourhoods import spread_evenly
-from pcsimp_ros.grid.raster import Raster
+from pcsimp_ros.grid.raster import Raster, in_squares
 from pcsimp_ros.grid.survey import Survey
 
 FLOOR_GAP = 0.35
@@ -64,7 +64,8 @@ def floor_cells(survey: Survey, layers: Layers, raster: Raster) -> tuple[Bools, 
 
 def _rim(is_inside: Bools, is_allowed: Bools) -> Bools:
     """Returns those of the allowed cells that touch an area from outside."""
-    is_rim: Bools = binary_dilation(is_inside, np.ones((3, 3), bool), mask=is_allowed)
+    is_rim = in_squares(np.pad(is_inside, 1), 3, np.logical_or)
+    is_rim &= is_allowed
     is_rim[is_inside] = False
     return is_rim
 

@@ -4,7 +4,6 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import grey_closing
 
 from pcsimp_ros import kernels
 from pcsimp_ros.arrays import Bools, Floats, Ints
@@ -22,6 +21,20 @@ STRAY_PERCENT = 0.05
 MARGIN = 0.5
 SHORT_BY = 1.5
 """Cells. A ray stops this far before its point, so that it does not wear down the wall."""
+
+
+def in_squares(cells: Bools, size: int, combine: np.ufunc) -> Bools:
+    """Combines the cells of each whole square of this size, so the result is `size - 1` smaller.
+
+    Each pass doubles the stretch that is combined, which is far quicker than SciPy's filters.
+    """
+    combined = 1
+    while combined < size:
+        shift = min(combined, size - combined)
+        cells = combine(cells[:-shift], cells[shift:])
+        cells = combine(cells[:, :-shift], cells[:, shift:])
+        combined += shift
+    return cells
 
 
 class Raster(NamedTuple):
@@ -92,9 +105,9 @@ class Raster(NamedTuple):
     def close_gaps(self, is_set: Bools, gap: float) -> Bools:
         """Also sets the cells between set ones that are less than `gap` apart."""
         size = round(gap / self.resolution) | 1
-        # Without the padding, the raster's own edge would count as the far side of a gap.
-        closed: Bools = grey_closing(np.pad(is_set, size), size)[size:-size, size:-size]
-        return closed
+        # The padding keeps the raster's own edge from counting as the far side of a gap.
+        is_near = in_squares(np.pad(is_set, size - 1), size, np.logical_or)
+        return in_squares(is_near, size, np.logical_and)
 
     def _in_cells(self, xyz: Floats) -> Floats:
         cells: Floats = (xyz[:, :2] - self.corner) / self.resolution

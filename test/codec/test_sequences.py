@@ -40,11 +40,22 @@ def test_a_second_return_from_the_same_place_costs_next_to_nothing(sweep):
     assert np.array_equal(in_order(decompress(data).xyz), in_order(np.repeat(once, 2, axis=0)))
 
 
-@pytest.mark.parametrize(("is_shuffled", "unused"), [(0, "encode_points"), (1, "encode_sequence")])
-def test_a_cloud_is_coded_only_once(sweep, monkeypatch, is_shuffled, unused):
-    xyz = np.random.default_rng(0).permutation(sweep) if is_shuffled else sweep
+def test_a_sweep_is_not_coded_as_a_tree_too_beyond_a_short_trial(sweep, monkeypatch):
+    coded, encode = [], kernels.encode_points
+
+    def counting(points, *arguments, **keywords):
+        coded.append(len(points))
+        return encode(points, *arguments, **keywords)
+
+    monkeypatch.setattr(kernels, "encode_points", counting)
+    compress(sweep)
+    assert sum(coded) < len(sweep) / 10
+
+
+def test_points_in_no_order_are_not_coded_as_a_sequence_too(sweep, monkeypatch):
+    xyz = np.random.default_rng(0).permutation(sweep)
     expected = compress(xyz)
-    monkeypatch.setattr(kernels, unused, None)
+    monkeypatch.setattr(kernels, "encode_sequence", None)
     assert compress(xyz) == expected
 
 
@@ -65,3 +76,13 @@ def test_chains_hold_each_point_once(seed):
     count = int(rng.choice([1, 2, 257, 5000]))
     axes = rng.integers(0, rng.choice([1, 5, 2**28]), (3, count))
     assert np.array_equal(np.sort(kernels.chain_order(axes)), np.arange(count))
+
+
+@pytest.mark.parametrize("step", [0.004, 0.001])
+def test_a_depth_image_is_in_order_too_but_gets_the_tree_which_is_smaller(step):
+    rng = np.random.default_rng(0)
+    rows, columns = np.mgrid[-1:1:160j, -1:1:160j].reshape(2, -1)
+    depths = 0.4 + 0.1 * rows + 0.03 * np.sin(4 * columns) + rng.normal(0, 0.0003, len(rows))
+    xyz = np.column_stack([columns * depths, rows * depths, depths])
+    shuffled = compress(rng.permutation(xyz), precision=step)
+    assert len(compress(xyz, precision=step)) < 1.02 * len(shuffled)
