@@ -19,10 +19,10 @@ DENSE_POWER, SPARSE_POWER = 0.55, 0.25
 POWER_CHANGE = 2.0
 """One search changes the estimate of that power by at most this factor."""
 LARGEST_CHANGE = 4.0
-SHARE_REPRICED = 8
+SHARE_REPRICED = 4
 """To gain or lose a byte, tiles of this many bytes are searched again."""
-WAVE_REGIONS = 6
-"""The first search goes in waves of this many regions, each at the price that the rest needs."""
+WAVE_REGIONS, MOST_WAVES = 2, 8
+"""The first search goes in waves of at least so many regions, each at the price that is needed."""
 ROUNDS = 6
 
 
@@ -69,7 +69,7 @@ class Pricing:
     def _search_in_waves(self, wanted: float) -> None:
         """Searches each region once. The bytes of each sample so far foretell those of the rest."""
         samples = np.array([region.size for region in self._regions])
-        waves = max(len(samples) // WAVE_REGIONS, 1)
+        waves = min(max(len(samples) // WAVE_REGIONS, 1), MOST_WAVES)
         wave_of = np.arange(len(samples)) % waves
         for wave in range(waves):
             if wave:

@@ -23,9 +23,9 @@ NEAR_ENOUGH = 1.4
 """A pilot's size is extrapolated by at most this factor. The price of a bit then does the rest."""
 DENSE_POWER, SPARSE_POWER = 2.0, 0.8
 """The size falls as about these powers of the cell, in a dense map and in a sparse one."""
-PILOT_CELLS = 12_000
+PILOT_CELLS, PILOT_SHARE = 12_000, 0.1
 PILOT_SQUARE = 24
-"""A pilot encodes about that many cells, in scattered squares of this many cells a side."""
+"""A pilot encodes that many cells or that share, in scattered squares of this many a side."""
 PILOT_EDGES = 0.1
 """The edges of its squares cost this share more than the same cells cost in the whole cloud."""
 MOST_ROUNDS = 40
@@ -120,7 +120,7 @@ def _pilot(xyz: Floats, numbers: Ints, cell: float, settings: Settings) -> tuple
     squares = np.floor(scaled.take(firsts, axis=0) / PILOT_SQUARE)
     squares[:, np.argmin([np.ptp(along) for along in squares.T])] = 0
     draws = (squares * _GOLDEN_SECTIONS).sum(axis=1) % 1
-    last = min(PILOT_CELLS, len(draws) - 1)
+    last = min(max(PILOT_CELLS, round(PILOT_SHARE * len(draws))), len(draws) - 1)
     is_drawn = draws <= np.partition(draws, last)[last]
     rows = np.flatnonzero(is_drawn[cell_of])
     part = xyz.take(rows, axis=0)
