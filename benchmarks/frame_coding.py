@@ -23,7 +23,6 @@ OTHER_FRAMES = [
     "frames/car_cloud400.csv",
     "formats/office1.pcd",
 ]
-"""No constant was chosen on these."""
 STEPS = 0.01, 0.001
 ROUNDS = 5
 

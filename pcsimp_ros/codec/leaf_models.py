@@ -40,7 +40,9 @@ def stored(version: int) -> LeafModel:
     folder = resources.files(__package__)
     if version == 1:
         weights = np.array(folder.joinpath("priors.txt").read_text("ascii").split(), np.int32)
-        return LeafModel(weights, 10, (12, 10, 7, 4, 3, 2), (128, 64, 24, 8, 3, 1))
+        return LeafModel(
+            weights, rate=10, height_steps=(12, 10, 7, 4, 3, 2), slope_steps=(128, 64, 24, 8, 3, 1)
+        )
     with folder.joinpath(NETWORK_FILE).open("rb") as file, np.load(file) as arrays:
         return LeafModel(
             rate=7, height_steps=(15, 11, 7, 4, 2, 1), slope_steps=(96, 48, 18, 6, 2, 1), **arrays

@@ -19,6 +19,7 @@ FINEST_FILL = 8
 LOWEST_ROOT, HIGHEST_ROOT = 5, 20
 PATCH_BITS = 6
 """The points within a cube of 2 to this power steps share their intensity and colour."""
+_FILL_CELLS = 4
 _KEY_BITS = 21
 
 Painter = Callable[[Floats], Ints]
@@ -26,10 +27,10 @@ Painter = Callable[[Floats], Ints]
 
 
 def fills(densest: int, version: int = VERSION) -> tuple[int, int, int]:
-    """Returns how many points a patch of each density has along four cells."""
-    if version == 1:
-        return densest, 2 * densest, 4 * densest
-    return 4, 2 * densest, 4 * densest
+    """Returns how many points a patch of each density has along _FILL_CELLS cells."""
+    finest = _FILL_CELLS * densest
+    sparsest = finest // 4 if version == 1 else _FILL_CELLS
+    return sparsest, finest // 2, finest
 
 
 class Leaves(NamedTuple):
