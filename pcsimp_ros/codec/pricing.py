@@ -57,11 +57,11 @@ class Pricing:
 
     def _reprice(self, chosen: Ints, change: float) -> None:
         """Searches these regions again for so many more bytes, and learns from what it gets."""
-        before = max(self._sizes()[chosen].sum(), 1)
+        before = max(int(self._sizes()[chosen].sum()), 1)
         factor = self._factor(before, before + change)
         self._prices[chosen] *= factor
         self._search(chosen.tolist())
-        after = max(self._sizes()[chosen].sum(), 1)
+        after = max(int(self._sizes()[chosen].sum()), 1)
         if factor != 1:
             found = math.log(before / after) / math.log(factor)
             self._power = min(max(found, self._power / POWER_CHANGE), self._power * POWER_CHANGE)

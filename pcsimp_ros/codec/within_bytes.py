@@ -104,7 +104,8 @@ def _choose_cell(
         if len(nearest) > 1:
             # The size leaps where cells become too small to join points into surfaces, so a
             # power law would overshoot again and again.
-            cell = math.exp(np.interp(0, *zip(nearest[False], nearest[True], strict=True)))
+            excesses, cells = np.transpose([nearest[False], nearest[True]])
+            cell = math.exp(np.interp(0, excesses, cells))
         else:
             change = excess ** (1 / between(DENSE_POWER, SPARSE_POWER, crowding))
             cell = max(cell * min(max(change, 1 / LARGEST_CHANGE), LARGEST_CHANGE), finest)
