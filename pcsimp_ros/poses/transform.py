@@ -86,8 +86,9 @@ class Transform:
     @property
     def angles(self) -> Floats:
         """The angle by which each transform turns."""
-        cosines = (self.rotation.trace(axis1=1, axis2=2) - 1) / 2
-        return np.asarray(np.arccos(np.maximum(np.minimum(cosines, 1), -1)))
+        cosines: Floats = (self.rotation.trace(axis1=1, axis2=2) - 1) / 2
+        angles: Floats = np.arccos(cosines.clip(-1, 1))
+        return angles
 
     @property
     def is_identity(self) -> bool:
