@@ -70,7 +70,9 @@ def assert_axes_of_true_neighbours(xyz):
     """Neighbours that are equally near are taken in the order of their coordinates."""
     tree = kernels.PointTree(xyz)
     points, ordered = xyz[tree.rows()], np.unique(xyz, axis=0)
-    ranks = np.argsort(cdist(points, ordered, "sqeuclidean"), axis=1, kind="stable")
+    # SciPy's builds for Arm fuse products and sums, which would break ties in another way.
+    squares = sum((points[:, [axis]] - ordered[:, axis]) ** 2 for axis in range(3))
+    ranks = np.argsort(squares, axis=1, kind="stable")
     matrices = scatters(ordered[ranks[:, :NEIGHBOURS]] - points[:, None])
     matrices /= np.maximum(np.trace(matrices, axis1=1, axis2=2), 1e-300)[:, None, None]
     shares, axes = tree.minor_axes(1)
