@@ -36,7 +36,6 @@ CONTEXTS = 6
 BATCH, EPOCHS = 4096, 3
 LEARNING_RATE, MOMENTUM, MEMORY, DECAY = 0.01, 0.9, 0.999, 0.01
 """These are the constants of Adam with weight decay."""
-FIRST_SPREAD = 0.1
 UNITS = 16, 64, 64
 """The stored weights of the contexts, the inputs and the outputs are in these parts of one."""
 LARGEST = np.iinfo(np.int8).max
@@ -107,9 +106,6 @@ def fitted(model: LeafModel, examples: Ints, rng: np.random.Generator) -> LeafMo
     """Returns the model after some passes of Adam over the examples."""
     stored = model.weights, model.inputs, model.outputs
     layers = [layer.astype(np.float32) / unit for layer, unit in zip(stored, UNITS, strict=True)]
-    for layer in layers:
-        if not layer.any():
-            layer += rng.normal(0, FIRST_SPREAD, layer.shape)
     means = [np.zeros_like(layer) for layer in layers]
     squares = [np.zeros_like(layer) for layer in layers]
     batches = list(batches_of(examples, model, rng)) * EPOCHS

@@ -6,6 +6,7 @@ import numpy as np
 
 from pcsimp_ros import kernels
 from pcsimp_ros.arrays import Ints
+from pcsimp_ros.cloud.records import AXES
 from pcsimp_ros.codec.container import Kind
 from pcsimp_ros.core.cloud import order
 
@@ -15,7 +16,7 @@ curve, the points are in no sensor's order."""
 TRIAL_STRETCHES, TRIAL_POINTS = 3, 600
 """The tree is tried on so many stretches of that curve, of so many points each."""
 CLEARLY_SMALLER = 0.97
-"""A sequence of less than this share of the tree's estimated size is taken with no more ado."""
+"""If the sequence takes less than this share of the tree's estimate, the tree is not coded."""
 _STEPS_SAMPLED = 500
 
 
@@ -26,15 +27,16 @@ def widths(extent: Iterable[int]) -> list[int]:
 
 def as_tree(streams: Ints) -> bytes:
     """Codes the points as a tree. `streams` has a row for each axis, and then for each stream."""
-    axes, numbers = np.split(streams, [3])
+    axes, numbers = np.split(streams, [len(AXES)])
     points = axes.T.astype(np.int32, order="C")
     return kernels.encode_points(points, widths(axes.max(axis=1)), numbers, with_positions=True)
 
 
 def smallest(streams: Ints) -> tuple[Kind, bytes]:
     """Returns the smaller coding. Both are made only where estimates leave a doubt."""
-    along_rings = kernels.chain_order(streams[:3])
-    along_curve = order(streams[:3].T.astype(np.float32), 1)[0].index
+    axes = streams[: len(AXES)]
+    along_rings = kernels.chain_order(axes)
+    along_curve = order(axes.T.astype(np.float32), 1)[0].index
     curve_bits = _bits_of_walk(streams, along_curve)
     if _bits_of_walk(streams, along_rings) > WORTH_TRYING * curve_bits:
         return Kind.POINTS, as_tree(streams)

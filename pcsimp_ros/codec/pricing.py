@@ -10,7 +10,7 @@ from pcsimp_ros.arrays import Ints
 from pcsimp_ros.codec import leaves, surfaces, tiling
 from pcsimp_ros.codec.container import Tile, size_of
 from pcsimp_ros.codec.samples import Samples
-from pcsimp_ros.codec.search_rules import USUAL_PRICE, between
+from pcsimp_ros.codec.search_rules import USUAL_PRICE, for_crowding
 
 FULL_ENOUGH = 0.97
 TARGET = (1 + FULL_ENOUGH) / 2
@@ -31,7 +31,7 @@ class Pricing:
 
     def __init__(self, samples: Samples, paint: leaves.Painter | None, threads: int) -> None:
         self._regions = surfaces.regions(samples)
-        self._power = between(DENSE_POWER, SPARSE_POWER, samples.crowding)
+        self._power = for_crowding(DENSE_POWER, SPARSE_POWER, samples.crowding)
         self._paint = paint
         self._threads = threads
         self._prices = np.full(len(self._regions), USUAL_PRICE)

@@ -16,7 +16,7 @@ point would become a little flat clump, and registration would take its normal f
 DENSE_ERROR, SPARSE_ERROR = 0.14, 0.4
 """The two-way error that a map comes to if its cells are crowded, and if each has one point."""
 TAIL_START, FILL_TAIL_START, FILL_ALLOWANCE = 3.3, 3.3, 1.5
-"""These are multiples of that error."""
+"""The distances of the same names in SearchRules, as multiples of that error."""
 FILL_WEIGHT = 2.0
 """The points of the densest patch weigh this much for each cell."""
 WIDEST_FILL = 0.3
@@ -31,12 +31,14 @@ class SearchRules:
 
     bit_price: float
     fills: tuple[int, int, int]
+    """How densely the patches are filled, as `leaves.fills` gives it."""
     tail_start: float
     """From here on a sample's distance costs more, which bounds the 99th centile."""
     fill_weight: float
     fill_allowance: float
     """Each point of a leaf has that weight, for its distance from the samples beyond this."""
     fill_tail_start: float
+    """From here on that distance costs more too."""
     widest_upright_fill: float
     widest_level_fill: float = 3.0
     """No point of a patch may lie farther than these from the samples."""
@@ -56,7 +58,7 @@ def fill_for(crowding: float) -> int:
 
 def rules_for(price: float, cell: float, crowding: float) -> SearchRules:
     """Returns the rules for cells of this many metres, if a bit costs as much as this error."""
-    error = between(DENSE_ERROR, SPARSE_ERROR, crowding)
+    error = for_crowding(DENSE_ERROR, SPARSE_ERROR, crowding)
     fill = fill_for(crowding)
     return SearchRules(
         bit_price=price,
@@ -69,6 +71,6 @@ def rules_for(price: float, cell: float, crowding: float) -> SearchRules:
     )
 
 
-def between(if_dense: float, if_sparse: float, crowding: float) -> float:
+def for_crowding(if_dense: float, if_sparse: float, crowding: float) -> float:
     """Returns the value for a map, given those for the densest and for the sparsest of maps."""
     return if_dense + (if_sparse - if_dense) / crowding

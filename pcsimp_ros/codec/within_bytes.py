@@ -10,7 +10,7 @@ from pcsimp_ros.codec import leaves, points, surfaces, tiling
 from pcsimp_ros.codec.container import Tile, size_of
 from pcsimp_ros.codec.pricing import FULL_ENOUGH, LARGEST_CHANGE, ROUNDS, TARGET, Pricing
 from pcsimp_ros.codec.samples import sample
-from pcsimp_ros.codec.search_rules import USUAL_PRICE, between
+from pcsimp_ros.codec.search_rules import USUAL_PRICE, for_crowding
 from pcsimp_ros.core.cloud import order, spacing
 from pcsimp_ros.errors import SettingError
 from pcsimp_ros.settings import Settings
@@ -107,7 +107,7 @@ def _choose_cell(
             excesses, cells = np.transpose([nearest[False], nearest[True]])
             cell = math.exp(np.interp(0, excesses, cells))
         else:
-            change = excess ** (1 / between(DENSE_POWER, SPARSE_POWER, crowding))
+            change = excess ** (1 / for_crowding(DENSE_POWER, SPARSE_POWER, crowding))
             cell = max(cell * min(max(change, 1 / LARGEST_CHANGE), LARGEST_CHANGE), finest)
         if 1 / NEAR_ENOUGH < excess < NEAR_ENOUGH:
             break
