@@ -1,6 +1,5 @@
 """Thins, publishes and saves the map on a thread of its own, so that frames keep entering it."""
 
-import math
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing
@@ -19,6 +18,7 @@ from pcsimp_ros.process import lower_thread_priority, release_memory
 from pcsimp_ros.ros.health import Health
 from pcsimp_ros.ros.link import Link
 from pcsimp_ros.ros.map_link import MapLink
+from pcsimp_ros.ros.map_pace import MapPace
 from pcsimp_ros.ros.map_services import Answer
 from pcsimp_ros.ros.map_topics import MapTopics
 from pcsimp_ros.ros.parameters import Parameters
@@ -26,8 +26,6 @@ from pcsimp_ros.settings import Settings
 from pcsimp_ros.streaming.map_tiles import MapTiles
 
 RESCUE_FILE = "pcsimp_rescued_map.pcd"
-SLIGHT_LAG, PERIODS_WHILE_BEHIND = 0.3, 3
-"""While the map is more seconds behind than this, it is published this many periods apart."""
 
 
 class MapWriter:
@@ -47,7 +45,7 @@ class MapWriter:
             ThreadPoolExecutor(1, "map writer", lower_thread_priority)
         )
         self._periodic_work: Future[None] | None = None
-        self._last_publication = -math.inf
+        self._pace = MapPace()
         self._last_autosave = time.monotonic()
         self._last_snapshot: tuple[tuple[int, Settings], PointCloud] | None = None
         """The version and the settings that the last snapshot was made from, and that snapshot."""
@@ -70,20 +68,18 @@ class MapWriter:
     def start_due_work(self, mapper: Mapper, *, is_active: bool, lag: float) -> None:
         """Starts a publication or an autosave if one is due. The map's thread calls this.
 
-        That thread is `lag` seconds behind. A late publication is better than a lost frame.
+        That thread is `lag` seconds behind.
         """
         if self._periodic_work and not self._periodic_work.done():
             return
         settings, now = self._parameters.settings, time.monotonic()
-        period = settings.map_period * (PERIODS_WHILE_BEHIND if lag > SLIGHT_LAG else 1)
         if self._file and 0 < settings.autosave_period <= now - self._last_autosave:
             self._last_autosave = now
             self._periodic_work = self._thread.submit(self._autosave, mapper.state())
-        elif is_active and mapper.version and now - self._last_publication >= period:
+        elif is_active and mapper.version and self._pace.is_due(now, settings.map_period, lag):
             version = mapper.version
             if self._topics.behind(version) or (self._link and self._link.wants(version)):
-                self._last_publication = now
-                self._periodic_work = self._thread.submit(self._publish, mapper.state())
+                self._periodic_work = self._thread.submit(self._publish, mapper.state(), now)
 
     def save(self, state: MapState, answer: Answer) -> None:
         """Saves the map, and then gives `answer` the outcome."""
@@ -117,12 +113,13 @@ class MapWriter:
             self._last_snapshot = (state.version, settings), shown
         return self._last_snapshot[1]
 
-    def _publish(self, state: MapState) -> None:
+    def _publish(self, state: MapState, started: float) -> None:
         with self._health.surviving("publishing the map"):
             if self._link and self._link.wants(state.version):
                 self._link.offer(MapTiles.of(state, self._snapshot(state)), state.version)
             self._topics.publish(state, self._snapshot(state), self._parameters.settings)
         release_memory()
+        self._pace.note(started, time.monotonic())
 
     def _autosave(self, state: MapState) -> None:
         with self._health.surviving("saving the map"):
