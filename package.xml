@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>pcsimp_ros</name>
-  <version>0.2.0</version>
+  <version>0.3.0</version>
   <description>
     Reduces LiDAR streams to an exact number of real points while keeping their geometry, per frame
     or as a bounded map, and shows its cluster tree in RViz.

@@ -70,7 +70,7 @@ EXTRAS["ros"] = ["ros-rclpy[fastrtps]==9.1.2", *(f"ros-{name}==5.5.1" for name i
 
 setup(
     name=NAME,
-    version="0.2.0",
+    version="0.3.0",
     description="Reduce LiDAR streams to an exact number of real points, keeping their geometry",
     license="Apache-2.0",
     maintainer="pcsimp_ros maintainers",
@@ -98,6 +98,7 @@ setup(
             f"pcsimp = {NAME}.cli.main:main",
             f"pcsimp_node = {NAME}.ros.main:main",
             f"pcsimp_receiver = {NAME}.ros.main:receive",
+            f"pcsimp_viewpoint = {NAME}.ros.main:viewpoint",
         ]
     },
     zip_safe=False,

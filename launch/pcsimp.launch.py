@@ -1,10 +1,12 @@
-"""The node alone."""
+"""The node, and RViz if asked for."""
 
 from pathlib import Path
 
 from launch import LaunchContext, LaunchDescription
-from launch.actions import DeclareLaunchArgument, OpaqueFunction
+from launch.actions import DeclareLaunchArgument, IncludeLaunchDescription, OpaqueFunction
 from launch.conditions import IfCondition
+from launch.launch_description_sources import PythonLaunchDescriptionSource
+from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import Parameter
 
@@ -16,6 +18,7 @@ ARGUMENTS = {
     "params_file": ("", "A parameter file, such as one from config/"),
     "lossless": ("", "true answers every frame in order; if empty, as the parameter file says"),
     "use_sim_time": ("", "true takes the time from /clock; if empty, as the parameter file says"),
+    "rviz": ("false", "true starts RViz"),
 }
 
 
@@ -58,4 +61,8 @@ def generate_launch_description() -> LaunchDescription:
         DeclareLaunchArgument(name, default_value=default, description=text)
         for name, (default, text) in ARGUMENTS.items()
     ]
-    return LaunchDescription([*declared, OpaqueFunction(function=node)])
+    rviz = IncludeLaunchDescription(
+        PythonLaunchDescriptionSource(str(Path(__file__).with_name("rviz.launch.py"))),
+        condition=IfCondition(LaunchConfiguration("rviz")),
+    )
+    return LaunchDescription([*declared, OpaqueFunction(function=node), rviz])

@@ -1,16 +1,17 @@
 """The receiver, and RViz if asked for, on the operator's machine."""
 
+from pathlib import Path
+
 from launch import LaunchDescription
-from launch.actions import DeclareLaunchArgument
+from launch.actions import DeclareLaunchArgument, IncludeLaunchDescription
 from launch.conditions import IfCondition
-from launch.substitutions import LaunchConfiguration, PathJoinSubstitution
+from launch.launch_description_sources import PythonLaunchDescriptionSource
+from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
-from launch_ros.substitutions import FindPackageShare
 
 ARGUMENTS = {
     "namespace": ("", "Namespace of the robot's node"),
     "rviz": ("false", "true starts RViz with the layout for the receiver"),
-    "fixed_frame": ("map", "RViz's fixed frame, which should be the map's"),
 }
 
 
@@ -24,12 +25,9 @@ def generate_launch_description() -> LaunchDescription:
     receiver = Node(
         package="pcsimp_ros", executable="pcsimp_receiver", namespace=namespace, output="screen"
     )
-    layout = PathJoinSubstitution([FindPackageShare("pcsimp_ros"), "config", "receiver.rviz"])
-    rviz = Node(
-        package="rviz2",
-        executable="rviz2",
-        namespace=namespace,
-        arguments=["-d", layout, "-f", LaunchConfiguration("fixed_frame")],
+    rviz = IncludeLaunchDescription(
+        PythonLaunchDescriptionSource(str(Path(__file__).with_name("rviz.launch.py"))),
+        launch_arguments=[("source", "pcsimp_receiver")],
         condition=IfCondition(LaunchConfiguration("rviz")),
     )
     return LaunchDescription([*declared, receiver, rviz])

@@ -9,7 +9,6 @@ from launch.actions import (
     OpaqueFunction,
     RegisterEventHandler,
 )
-from launch.conditions import IfCondition
 from launch.event_handlers import OnProcessExit
 from launch.events.process import ProcessExited
 from launch.launch_description_sources import PythonLaunchDescriptionSource
@@ -28,7 +27,7 @@ def player(context: LaunchContext) -> list[Node]:
 
 def is_ours(action: Action) -> bool:
     """Returns whether this is the player or the node, neither of which is of use alone."""
-    return isinstance(action, Node) and action.node_package == "pcsimp_ros"
+    return isinstance(action, Node) and action.node_executable in ("pcsimp", "pcsimp_node")
 
 
 def end_on_failure(event: ProcessExited, context: LaunchContext) -> None:
@@ -39,27 +38,16 @@ def end_on_failure(event: ProcessExited, context: LaunchContext) -> None:
 
 def generate_launch_description() -> LaunchDescription:
     """Returns what ros2 launch is to start."""
-    layout = str(HERE.parent / "config" / "pcsimp.rviz")
     return LaunchDescription(
         [
             DeclareLaunchArgument("bag", description="A rosbag2 folder, .mcap, .db3 or .bag"),
             DeclareLaunchArgument("rate", default_value="1.0", description="Speed of the replay"),
             DeclareLaunchArgument("lossless", default_value="true", description="Drop no frame"),
-            DeclareLaunchArgument("rviz", default_value="false", description="Start RViz"),
-            DeclareLaunchArgument("fixed_frame", default_value="map", description="RViz's frame"),
             RegisterEventHandler(OnProcessExit(target_action=is_ours, on_exit=end_on_failure)),
             IncludeLaunchDescription(
                 PythonLaunchDescriptionSource(str(HERE / "pcsimp.launch.py")),
                 launch_arguments=[("use_sim_time", "true")],
             ),
             OpaqueFunction(function=player),
-            Node(
-                package="rviz2",
-                executable="rviz2",
-                namespace=Value("namespace"),
-                arguments=["-d", layout, "-f", Value("fixed_frame")],
-                parameters=[{"use_sim_time": True}],
-                condition=IfCondition(Value("rviz")),
-            ),
         ]
     )

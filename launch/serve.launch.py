@@ -1,7 +1,11 @@
 """Publishes a saved map or site, with no sensor."""
 
+from pathlib import Path
+
 from launch import LaunchDescription
-from launch.actions import DeclareLaunchArgument
+from launch.actions import DeclareLaunchArgument, IncludeLaunchDescription
+from launch.conditions import IfCondition
+from launch.launch_description_sources import PythonLaunchDescriptionSource
 from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
@@ -10,6 +14,7 @@ ARGUMENTS = {
     "map_file": (None, "The saved map or site"),
     "namespace": ("", "Namespace of the node"),
     "use_sim_time": ("false", "true takes the time from /clock"),
+    "rviz": ("false", "true starts RViz"),
 }
 
 
@@ -32,4 +37,8 @@ def generate_launch_description() -> LaunchDescription:
         parameters=[parameters],
         output="screen",
     )
-    return LaunchDescription([*declared, node])
+    rviz = IncludeLaunchDescription(
+        PythonLaunchDescriptionSource(str(Path(__file__).with_name("rviz.launch.py"))),
+        condition=IfCondition(LaunchConfiguration("rviz")),
+    )
+    return LaunchDescription([*declared, node, rviz])

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from pcsimp_ros.library.maps import Mapper, build_map
     from pcsimp_ros.library.warning import PcsimpWarning
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Cloud",
     "Clusters",

@@ -25,6 +25,11 @@ def fits_float32(xyz: Floats) -> bool:
     return bool(np.abs(xyz).max(initial=0) <= FLOAT32_REACH)
 
 
+def narrowed(xyz: Floats) -> Floats:
+    """Returns the coordinates in float32 if they fit, and otherwise as they are."""
+    return xyz.astype(np.float32) if fits_float32(xyz) else xyz
+
+
 def moved(cloud: PointCloud, xyz: Floats, turn: Callable[[Floats], Floats]) -> PointCloud:
     """Returns the cloud with these coordinates, and with its normals passed through `turn`."""
     if cloud.layout and len(cloud) and _outgrows_float32(cloud, xyz):

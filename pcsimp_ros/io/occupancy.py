@@ -90,18 +90,6 @@ def grid_values(grid: Grid) -> dict[str, Any]:
     return {"header": header, "info": info, "data": grid.cells.reshape(-1)}
 
 
-def levelling_values(levelling: Levelling, stamp: int) -> dict[str, Any]:
-    """Returns the fields of the TFMessage that hangs the level frame under the map's."""
-    pose = levelling.pose
-    transform = {
-        "translation": {axis: pose[axis] for axis in "xyz"},
-        "rotation": {axis: pose[f"q{axis}"] for axis in "xyzw"},
-    }
-    header = Header(stamp, levelling.map_frame).values()
-    link = {"header": header, "child_frame_id": levelling.child_frame, "transform": transform}
-    return {"transforms": [link]}
-
-
 def is_grid_path(path: Path) -> bool:
     """Returns whether the file's extension asks for a grid."""
     return path.suffix.lower() in GRID_SUFFIXES

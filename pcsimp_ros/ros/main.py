@@ -1,4 +1,4 @@
-"""The executables `pcsimp_node` and `pcsimp_receiver`."""
+"""The executables `pcsimp_node`, `pcsimp_receiver` and `pcsimp_viewpoint`."""
 
 import signal
 import sys
@@ -27,6 +27,11 @@ def main() -> int:
 def receive() -> int:
     """Runs the receiver likewise."""
     return _with_ros("pcsimp_receiver", _run_receiver)
+
+
+def viewpoint() -> int:
+    """Runs the node that gives RViz its frames likewise."""
+    return _with_ros("pcsimp_viewpoint", _run_viewpoint)
 
 
 def _with_ros(name: str, run: Callable[[threading.Event, ExitStack], int]) -> int:
@@ -75,6 +80,13 @@ def _run_receiver(stop: threading.Event, undo: ExitStack) -> int:
     from pcsimp_ros.ros.receiver import ReceiverNode
 
     _spin(ReceiverNode(undo), stop)
+    return 0
+
+
+def _run_viewpoint(stop: threading.Event, undo: ExitStack) -> int:
+    from pcsimp_ros.ros.viewpoint import ViewpointNode
+
+    _spin(ViewpointNode(undo), stop)
     return 0
 
 

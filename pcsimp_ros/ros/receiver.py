@@ -4,7 +4,6 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
 
-import numpy as np
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from rclpy.qos import ReliabilityPolicy, qos_profile_sensor_data
@@ -12,13 +11,16 @@ from sensor_msgs.msg import PointCloud2
 
 from pcsimp_ros.cloud.header import Header
 from pcsimp_ros.cloud.point_cloud import PointCloud
+from pcsimp_ros.cloud.rewriting import narrowed
 from pcsimp_ros.errors import InputError
 from pcsimp_ros.io.compressed import COMPRESSED, read_compressed
 from pcsimp_ros.io.messages import message_values
 from pcsimp_ros.ros import qos
 from pcsimp_ros.ros.health import Health
 from pcsimp_ros.ros.link import publish
+from pcsimp_ros.ros.local_map import LOCAL_MAP_TOPIC, LocalMap
 from pcsimp_ros.ros.messages import fill, message_class
+from pcsimp_ros.ros.static_links import StaticLinks
 from pcsimp_ros.settings import DEFAULT_SETTINGS
 from pcsimp_ros.streaming import protocol
 from pcsimp_ros.streaming.map_receiver import MapReceiver
@@ -38,13 +40,17 @@ class ReceiverNode(Node):  # type: ignore[misc]
         super().__init__("pcsimp_receiver")
         self._health = Health(self.get_logger())
         self._map = MapReceiver()
-        self._published_version = 0
+        self._published_version = self._local_version = 0
+        self._local = LocalMap(self, StaticLinks(self, undo), "_received")
         self._frames_in: Any = None
         self._frames_out = qos.advertise(
             self, PointCloud2, "~/points", qos.profile(FRAME_DEPTH), undo
         )
         self._map_out = qos.advertise(
             self, PointCloud2, "~/map", qos.profile(1, latched=True), undo
+        )
+        self._local_out = qos.advertise(
+            self, PointCloud2, LOCAL_MAP_TOPIC, qos.profile(1, latched=True), undo
         )
         pieces = self._subscribe(MAP_TOPIC, self._on_piece, MAP_DEPTH)
         topic = f"{pieces.topic_name}/{protocol.REPORT_TOPIC}"
@@ -63,7 +69,7 @@ class ReceiverNode(Node):  # type: ignore[misc]
         with self._health.surviving("decoding a frame"):
             cloud = read_compressed(message, DEFAULT_SETTINGS.max_message_points)
             others = cloud.others()
-            cloud = PointCloud.from_xyz(cloud.xyz.astype(np.float32), others, header=cloud.header)
+            cloud = PointCloud.from_xyz(narrowed(cloud.xyz), others, header=cloud.header)
             self._frames_out.publish(fill(PointCloud2(), message_values(cloud)))
 
     def _on_piece(self, message: Any) -> None:
@@ -85,3 +91,8 @@ class ReceiverNode(Node):  # type: ignore[misc]
             self._published_version = self._map.version
             with self._health.surviving("publishing the map"):
                 self._map_out.publish(fill(PointCloud2(), message_values(self._map.cloud())))
+        if self._map.version != self._local_version and self._local_out.get_subscription_count():
+            self._local_version = self._map.version
+            with self._health.surviving("publishing the map"):
+                local = self._local.of(self._map.cloud())
+                self._local_out.publish(fill(PointCloud2(), message_values(local)))

@@ -7,6 +7,7 @@ import numpy as np
 from pcsimp_ros.cloud.header import Header
 from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.cloud.records import AXES
+from pcsimp_ros.cloud.rewriting import narrowed
 from pcsimp_ros.codec.decoder import decode
 from pcsimp_ros.poses.transform import Transform
 from pcsimp_ros.streaming.protocol import Heartbeat, Key, Piece, Report, pack, unpack
@@ -56,7 +57,7 @@ class MapReceiver:
         return self._compare(message)
 
     def cloud(self) -> PointCloud:
-        """Returns the map, lined up with the robot, in float32."""
+        """Returns the map, lined up with the robot."""
         tiles = list(self._tiles.values())
         if not tiles:
             return PointCloud.from_xyz(np.zeros((0, 3), np.float32), header=self._header)
@@ -65,7 +66,7 @@ class MapReceiver:
             xyz = Transform.from_matrices(np.reshape(self._matrix, (1, 3, 4))).apply(xyz)
         names = [n for n in tiles[0].names if n not in AXES and all(n in t.names for t in tiles)]
         columns = {name: np.concatenate([tile.records[name] for tile in tiles]) for name in names}
-        return PointCloud.from_xyz(xyz.astype(np.float32), columns, header=self._header)
+        return PointCloud.from_xyz(narrowed(xyz), columns, header=self._header)
 
     def _add(self, piece: Piece) -> None:
         update = self._updates.setdefault(piece.key, {})

@@ -102,7 +102,8 @@ def test_each_sensor_has_its_own_output_and_all_feed_the_map_and_its_grid(graph,
     graph.until(lambda: all(outputs) and local and local[-1].width > 400 and grids)
     graph.until(lambda: np.count_nonzero(np.array(grids[-1].data) == 100) > 200)
     assert [inbox[0].width for inbox in outputs] == [1, 100]
-    assert local[-1].header.frame_id == "utm_local"
+    far_frame = f"{graph.namespace[1:]}/utm_local"
+    assert local[-1].header.frame_id == (far_frame if offset else "utm")
     assert np.ptp(points_of(local[-1])[:, 1]) == pytest.approx(6, abs=0.01)
     assert np.abs(points_of(local[-1])).max() < 6.04
     info = grids[-1].info

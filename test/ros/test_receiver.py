@@ -10,7 +10,7 @@ ROUTE = simulator.driving(10)
 
 
 def receiver(graph, log):
-    return node_process({}, {"__ns": graph.namespace}, log, "receive")
+    return node_process({}, graph.remaps, log, "receive")
 
 
 def is_equal(inbox, other):

@@ -41,14 +41,17 @@ class Graph(ExitStack):
         self._clients = {}
         self.process = None
 
+    @property
+    def remaps(self):
+        """These put a node into the namespace, with its global topics."""
+        names = "/tf", "/tf_static", "/diagnostics", "/clock"
+        return {"__ns": self.namespace} | {name: self.namespace + name for name in names}
+
     def start(self, remaps=None, **parameters):
-        remaps = (remaps or {}) | {
-            name: self.namespace + name for name in ("/tf", "/tf_static", "/diagnostics", "/clock")
-        }
         log = self.enter_context((self.folder / "node.log").open("w"))
         parameters = {"map_file": str(self.folder / "map.pcd"), **parameters}
         self.process = self.enter_context(
-            node_process(parameters, {"__ns": self.namespace, **remaps}, log)
+            node_process(parameters, (remaps or {}) | self.remaps, log)
         )
 
     @property

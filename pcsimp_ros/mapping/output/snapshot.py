@@ -9,7 +9,7 @@ from pcsimp_ros.arrays import Bools, Column, Floats, Ints
 from pcsimp_ros.cloud.header import Header
 from pcsimp_ros.cloud.point_cloud import FileDetails, PointCloud
 from pcsimp_ros.cloud.records import Columns
-from pcsimp_ros.cloud.rewriting import fits_float32
+from pcsimp_ros.cloud.rewriting import fits_float32, narrowed
 from pcsimp_ros.io.sites.joining import joined
 from pcsimp_ros.mapping.builder import MapBuilder
 from pcsimp_ros.mapping.output.thinning import thin
@@ -159,6 +159,4 @@ class MapState:
 
 
 def _cloud(xyz: Floats, columns: Columns, header: Header) -> PointCloud:
-    if fits_float32(xyz):
-        xyz = xyz.astype(np.float32)
-    return PointCloud.from_xyz(xyz, columns, header=header)
+    return PointCloud.from_xyz(narrowed(xyz), columns, header=header)
