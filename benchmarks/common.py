@@ -34,7 +34,7 @@ MODELS = [
 def data(name: str) -> Path:
     path = Path(os.environ.get("PCSIMP_DATA", ""), name)
     if not path.exists():
-        sys.exit(f"{path} is missing: set PCSIMP_DATA to the data that docs/architecture.md lists")
+        sys.exit(f"{path} is missing: set PCSIMP_DATA to the data that benchmarks/DATA.md lists")
     return path
 
 

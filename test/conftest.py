@@ -12,7 +12,7 @@ os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
 
 @pytest.fixture(scope="session")
 def data():
-    """The folder of real recordings, which docs/architecture.md lists."""
+    """The folder of real recordings, which benchmarks/DATA.md lists."""
     folder = Path(os.environ.get("PCSIMP_DATA", "/nonexistent"))
     if not (folder / "frames").is_dir():
         missing("PCSIMP_DATA does not name the folder of real data")

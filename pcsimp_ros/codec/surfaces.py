@@ -1,4 +1,8 @@
-"""Finds the leaves that describe a cloud best for a price on each bit."""
+"""Finds the leaves that describe a cloud best for a price on each bit.
+
+A leaf is a flat patch, or a few dots where there is no surface, as in foliage. Error counts in both
+directions. Edges, corners and thin upright things weigh more.
+"""
 
 import numpy as np
 

@@ -1,4 +1,8 @@
-"""A budget in metres: few points, with no point of the cloud farther than a gap from one."""
+"""A budget in metres: few points, with no point of the cloud farther than a gap from one.
+
+A sparse cloud has a floor that no method can go below: two points with no input point within the
+gap of both each need a kept point.
+"""
 
 from dataclasses import dataclass
 

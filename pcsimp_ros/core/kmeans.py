@@ -1,4 +1,17 @@
-"""K-means with a density constraint (Zhang et al., section 3)."""
+"""K-means with a density constraint (Zhang et al., section 3).
+
+Where the text is silent or misprinted, we chose as follows.
+
+- The density of equations 8 and 9 is the volume per point, so smaller is denser. `area` uses the
+  polygon that the contour bounds, and `extent` the mean product of perpendicular widths.
+- So that a flat cluster has a volume, points are as thick as the spacing, or twice scanner_error.
+- The shift of equation 6 is always zero, so a centre takes the mean shift of equation 5.
+- The loop's condition never ends it. Here a cluster moves while its density is above sigma, that
+  still changes by 2%, and iterations remain. A resting cluster is not measured again.
+- Sigma is the density of a flat patch at the spacing, or at the scanner's step times its range.
+- Lambda is three times a typical cluster's width.
+- The paper's random starts are `start="random"`. Bisection is faster and better.
+"""
 
 import math
 from dataclasses import dataclass

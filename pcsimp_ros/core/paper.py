@@ -1,4 +1,17 @@
-"""Hu, Xu, Yin and Wang's simplification by probabilistic membership (2024), as published."""
+"""Hu, Xu, Yin and Wang's simplification by probabilistic membership (2024), as published.
+
+The defaults are the paper's table 1. Where its text is silent or differs, we chose as follows.
+
+- Curvature is the smallest eigenvalue of the PCA over the sum of all three.
+- Features that exceed the budget get at most 60% of it.
+- Before any membership exists, eta comes from the hard k-means labels, with a floor above zero.
+- The largest membership is found by comparing exponents, since the exponential underflows.
+- There is one cluster for each 500 points, from 5 to 150 of them.
+- Mini-batch k-means is fitted to a seeded sample of 32 points a cluster, and at least 4,096.
+- A ring's quota goes by its size, with largest remainders.
+- K-means in a ring starts by bisection and takes up to 20 steps. Over 256 centres, it is in parts.
+- If two centres have one nearest point, each takes the nearest of its own members.
+"""
 
 import threading
 from functools import cache

@@ -1,4 +1,14 @@
-"""Clusters' relations, the cluster tree and the isolation table (Zhang et al., section 4)."""
+"""Clusters' relations, the cluster tree and the isolation table (Zhang et al., section 4).
+
+In the text, overlap in one direction would make a relation. Here the widest gap over all directions
+decides: none is intersecting, up to Delta is adjacent, and more is isolated. Delta is a sixteenth
+of a typical cluster's width, and at least twice the spacing. The degree counts the directions that
+overlap.
+
+The root has the most relations. Children are related clusters that are not yet placed, the
+strongest first. Further groups hang rightmost on the root, and clusters with no relation form the
+isolation table.
+"""
 
 import json
 from collections import deque

@@ -1,4 +1,7 @@
-"""Views the bytes of a PointCloud2 as records, whatever its driver has got wrong about them."""
+"""Views the bytes of a PointCloud2 as records, whatever its driver has got wrong about them.
+
+`sensor_msgs_py` ignores `row_step`, trusts `is_dense` and cannot write padded records.
+"""
 
 from typing import Any
 

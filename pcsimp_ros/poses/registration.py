@@ -1,4 +1,7 @@
-"""Point-to-plane ICP, which leaves alone the directions that the scene cannot fix."""
+"""Point-to-plane ICP, which leaves alone the directions that the scene cannot fix.
+
+It is ours for that reason, and because rosdep has no library for ICP.
+"""
 
 import math
 from typing import NamedTuple

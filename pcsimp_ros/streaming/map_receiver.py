@@ -1,4 +1,8 @@
-"""Puts the map together from the sender's messages, in whatever order and number they come."""
+"""Puts the map together from the sender's messages, in whatever order and number they come.
+
+The link repairs its own losses. A reliable reader would hold everything up behind one lost packet,
+and would not help after a restart.
+"""
 
 from collections import Counter, deque
 

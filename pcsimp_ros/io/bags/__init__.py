@@ -1,4 +1,8 @@
-"""Recordings. Whatever a bag holds, its messages are presented as ROS 2 CDR."""
+"""Recordings. Whatever a bag holds, its messages are presented as ROS 2 CDR.
+
+rosbags has the types and ROS 1. Its rosbag2 reader and writer lose publish times, write-ahead logs
+and types without definitions, so `mcap` and `sqlite3` hold those files.
+"""
 
 from collections.abc import Mapping
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Sites: maps that are kept as a folder of square tiles. docs/sites.md specifies them."""
+"""Sites: maps that are kept as a folder of square tiles. docs/format.md specifies them."""
 
 from pathlib import Path
 

@@ -3,6 +3,9 @@
 Each frame is drawn as a range image, and votes on the stored points around it. New points are also
 put to the images of earlier frames, or a car that crosses known ground would stay for ever. A point
 is hidden while its score is high, so it comes back if later frames see it again.
+
+A vote costs one lookup, where a ray would cross hundreds of cells in a grid of free space. The
+evidence also stays with the point when SLAM moves it.
 """
 
 from concurrent.futures import Future, ThreadPoolExecutor
