@@ -38,7 +38,7 @@ def input_problems(inputs: Sequence[Input], *, needs_each: bool) -> list[str]:
         if not offered[0].reliable:
             advice = (
                 "it is best effort, which loses large clouds; make the driver reliable, "
-                "or give both ends config/fastdds_large_clouds.xml"
+                "or apply your middleware's config/*_large_clouds.xml"
             )
         problems.append(f"{offered[0].topic} has a publisher but no data: {advice}")
     return problems

@@ -18,11 +18,17 @@ class MapPace:
     def __init__(self) -> None:
         self._started = -math.inf
         self._rested = -math.inf
+        self._version = 0
+        self._changed = -math.inf
 
-    def is_due(self, now: float, period: float, lag: float) -> bool:
-        """Returns whether a publication may start, while the map is `lag` seconds behind."""
+    def is_due(self, now: float, version: int, period: float, lag: float) -> bool:
+        """Returns whether this version may be published, while the map is `lag` seconds behind."""
+        if version != self._version:
+            self._version, self._changed = version, now
         periods = PERIODS_WHILE_BEHIND if lag > SLIGHT_LAG else 1
-        return now >= max(self._started + periods * period, self._rested)
+        have_frames_stopped = now - self._changed >= period
+        is_rested = now >= self._rested or have_frames_stopped
+        return is_rested and now >= self._started + periods * period
 
     def note(self, started: float, ended: float) -> None:
         """Records a publication."""

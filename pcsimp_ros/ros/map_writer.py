@@ -72,13 +72,13 @@ class MapWriter:
         """
         if self._periodic_work and not self._periodic_work.done():
             return
-        settings, now = self._parameters.settings, time.monotonic()
+        settings, now, version = self._parameters.settings, time.monotonic(), mapper.version
         if self._file and 0 < settings.autosave_period <= now - self._last_autosave:
             self._last_autosave = now
             self._periodic_work = self._thread.submit(self._autosave, mapper.state())
-        elif is_active and mapper.version and self._pace.is_due(now, settings.map_period, lag):
-            version = mapper.version
-            if self._topics.behind(version) or (self._link and self._link.wants(version)):
+        elif is_active and version and self._pace.is_due(now, version, settings.map_period, lag):
+            is_link_behind = self._link and self._link.wants(version)
+            if is_link_behind or self._topics.behind(version):
                 self._periodic_work = self._thread.submit(self._publish, mapper.state(), now)
 
     def save(self, state: MapState, answer: Answer) -> None:

@@ -163,7 +163,7 @@ class PcsimpNode(SampledClockNode):
     def _on_losses(self, losses: Losses) -> None:
         reason = (
             "frames are lost on their way here; make the driver reliable, slow it, "
-            "or give both ends your middleware's file for large clouds from config/"
+            "or apply your middleware's config/*_large_clouds.xml"
         )
         self._health.dropped(Cause.TRANSPORT, losses.missed, reason)
         if losses.held > LONG_HOLD_UP:

@@ -88,6 +88,19 @@ def test_a_replay_ends_when_its_player_or_its_node_fails(prefix, tmp_path, culpr
     assert f"{culprit} has failed" in done.stdout
 
 
+def test_a_replay_takes_the_bags_topic_unasked(prefix, tmp_path):
+    require("rosbags", "mcap")
+    from support import bags
+
+    bag = bags.record(tmp_path / "bag", bags.frames(2, "/front/lidar"))
+    source = prefix / "share/pcsimp_ros/launch/replay.launch.py"
+    command = [sys.executable, "-u", "-c", LAUNCH, source, f"bag:={bag}"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        first_words = next(line for line in process.stdout if "listening" in line or "died" in line)
+        process.send_signal(signal.SIGINT)
+    assert "listening on /front/lidar," in first_words
+
+
 def test_the_receivers_launch_file_starts_it_in_a_namespace(prefix):
     source = prefix / "share/pcsimp_ros/launch/receiver.launch.py"
     command = [sys.executable, "-u", "-c", LAUNCH, source, "namespace:=robot"]
