@@ -58,6 +58,7 @@ class ViewpointNode(Node):  # type: ignore[misc]
         """One frame is enough, and further ones might have to cross a poor link."""
         self._points_frame = frame_name(message.header.frame_id)
         self.destroy_subscription(self._points)
+        self._tick()
 
     def _on_map(self, message: Any) -> None:
         frame = frame_name(message.header.frame_id)

@@ -15,10 +15,11 @@ pytest.importorskip("launch_ros")
 packages = pytest.importorskip("ament_index_python.packages")
 
 LAUNCH = """
-import sys
+import signal, sys
 from launch import LaunchDescription, LaunchService
 from launch.actions import IncludeLaunchDescription
 from launch.launch_description_sources import PythonLaunchDescriptionSource
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts without it.
 source = PythonLaunchDescriptionSource(sys.argv[1])
 arguments = [argument.split(":=") for argument in sys.argv[2:]]
 service = LaunchService()
@@ -64,7 +65,7 @@ def test_an_argument_beats_the_parameter_file(prefix, tmp_path, namespace, secti
     path = tmp_path / "parameters.yaml"
     path.write_text("".join(f"{name}:\n  ros__parameters: {{mode: filed}}\n" for name in sections))
     done = launch(prefix, f"params_file:={path}", f"namespace:={namespace}", "mode:=typed")
-    assert "mode must be frame or map or both, not 'typed'" in done.stdout
+    assert "mode must be frame or map or both or serve, not 'typed'" in done.stdout
 
 
 def test_replay_under_launch_testing():
@@ -88,23 +89,25 @@ def test_a_replay_ends_when_its_player_or_its_node_fails(prefix, tmp_path, culpr
     assert f"{culprit} has failed" in done.stdout
 
 
+def first_words(prefix, file, *arguments):
+    """Returns the line in which a node says that it has started, and ends the launch."""
+    source = prefix / "share/pcsimp_ros/launch" / file
+    command = [sys.executable, "-u", "-c", LAUNCH, source, *arguments]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        words = next(line for line in process.stdout if "listening" in line or "died" in line)
+        process.send_signal(signal.SIGINT)
+        process.communicate()
+    return words
+
+
 def test_a_replay_takes_the_bags_topic_unasked(prefix, tmp_path):
     require("rosbags", "mcap")
     from support import bags
 
     bag = bags.record(tmp_path / "bag", bags.frames(2, "/front/lidar"))
-    source = prefix / "share/pcsimp_ros/launch/replay.launch.py"
-    command = [sys.executable, "-u", "-c", LAUNCH, source, f"bag:={bag}"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        first_words = next(line for line in process.stdout if "listening" in line or "died" in line)
-        process.send_signal(signal.SIGINT)
-    assert "listening on /front/lidar," in first_words
+    assert "listening on /front/lidar," in first_words(prefix, "replay.launch.py", f"bag:={bag}")
 
 
 def test_the_receivers_launch_file_starts_it_in_a_namespace(prefix):
-    source = prefix / "share/pcsimp_ros/launch/receiver.launch.py"
-    command = [sys.executable, "-u", "-c", LAUNCH, source, "namespace:=robot"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        first_words = next(line for line in process.stdout if "listening" in line or "died" in line)
-        process.send_signal(signal.SIGINT)
-    assert "listening on /robot/pcsimp/map/compressed" in first_words
+    words = first_words(prefix, "receiver.launch.py", "namespace:=robot")
+    assert "listening on /robot/pcsimp/map/compressed" in words
