@@ -130,7 +130,8 @@ def test_lossless_waits_for_a_subscriber_that_is_as_far_behind_as_dds_allows(gra
 
 
 def test_overload_takes_the_newest_frame_and_counts_the_rest(graph):
-    graph.start(threads=1)
+    # Cyclone DDS cannot send frames faster than the default method reduces them.
+    graph.start(threads=1, method="paper", partition="density")
     send, inbox, values = graph.sender(), graph.listen(), cloud(street())
     send(values | {"header": Header(0, "lidar").values()})
     each = float(graph.diagnosis(lambda s: s["frames out"] == "1")["processing time (ms)"]) / 1e3
