@@ -62,7 +62,7 @@ def main() -> None:
         panel.set_xticks([], minor=True)
         panel.set(title=name, xlabel="kB", xticks=kilobytes, xticklabels=kilobytes)
     figure.supylabel("localisation error, mm")
-    figure.axes[0].legend(fontsize=8)
+    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
     figure.savefig(common.output("localising_against_bytes.png"), dpi=90)
 
     shares = {
