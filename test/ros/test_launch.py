@@ -93,9 +93,10 @@ def first_words(prefix, file, *arguments):
     """Returns the line in which a node says that it has started, and ends the launch."""
     source = prefix / "share/pcsimp_ros/launch" / file
     command = [sys.executable, "-u", "-c", LAUNCH, source, *arguments]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+    options = {"stdout": subprocess.PIPE, "text": True, "start_new_session": True}
+    with subprocess.Popen(command, **options) as process:
         words = next(line for line in process.stdout if "listening" in line or "died" in line)
-        process.send_signal(signal.SIGINT)
+        os.killpg(process.pid, signal.SIGINT)  # Ctrl-C reaches the nodes as well.
         process.communicate()
     return words
 
