@@ -109,7 +109,8 @@ class MapWriter:
     def _snapshot(self, state: MapState) -> PointCloud:
         settings = self._parameters.settings
         if self._last_snapshot is None or self._last_snapshot[0] != (state.version, settings):
-            shown = state.view(settings) if state.contents else state.snapshot(settings)
+            alone = settings.changed(threads=1)  # Further threads would crowd out the frames.
+            shown = state.view(alone) if state.contents else state.snapshot(alone)
             self._last_snapshot = (state.version, settings), shown
         return self._last_snapshot[1]
 

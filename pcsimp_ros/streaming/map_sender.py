@@ -201,7 +201,8 @@ class MapSender:
         urgency, _, key = heapq.heappop(self._queue)
         track = self._tracks[key]
         if not track.outbox:
-            self._start_update(key, urgency, for_link(settings))
+            # Further threads would crowd out the frames.
+            self._start_update(key, urgency, for_link(settings).changed(threads=1))
         piece = track.outbox.popleft()
         track.beats[piece.number] = self._beat + 1
         self._enqueue(key)
