@@ -6,7 +6,7 @@ from pcsimp_ros.arrays import Floats
 from pcsimp_ros.kernels import CellSet, tally
 from pcsimp_ros.poses.registration import FEWEST_POINTS, Surface
 
-CAPACITY = 400_000
+LEAST_CAPACITY = 400_000
 REACH = 150
 """In voxels. The surface is made of the points this near to the sensor."""
 SMALL_SURFACE = 10_000
@@ -22,22 +22,28 @@ LEAST_AGREEMENT = 0.3
 class Reference:
     """It is a cache, which starts from the stored points within twice the reach of `centre`."""
 
-    def __init__(self, voxel: float, centre: Floats, *, is_planar: bool) -> None:
+    def __init__(self, voxel: float, centre: Floats, expected: int = 0, *, is_planar: bool) -> None:
+        """It has room for twice the `expected` points, so that it is seldom full and made anew."""
+        self._capacity = max(LEAST_CAPACITY, 2 * expected)
         self.voxel = voxel
         self.reach = REACH * voxel
         self._is_planar = is_planar
         self._centre = self._surface_centre = centre
-        self._cells = CellSet(voxel, 0, CAPACITY)
-        self._xyz = np.empty((CAPACITY, 3))
-        self._hits = np.empty(CAPACITY, np.float32)
+        self._cells = CellSet(voxel, 0, self._capacity)
+        self._xyz = np.empty((self._capacity, 3))
+        self._hits = np.empty(self._capacity, np.float32)
         self._size = 0
         self._surface: Surface | None = None
         self._surface_size = self._size_at_surface = 0
 
+    @property
+    def size(self) -> int:
+        """How many voxels it holds."""
+        return self._size
+
     def serves(self, position: Floats) -> bool:
         """Returns whether it holds all that a sensor here needs, and has room for more."""
-        is_overrun = self._size == CAPACITY and not np.array_equal(position, self._centre)
-        return not is_overrun and float(np.linalg.norm(position - self._centre)) <= self.reach
+        return self._size < self._capacity and float(np.linalg.norm(position - self._centre)) <= self.reach
 
     def add(self, xyz: Floats, hits: Floats | None = None) -> None:
         """Adds points in the map's frame, each of which stands for so many measurements."""

@@ -189,7 +189,8 @@ class Router:
         voxel, old = self._voxel(is_planar=is_planar), self._references.get(is_planar)
         if old and old.serves(position) and 1 / VOXEL_CHANGE < voxel / old.voxel < VOXEL_CHANGE:
             return old
-        self._references[is_planar] = new = Reference(voxel, position, is_planar=is_planar)
+        new = Reference(voxel, position, old.size if old else 0, is_planar=is_planar)
+        self._references[is_planar] = new
         points = self._store.points
         is_scanner, are_all_scanners = self._sensors.level_scanners()
         for start, end in self._store.spans_near(position, 2 * new.reach).tolist():
