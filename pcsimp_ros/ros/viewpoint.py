@@ -76,9 +76,7 @@ class ViewpointNode(Node):  # type: ignore[misc]
         world = self._find_world()
         if not world:
             return
-        robot = self._rig.sensor_of(self._points_frame or world)
-        if robot and robot not in self._poses.routes_from(world):
-            robot = None
+        robot = self._find_robot(world)
         if self._world is None or self._world.parent != world:
             self._world = self._near(robot or world, world)
         focus = StaticLink(robot) if robot else self._amid_map or StaticLink(world)
@@ -91,6 +89,13 @@ class ViewpointNode(Node):  # type: ignore[misc]
             return map_frame
         world = self._rig.best_chain(self._points_frame, 0).world
         return map_frame if map_frame and map_frame not in self._poses.routes_from(world) else world
+
+    def _find_robot(self, world: str) -> str | None:
+        """Returns a frame on the robot that tf links to the world, if there is one."""
+        robot = self._rig.sensor_of(self._points_frame or world)
+        if robot == world and robot != self._points_frame:
+            return None
+        return robot if robot in self._poses.routes_from(world) else None
 
     def _near(self, robot: str, world: str) -> StaticLink:
         """Returns the world's own origin, unless the robot is too far from it for float32."""

@@ -94,7 +94,7 @@ def test_one_poor_pose_is_mended_without_registering_every_frame(monkeypatch):
     assert error(rig) < 0.015
 
 
-@pytest.mark.parametrize("limit", [{"CAPACITY": 3000}, {"REACH": 40}], ids=str)
+@pytest.mark.parametrize("limit", [{"LEAST_CAPACITY": 3000}, {"REACH": 40}], ids=str)
 def test_registration_goes_on_when_the_reference_is_full_or_left_behind(monkeypatch, limit):
     monkeypatch.setattr(reference, *next(iter(limit.items())))
     made, start = [], reference.Reference.__init__
@@ -103,7 +103,7 @@ def test_registration_goes_on_when_the_reference_is_full_or_left_behind(monkeypa
     )
     frames = drives.frames(drives.sweep(t) for t in ticks(0, 4))
     rig = Rig().play(drives.odometry(drives.DRIFTING, 4), frames)
-    assert len(made) > 1
+    assert 1 < len(made) < rig.mapper.placed / 4
     assert np.median(scene.distance_to_surfaces(rig.map.xyz)) < 0.05
 
 

@@ -99,6 +99,14 @@ def test_the_viewpoint_finds_the_world_and_the_robot(
     graph.until(is_found)
 
 
+def test_the_viewpoint_lies_amid_a_map_that_has_no_robot(graph):
+    helper(graph, "viewpoint")
+    graph.sender("map", latched=True)(messages.cloud(WALL, frame_id="campus"))
+    static = graph.listen("tf_static", TF, latched=True)
+    graph.until(lambda: static)
+    assert links_in(static)["pcsimp_focus"] == ("campus", (5, 0, 1))
+
+
 def test_the_file_for_cyclone_sets_its_buffer_and_nothing_of_the_network():
     elements = ElementTree.parse(CONFIG / "cyclonedds_large_clouds.xml").iter()
     names = [element.tag.rpartition("}")[2] for element in elements]
