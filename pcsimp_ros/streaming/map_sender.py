@@ -201,8 +201,7 @@ class MapSender:
         urgency, _, key = heapq.heappop(self._queue)
         track = self._tracks[key]
         if not track.outbox:
-            # Further threads would crowd out the frames.
-            self._start_update(key, urgency, for_link(settings).changed(threads=1))
+            self._start_update(key, urgency, for_link(settings))
         piece = track.outbox.popleft()
         track.beats[piece.number] = self._beat + 1
         self._enqueue(key)

@@ -43,7 +43,8 @@ class Reference:
 
     def serves(self, position: Floats) -> bool:
         """Returns whether it holds all that a sensor here needs, and has room for more."""
-        return self._size < self._capacity and float(np.linalg.norm(position - self._centre)) <= self.reach
+        has_room = self._size < self._capacity
+        return has_room and float(np.linalg.norm(position - self._centre)) <= self.reach
 
     def add(self, xyz: Floats, hits: Floats | None = None) -> None:
         """Adds points in the map's frame, each of which stands for so many measurements."""
