@@ -58,14 +58,16 @@ if platform.machine() == "x86_64":
     )
 
 ROS_PACKAGES = ["sensor-msgs", "visualization-msgs", "std-srvs", "diagnostic-msgs", "nav-msgs"]
+# The extra laspy[lazrs] asks for a lazrs that has no wheel for Python 3.15.
+LAS = ["laspy>=2.7", "lazrs>=0.8,<0.10"]
 EXTRAS = {
     "bags": ["rosbags>=0.11,<0.12", "mcap>=1.3", "zstandard", "lz4", "ruamel.yaml", "tqdm"],
-    "files": ["plyfile", "laspy[lazrs]>=2.5", "DracoPy>=2", "python-neo-lzf"],
+    "files": ["plyfile", *LAS, "DracoPy>=2", "python-neo-lzf"],
     "report": ["matplotlib", "fpsample", "plotly>=6"],
 }
 EXTRAS["tools"] = [requirement for extra in EXTRAS.values() for requirement in extra]
 EXTRAS["cluster"] = ["dask[distributed]>=2024.1"]
-EXTRAS["copc"] = ["copclib>=2.6", "laspy[lazrs]>=2.5"]
+EXTRAS["copc"] = ["copclib>=2.6", *LAS]
 EXTRAS["ros"] = ["ros-rclpy[fastrtps]==9.1.2", *(f"ros-{name}==5.5.1" for name in ROS_PACKAGES)]
 
 setup(

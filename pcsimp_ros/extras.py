@@ -12,7 +12,6 @@ from typing import Any
 from pcsimp_ros.errors import PcsimpError
 
 _ROSBAGS = "rosbags>=0.11,<0.12"
-_LASPY = "laspy[lazrs]>=2.5"
 _REQUIREMENTS = {
     "rosbags": _ROSBAGS,
     "ruamel": _ROSBAGS,
@@ -21,8 +20,8 @@ _REQUIREMENTS = {
     "zstandard": "zstandard",
     "tqdm": "tqdm",
     "plyfile": "plyfile",
-    "laspy": _LASPY,
-    "lazrs": _LASPY,
+    "laspy": "laspy>=2.7",
+    "lazrs": "lazrs>=0.8,<0.10",
     "DracoPy": "DracoPy>=2",
     "lzf": "python-neo-lzf",
     "matplotlib": "matplotlib",
