@@ -46,6 +46,7 @@ class MapWriter:
         )
         self._periodic_work: Future[None] | None = None
         self._pace = MapPace()
+        self._link_pace = MapPace()
         self._last_autosave = time.monotonic()
         self._last_snapshot: tuple[tuple[int, Settings], PointCloud] | None = None
         """The version and the settings that the last snapshot was made from, and that snapshot."""
@@ -76,10 +77,15 @@ class MapWriter:
         if self._file and 0 < settings.autosave_period <= now - self._last_autosave:
             self._last_autosave = now
             self._periodic_work = self._thread.submit(self._autosave, mapper.state())
-        elif is_active and version and self._pace.is_due(now, version, settings.map_period, lag):
-            is_link_behind = self._link and self._link.wants(version)
-            if is_link_behind or self._topics.behind(version):
+        elif is_active and version:
+            is_link_behind = bool(self._link and self._link.wants(version))
+            is_due = self._pace.is_due(now, version, settings.map_period, lag)
+            is_link_due = self._link_pace.is_due(now, version, settings.map_period, lag)
+            if is_due and (is_link_behind or self._topics.behind(version)):
                 self._periodic_work = self._thread.submit(self._publish, mapper.state(), now)
+            elif is_link_due and is_link_behind and settings.max_bitrate:
+                # The bitrate bounds what such a link costs, so it need not share the grid's rest.
+                self._periodic_work = self._thread.submit(self._offer, mapper.state(), now)
 
     def save(self, state: MapState, answer: Answer) -> None:
         """Saves the map, and then gives `answer` the outcome."""
@@ -114,10 +120,15 @@ class MapWriter:
             self._last_snapshot = (state.version, settings), shown
         return self._last_snapshot[1]
 
-    def _publish(self, state: MapState, started: float) -> None:
-        with self._health.surviving("publishing the map"):
-            if self._link and self._link.wants(state.version):
+    def _offer(self, state: MapState, started: float) -> None:
+        if self._link and self._link.wants(state.version):
+            with self._health.surviving("sending the compressed map"):
                 self._link.offer(MapTiles.of(state, self._snapshot(state)), state.version)
+            self._link_pace.note(started, time.monotonic())
+
+    def _publish(self, state: MapState, started: float) -> None:
+        self._offer(state, started)
+        with self._health.surviving("publishing the map"):
             self._topics.publish(state, self._snapshot(state), self._parameters.settings)
         release_memory()
         self._pace.note(started, time.monotonic())

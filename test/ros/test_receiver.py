@@ -1,8 +1,12 @@
+import itertools
+
 from pcsimp_ros.evaluation import simulator
+from pcsimp_ros.io.compressed import COMPRESSED
 from pcsimp_ros.io.messages import message_values, read_message
 from pcsimp_ros.poses.buffer import ODOMETRY
 from pcsimp_ros.ros.launcher import node_process
 from support import require
+from support.graph import stamps
 from support.maps import gaps
 
 require("point_cloud_interfaces")
@@ -58,3 +62,22 @@ def test_the_map_arrives_after_a_late_start_a_restart_and_a_reset(graph, tmp_pat
                     graph.until(lambda received=received: received[-1].width == 0)
             assert process.returncode == 0
     assert "failed" not in graph.log + (tmp_path / "receiver.log").read_text()
+
+
+def test_a_limited_link_gets_newer_maps_while_the_grid_rests(graph):
+    slow_grid = {"grid_resolution": 0.005}
+    graph.start(mode="map", pose_topic="odom", map_period=0.3, max_bitrate=2e6, **slow_grid)
+    poses, clouds = graph.sender("odom", ODOMETRY), graph.sender()
+    own = graph.listen("pcsimp/map", latched=True)
+    pieces = graph.listen("pcsimp/map/compressed", COMPRESSED)
+    steps = itertools.count()
+
+    def has_link_a_map_of_its_own():
+        seconds = next(steps) / 20
+        poses(simulator.odometry(ROUTE, seconds))
+        clouds(message_values(simulator.spinning_frame(ROUTE, seconds, 16, 100)))
+        graph.stay_away(0.05)
+        offered = {stamp for stamp in stamps(pieces) if own and stamp < stamps(own)[-1]}
+        return offered - set(stamps(own))
+
+    graph.until(has_link_a_map_of_its_own, 40)
