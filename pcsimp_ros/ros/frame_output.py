@@ -51,7 +51,7 @@ class FrameOutput:
         max_delay = None if self._parameters.settings.lossless else MAX_DELAY
         self._backlog = backlog = Backlog(max_delay, self._on_overload)
         for topics in self._topics.values():
-            topics.is_closing = lambda: backlog.closed
+            topics.start(lambda: backlog.closed, undo)
         worker = threading.Thread(target=self._work, args=(backlog,), name="frames")
         worker.start()
         undo.callback(worker.join)

@@ -43,7 +43,7 @@ class FrameTopics:
         health: Health,
         undo: ExitStack,
     ) -> None:
-        self.is_closing: Callable[[], bool] = lambda: False
+        self._is_closing: Callable[[], bool] = lambda: False
         """Says whether the node is stopping, so that a stalled subscriber is not waited for."""
         self._parameters = parameters
         self._health = health
@@ -59,7 +59,15 @@ class FrameTopics:
         self._points = advertise(PointCloud2, "~/points", CLOUD_DEPTH)
         self._clusters = advertise(MarkerArray, "~/clusters", MARKER_DEPTH)
         self._scan = advertise(LaserScan, "~/scan", CLOUD_DEPTH)
-        self._link = FrameLink(link, f"~/points{suffix}", parameters) if link.is_available else None
+        self._link = None
+        if link.is_available:
+            self._link = FrameLink(link, f"~/points{suffix}", parameters, health)
+
+    def start(self, is_closing: Callable[[], bool], undo: ExitStack) -> None:
+        """Gets ready to publish, until `undo` is closed."""
+        self._is_closing = is_closing
+        if self._link:
+            self._link.start(undo)
 
     @property
     def makes_scans(self) -> bool:
@@ -92,7 +100,7 @@ class FrameTopics:
             now = time.monotonic()
             waited = now - self._stalled_since.setdefault(sender, now)
             reason = f"a subscriber to {sender.publisher.topic_name} has stalled; resume or stop it"
-            if self.is_closing() or waited > LONGEST_STALL:
+            if self._is_closing() or waited > LONGEST_STALL:
                 raise OutputError(reason)
             if waited > BRIEF_STALL:
                 self._health.warn("stalled", reason)

@@ -1,5 +1,7 @@
 """The compressed topics, which share one bitrate."""
 
+import queue
+import threading
 import time
 from contextlib import ExitStack
 from typing import Any
@@ -11,11 +13,14 @@ from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.extras import MissingPackageError
 from pcsimp_ros.io.compressed import COMPRESSED, FORMAT, compressed_values
 from pcsimp_ros.ros import qos
+from pcsimp_ros.ros.health import Health
 from pcsimp_ros.ros.messages import fill, message_class
 from pcsimp_ros.ros.parameters import Parameters
 from pcsimp_ros.streaming.bitrate import FrameSender
 
 FRAME_DEPTH = 50
+MOST_WAITING = 10
+"""Once so many frames wait to be compressed, the thread that reduces them has to wait too."""
 
 
 class Link:
@@ -56,18 +61,37 @@ def publish(publisher: Any, header: Header, data: bytes, points: int, form: str 
 
 
 class FrameLink:
-    """Publishes `~/points/compressed`, on the thread that reduces the frames."""
+    """Publishes `~/points/compressed` from a thread of its own.
 
-    def __init__(self, link: Link, topic: str, parameters: Parameters) -> None:
+    Compressing a reduced frame takes longer than reducing it, and must not hold up the next one.
+    """
+
+    def __init__(self, link: Link, topic: str, parameters: Parameters, health: Health) -> None:
         self._link = link
         self._parameters = parameters
+        self._health = health
         self._publisher = link.advertise(f"{topic}/compressed", FRAME_DEPTH)
         self._sender = FrameSender()
+        self._waiting: queue.Queue[PointCloud | None] = queue.Queue(MOST_WAITING)
+
+    def start(self, undo: ExitStack) -> None:
+        """Starts the thread. `undo` will end it, once it has sent the frames that wait."""
+        thread = threading.Thread(target=self._run, name="frame link")
+        thread.start()
+        undo.callback(thread.join)
+        undo.callback(self._waiting.put, None)
 
     def offer(self, frame: PointCloud) -> None:
-        """Sends a reduced frame, if anyone listens and there is room."""
-        if not self._publisher.get_subscription_count():
-            return
+        """Has a reduced frame sent, if anyone listens and the bitrate leaves room."""
+        if self._publisher.get_subscription_count():
+            self._waiting.put(frame)
+
+    def _run(self) -> None:
+        while (frame := self._waiting.get()) is not None:
+            with self._health.surviving("compressing a frame"):
+                self._send(frame)
+
+    def _send(self, frame: PointCloud) -> None:
         settings, bitrate = self._parameters.settings, self._link.bitrate()
         if compressed := self._sender.compress(frame, settings, bitrate, time.monotonic()):
             publish(self._publisher, frame.header, *compressed)

@@ -25,7 +25,7 @@ def for_link(settings: Settings) -> Settings:
         keep_fields=settings.keep_fields or LINK_FIELDS,
         map_bytes=None,
         max_error=None,
-        threads=1,  # On a busy robot, waiting for a second thread holds up the next frame.
+        threads=1,  # Further threads would crowd out the frames.
     )
 
 

@@ -1,5 +1,9 @@
 import itertools
 
+import numpy as np
+
+from pcsimp_ros.cloud.header import Header
+from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.evaluation import simulator
 from pcsimp_ros.io.compressed import COMPRESSED
 from pcsimp_ros.io.messages import message_values, read_message
@@ -33,6 +37,31 @@ def test_frames_come_back_as_plain_clouds(graph, tmp_path):
     assert is_equal(reduced, received)
     assert read_message(received[-1], 10**6).names == ("x", "y", "z", "intensity")
     assert received[-1].header == reduced[-1].header
+
+
+def test_frames_are_answered_while_earlier_ones_wait_to_be_compressed(graph):
+    graph.start(ratio=1.0, precision=1e-6, lossless=True)
+    reduced, compressed = graph.listen(), graph.listen("pcsimp/points/compressed", COMPRESSED)
+    send, steps = graph.sender(), itertools.count(1)
+    noise = np.random.default_rng(0).random((20_000, 3), np.float32)
+
+    def send_frames(count):
+        for step in itertools.islice(steps, count):
+            send(message_values(PointCloud.from_xyz(noise, header=Header(step, "lidar"))))
+        return step
+
+    graph.until(lambda: send_frames(1) and (graph.stay_away(0.2) or compressed))
+    leads = []
+    for _ in range(3):
+        last = send_frames(8)
+
+        def is_all_sent(last=last):
+            leads.append(stamps(reduced)[-1] - stamps(compressed)[-1])
+            return stamps(compressed)[-1] == last
+
+        graph.until(is_all_sent)
+    assert max(leads) >= 4
+    assert stamps(compressed) == list(range(stamps(compressed)[0], last + 1))
 
 
 def test_the_map_arrives_after_a_late_start_a_restart_and_a_reset(graph, tmp_path):
