@@ -124,8 +124,6 @@ class Surface:
     """Points thinned to `voxel`, with their normals. A planar one is a floor plan at z = 0."""
 
     def __init__(self, xyz: Floats, voxel: float, *, is_planar: bool) -> None:
-        from scipy.spatial import cKDTree  # It is slow to load, and good poses do not need it.
-
         self._voxel = voxel
         self._is_planar = is_planar
         cloud, copy = order(thinned(self._flattened(xyz), voxel), 1, borrow=True)
@@ -137,7 +135,7 @@ class Surface:
         self._points = copy.take(cloud.index[rows], axis=0).astype(np.float64, copy=False)
         self._normals = normals.take(rows, axis=0)
         self._trust = 1 / (1 + np.square(curvature[rows] / ROUGH_CURVATURE))
-        self._tree = cKDTree(self._points, balanced_tree=False, compact_nodes=False)
+        self._tree = kernels.PointTree(self._points)
 
     def _flattened(self, xyz: Floats) -> Floats:
         return xyz * (1, 1, 0) if self._is_planar else xyz
@@ -145,11 +143,6 @@ class Surface:
     def _sample(self, xyz: Floats) -> Floats:
         xyz = thinned(self._flattened(xyz), self._voxel)
         return xyz[:: len(xyz) // MOST_MATCHED + 1]
-
-    def _nearest(self, xyz: Floats, reach: float) -> tuple[Floats, Ints]:
-        """Returns each point's distance from the surface's nearest point, and that point's row."""
-        distances, rows = self._tree.query(xyz, distance_upper_bound=reach)
-        return distances, rows
 
     def _sums(
         self, xyz: Floats, found: tuple[Floats, Ints], reach: float, centre: Floats, scale: float
@@ -165,7 +158,7 @@ class Surface:
         return self._misfit_of_sample(self._sample(xyz))
 
     def _misfit_of_sample(self, xyz: Floats) -> float:
-        return self._misfit(xyz, self._nearest(xyz, MISFIT_REACH * self._voxel))
+        return self._misfit(xyz, self._tree.nearest(xyz, MISFIT_REACH * self._voxel))
 
     def _misfit(self, xyz: Floats, found: tuple[Floats, Ints]) -> float:
         reach, scale = MISFIT_REACH * self._voxel, FINAL_SCALE * self._voxel
@@ -179,14 +172,14 @@ class Surface:
         pivot = self._flattened(centre)
         scale = uncertainty
         travel = 0.0  # How far the points have moved since the last search.
-        found = self._nearest(xyz, max(SEARCH_SCALES * scale, MISFIT_REACH) * self._voxel)
+        found = self._tree.nearest(xyz, max(SEARCH_SCALES * scale, MISFIT_REACH) * self._voxel)
         misfit_before = self._misfit(xyz, found)
         for iteration in range(MOST_ITERATIONS):
             reach = max(SEARCH_SCALES * scale, SHORTEST_SEARCH) * self._voxel
             moved = motion.apply(xyz)
             is_fresh = iteration == 0 or self._is_planar or travel > STALE_MATCHES * self._voxel
             if is_fresh and iteration > 0:
-                found = self._nearest(moved, reach)
+                found = self._tree.nearest(moved, reach)
                 travel = 0.0
             sums = self._sums(moved, found, reach, pivot, scale * self._voxel)
             if sums.matches < FEWEST_POINTS:

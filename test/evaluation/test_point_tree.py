@@ -131,3 +131,24 @@ def test_the_thread_count_changes_no_bit():
 def test_there_must_be_valid_points_to_measure_from(kept):
     with pytest.raises(ValueError, match="point"):
         Reference(room()).errors(kept)
+
+
+@pytest.mark.parametrize("name", CLOUDS)
+def test_the_nearest_point_within_reach_is_that_of_a_plain_computation(name):
+    xyz = CLOUDS[name]().astype(np.float64)
+    xyz = xyz[is_valid(xyz)]
+    positions = np.random.default_rng(0).normal(xyz[::3], 0.3)
+    expected = cKDTree(xyz).query(positions)[0]
+    reach = np.percentile(expected, 70.01)
+    is_near = expected < reach
+    distances, rows = kernels.PointTree(xyz).nearest(positions, reach)
+    assert distances == pytest.approx(np.where(is_near, expected, np.inf))
+    assert np.linalg.norm(xyz[rows] - positions, axis=1)[is_near] == pytest.approx(
+        expected[is_near]
+    )
+    assert (rows[~is_near] == -1).all()
+
+
+def test_nothing_is_near_in_an_empty_tree_or_to_an_invalid_position():
+    assert kernels.PointTree(np.zeros((0, 3))).nearest(np.zeros((1, 3)), 1)[1].tolist() == [-1]
+    assert kernels.PointTree(room()).nearest(np.full((1, 3), np.nan), 99)[1].tolist() == [-1]

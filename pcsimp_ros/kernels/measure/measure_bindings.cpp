@@ -1,4 +1,4 @@
-// The bindings of the error measures' loops.
+// The bindings of the k-d tree and its searches.
 #include "common/bindings.hpp"
 #include "measure/searches.hpp"
 
@@ -48,6 +48,23 @@ Array<double> offsets_from(const PointTree& tree, const PointTree& others, int t
                          [&](double* offsets) { find_offsets(tree, others, offsets, threads); });
 }
 
+// Returns each position's distance from the nearest site, and that site's row. They are infinity
+// and -1 if no site is nearer than `reach`.
+py::tuple nearest(const PointTree& tree, const Array<double>& xyz, double reach) {
+  const int count = rows_of(xyz).size;
+  Array<double> distances(count);
+  double* const out = distances.mutable_data();
+  const auto write = [&](int64_t* rows) {
+    for (int i = 0; i < count; ++i) {
+      Match match{reach * reach};
+      tree.improve(xyz.data() + 3 * size_t(i), match);
+      rows[i] = match.row;
+      out[i] = match.row < 0 ? kInfinity : std::sqrt(match.squared_distance);
+    }
+  };
+  return py::make_tuple(distances, written<int64_t>({count}, write));
+}
+
 py::tuple minor_axes(const PointTree& tree, int threads) {
   Array<double> shares(Shape{2, tree.size()});
   double* const out = shares.mutable_data();
@@ -63,6 +80,7 @@ void bind_measure(py::module_& module) {
       .def("rows", &of_each_site<&Site::row>)
       .def("counts", &of_each_site<&Site::count>)
       .def("offsets_from", &offsets_from)
+      .def("nearest", &nearest)
       .def("minor_axes", &minor_axes);
 }
 

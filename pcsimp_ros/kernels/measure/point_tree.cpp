@@ -34,6 +34,34 @@ PointTree::PointTree(std::vector<Site> sites) : sites_(std::move(sites)), nodes_
   sites_.resize(distinct);
 }
 
+void PointTree::improve(const double* position, Match& match, int number) const {
+  const double x = position[0], y = position[1], z = position[2];
+  const Node& node = nodes_[number];
+  if (node.children == 0) {
+    double least = match.squared_distance;
+    int32_t row = match.row;
+    for (int place = node.begin; place < node.end; ++place) {
+      const Site& site = sites_[place];
+      const double dx = x - site.xyz[0], dy = y - site.xyz[1], dz = z - site.xyz[2];
+      const double distance = dx * dx + dy * dy + dz * dz;
+      // Arithmetic selects the row, since a branch would be mispredicted.
+      row += (site.row - row) & -int32_t(distance < least);
+      least = distance < least ? distance : least;
+    }
+    match = {least, row};
+    return;
+  }
+  const double gaps[2] = {nodes_[node.children].squared_gap(x, y, z),
+                          nodes_[node.children + 1].squared_gap(x, y, z)};
+  const int nearer = gaps[1] < gaps[0];
+  if (gaps[nearer] < match.squared_distance) {
+    improve(position, match, node.children + nearer);
+  }
+  if (gaps[1 - nearer] < match.squared_distance) {
+    improve(position, match, node.children + 1 - nearer);
+  }
+}
+
 // Each cut halves the longest side of the sites' bounding box, and moves them to `spare`.
 void PointTree::build(int number, Site* sites, Site* spare, int size, int& distinct) {
   Node node{};

@@ -1,5 +1,5 @@
-// A k-d tree in float64 for the error measures. It shares no search with the simplifier, whose
-// results it judges.
+// A k-d tree in float64 for the error measures and for ICP. It shares no search with the
+// simplifier, whose results it judges.
 #pragma once
 #include <vector>
 
@@ -11,6 +11,12 @@ struct Site {
   double xyz[3];
   int32_t row;
   int32_t count = 1;  // How many rows have this position.
+};
+
+// The nearest site that a search has found so far.
+struct Match {
+  double squared_distance;
+  int32_t row = -1;
 };
 
 // Eight positions that go through a tree together, one in each lane.
@@ -73,20 +79,27 @@ class PointTree {
     }
   }
 
+  // Replaces the match if a site is nearer to the position. Positions that lie far apart share few
+  // leaves, so for them this is faster than a search by packets.
+  void improve(const double* position, Match& match, int number = 0) const;
+
  private:
   struct Node {
     double lowest[3], highest[3];
     int begin, end;  // The places of a leaf's sites.
     int children;    // The number of the first of two, or 0 in a leaf.
+
+    double squared_gap(double x, double y, double z) const {
+      const auto gap = [&](double along, int axis) {
+        return along - min(max(along, lowest[axis]), highest[axis]);
+      };
+      return gap(x, 0) * gap(x, 0) + gap(y, 1) * gap(y, 1) + gap(z, 2) * gap(z, 2);
+    }
   };
 
   static Floats squared_gaps(const Packet& packet, const Node& node) {
     return rounded([&](int lane) {
-      const auto gap = [&](int axis) {
-        const double along = packet.xyz[axis][lane];
-        return along - min(max(along, node.lowest[axis]), node.highest[axis]);
-      };
-      return gap(0) * gap(0) + gap(1) * gap(1) + gap(2) * gap(2);
+      return node.squared_gap(packet.xyz[0][lane], packet.xyz[1][lane], packet.xyz[2][lane]);
     });
   }
 
