@@ -2,6 +2,7 @@ import ast
 import re
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -84,3 +85,14 @@ def test_the_version_is_the_same_everywhere():
 def test_commands_leave_the_slow_loading_of_scipy_to_the_work_that_needs_it(command):
     code = f"import sys, pcsimp_ros.cli.{command}; assert 'scipy' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_no_two_headers_define_a_type_of_one_name():
+    """C++ would link the two types' inline functions as one, without a word."""
+    names = Counter(
+        name
+        for header in (ROOT / "pcsimp_ros/kernels").rglob("*.hpp")
+        for name in set(re.findall(r"^(?:class|struct) (\w+) [{:]", header.read_text(), re.M))
+    )
+    assert "PointTree" in names
+    assert [name for name, count in names.items() if count > 1] == []

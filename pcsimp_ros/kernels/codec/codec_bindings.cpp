@@ -33,16 +33,16 @@ void check_tile(py::ssize_t count, const Cell& bits) {
   }
 }
 
-PointTree tree_of(const Array<int32_t>& points, const Cell& bits) {
+LatticeTree tree_of(const Array<int32_t>& points, const Cell& bits) {
   check_tile(points.size() / 3, bits);
   const Cell* const cells = reinterpret_cast<const Cell*>(points.data());
-  return without_gil([&] { return PointTree(cells, int(points.size() / 3), bits); });
+  return without_gil([&] { return LatticeTree(cells, int(points.size() / 3), bits); });
 }
 
 // Without `with_positions`, the decoder knows the positions already, and only the values are coded.
 py::bytes encode_points(const Array<int32_t>& points, const Cell& bits,
                         const Array<int64_t>& columns, bool with_positions) {
-  PointTree tree = tree_of(points, bits);
+  LatticeTree tree = tree_of(points, bits);
   const size_t count = size_t(points.size() / 3);
   require(columns.ndim() == 2 && size_t(columns.shape(1)) == count, "a column has the wrong size");
   return without_gil([&] {
@@ -61,7 +61,7 @@ py::bytes encode_points(const Array<int32_t>& points, const Cell& bits,
   });
 }
 
-Array<int64_t> decode_columns(const PointTree& tree, Decoder& decoder, int count, int columns) {
+Array<int64_t> decode_columns(const LatticeTree& tree, Decoder& decoder, int count, int columns) {
   Array<int64_t> values(Shape{columns, count});
   int64_t* const out = values.mutable_data();
   without_gil([&] {
@@ -76,7 +76,7 @@ Array<int64_t> decode_columns(const PointTree& tree, Decoder& decoder, int count
 py::tuple decode_points(const std::string& bytes, int count, const Cell& bits, int columns,
                         int version) {
   check_tile(count, bits);
-  PointTree tree(nullptr, count, bits);
+  LatticeTree tree(nullptr, count, bits);
   Decoder decoder(bytes, Version(version));
   without_gil([&] { tree.code_positions(decoder); });
   return py::make_tuple(to_rows(tree.positions()), decode_columns(tree, decoder, count, columns));
@@ -85,7 +85,7 @@ py::tuple decode_points(const std::string& bytes, int count, const Cell& bits, i
 // Returns the points' rows in the order in which their values come, and those values.
 py::tuple decode_values(const std::string& bytes, const Array<int32_t>& points, const Cell& bits,
                         int columns) {
-  PointTree tree = tree_of(points, bits);
+  LatticeTree tree = tree_of(points, bits);
   Silent silent{kOfSurfaces};
   without_gil([&] { tree.code_positions(silent); });
   Decoder decoder(bytes, kOfSurfaces);

@@ -42,7 +42,7 @@ int width_class(uint64_t value) { return std::min(bit_width(value), kWidths - 1)
 
 }  // namespace
 
-PointTree::PointTree(const Cell* points, int count, Cell bits) : count_(count), bits_(bits) {
+LatticeTree::LatticeTree(const Cell* points, int count, Cell bits) : count_(count), bits_(bits) {
   nodes_.reserve(count);
   nodes_.push_back({{{kNone, kNone}, {kNone, kNone}, {kNone, kNone}}, 0, count == 1, 0, 0});
   open_ = {0};
@@ -60,7 +60,7 @@ PointTree::PointTree(const Cell* points, int count, Cell bits) : count_(count), 
 }
 
 template <class Coder>
-void PointTree::code_positions(Coder& coder) {
+void LatticeTree::code_positions(Coder& coder) {
   Model model(std::vector<int32_t>(kPositionWeights), kPositionRate);
   Adaptive<Coder> stream{coder, model};
   for (int bit = kMostAxisBits - 1; bit >= 0; --bit) {
@@ -88,7 +88,7 @@ void PointTree::code_positions(Coder& coder) {
 
 // The neighbours to the sides say where a surface passes, and those along the axis if it goes on.
 // Which neighbours exist cannot be foreseen, so masks take the place of branches.
-inline PointTree::Clues PointTree::clues(int number, int axis, int bit) const {
+inline LatticeTree::Clues LatticeTree::clues(int number, int axis, int bit) const {
   const Node& node = nodes_[number];
   const int32_t* const centres = centres_[axis].data() + 1;
   const int32_t own = centres[number];
@@ -118,7 +118,7 @@ inline PointTree::Clues PointTree::clues(int number, int axis, int bit) const {
 }
 
 template <class Stream>
-inline void PointTree::halve(Stream& stream, int number, int axis, int bit) {
+inline void LatticeTree::halve(Stream& stream, int number, int axis, int bit) {
   const int32_t half = 1 << bit;
   const Clues found = clues(number, axis, bit);
   const auto contexts = [&](Decision decision) {
@@ -158,7 +158,7 @@ inline void PointTree::halve(Stream& stream, int number, int axis, int bit) {
 
 // Codes all that is left of a single node's position, from the pass along this axis on.
 template <class Stream>
-inline void PointTree::settle(Stream& stream, int number, int axis, int bit) {
+inline void LatticeTree::settle(Stream& stream, int number, int axis, int bit) {
   for (int along = 0; along < 3; ++along) {
     const int left = std::min(bit + (along >= axis), bits_[along]);
     const uint64_t rest = stream.toss(Stream::kReads ? 0 : uint64_t(firsts_[number][along]), left);
@@ -167,7 +167,7 @@ inline void PointTree::settle(Stream& stream, int number, int axis, int bit) {
 }
 
 // Moves the members of the lower half to the front, and returns how many they are.
-int32_t PointTree::partition(int number, int axis, int32_t half) {
+int32_t LatticeTree::partition(int number, int axis, int32_t half) {
   Given* const begin = given_.data() + members_[number].begin;
   Given* const end = given_.data() + members_[number].end;
   int32_t lower = 0;
@@ -179,7 +179,7 @@ int32_t PointTree::partition(int number, int axis, int32_t half) {
   return lower;
 }
 
-void PointTree::split(int number, int axis, int32_t half, int32_t first_upper) {
+void LatticeTree::split(int number, int axis, int32_t half, int32_t first_upper) {
   nodes_.push_back(nodes_[number]);
   nodes_.back().neighbours[axis][0] = number;
   nodes_.back().elder = number;
@@ -199,7 +199,7 @@ void PointTree::split(int number, int axis, int32_t half, int32_t first_upper) {
 }
 
 // A neighbour that has been split in this pass is replaced by its nearer half.
-void PointTree::renew_neighbours(int first_new, int axis) {
+void LatticeTree::renew_neighbours(int first_new, int axis) {
   const int size = int(nodes_.size());
   constexpr int kFewestWorthAPass = 64;
   if (int64_t(size - first_new) * kFewestWorthAPass < int64_t(open_.size())) {
@@ -226,7 +226,7 @@ void PointTree::renew_neighbours(int first_new, int axis) {
 }
 
 template <class Stream>
-void PointTree::code_repeats(Stream& stream) {
+void LatticeTree::code_repeats(Stream& stream) {
   for (int number = 0; number < int(nodes_.size()); ++number) {
     if (!nodes_[number].is_single) {
       const int32_t given = Stream::kReads ? 2 : members_[number].end - members_[number].begin;
@@ -239,7 +239,7 @@ void PointTree::code_repeats(Stream& stream) {
 }
 
 template <class Coder>
-void PointTree::code_values(Coder& coder, int64_t* values) const {
+void LatticeTree::code_values(Coder& coder, int64_t* values) const {
   constexpr int kBySpread = 0;
   constexpr int kByMisses = kBySpread + kWidths * kNumberWeights;
   constexpr int kByValue = kByMisses + kWidths * kNumberWeights;
@@ -307,7 +307,7 @@ void PointTree::code_values(Coder& coder, int64_t* values) const {
   }
 }
 
-std::vector<int32_t> PointTree::rows() const {
+std::vector<int32_t> LatticeTree::rows() const {
   std::vector<int32_t> rows;
   rows.reserve(count_);
   for (const Members& members : members_) {
@@ -321,7 +321,7 @@ std::vector<int32_t> PointTree::rows() const {
   return rows;
 }
 
-std::vector<Cell> PointTree::positions() const {
+std::vector<Cell> LatticeTree::positions() const {
   std::vector<Cell> positions;
   positions.reserve(count_);
   for (int number = 0; number < int(nodes_.size()); ++number) {
@@ -333,10 +333,10 @@ std::vector<Cell> PointTree::positions() const {
   return positions;
 }
 
-template void PointTree::code_positions(Encoder&);
-template void PointTree::code_positions(Decoder&);
-template void PointTree::code_positions(Silent&);
-template void PointTree::code_values(Encoder&, int64_t*) const;
-template void PointTree::code_values(Decoder&, int64_t*) const;
+template void LatticeTree::code_positions(Encoder&);
+template void LatticeTree::code_positions(Decoder&);
+template void LatticeTree::code_positions(Silent&);
+template void LatticeTree::code_values(Encoder&, int64_t*) const;
+template void LatticeTree::code_values(Decoder&, int64_t*) const;
 
 }  // namespace pcsimp

@@ -11,10 +11,10 @@ constexpr int kMostAxisBits = 28;
 
 // The tree of a tile's points. Each pass halves every node's box along one axis. The lower half
 // keeps the node's number, and if both halves hold points, the upper one becomes a new node.
-class PointTree {
+class LatticeTree {
  public:
   // `bits` is the width of the coordinates along each axis. `points` is null for decoding.
-  PointTree(const Cell* points, int count, Cell bits);
+  LatticeTree(const Cell* points, int count, Cell bits);
 
   template <class Coder>
   void code_positions(Coder& coder);
