@@ -5,6 +5,7 @@ import struct
 import sys
 import threading
 import time
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from benchmarks import common
 from benchmarks.node import kitti_frames
 from benchmarks.rig import Rig, paced, rig
 from pcsimp_ros.cloud.header import Header
+from pcsimp_ros.errors import PcsimpError
 from pcsimp_ros.io.bags.topics import encode
 from pcsimp_ros.io.messages import CLOUD
 from pcsimp_ros.poses.buffer import TF
@@ -23,6 +25,8 @@ from pcsimp_ros.ros.messages import message_class
 SECONDS = int(os.environ.get("PCSIMP_SOAK_SECONDS", "1200"))
 SPEED = 1.0
 """Metres a second, so that the map keeps growing coarser."""
+CATCHING_UP = 30
+"""Seconds for the receiver to get the last map's tiles. Until then it shows some older ones."""
 
 
 def drive(r: Rig) -> None:
@@ -87,8 +91,13 @@ def main() -> None:
                 rows.append([f"{(step + 1) / 600:g}", lost, *latencies, load, *peaks])
         driver.join()
         time.sleep(2)
+        own = int(r.status["map points"])
+        with suppress(PcsimpError):
+            wait_for(lambda: viewer.map_points == own, "the whole map", CATCHING_UP)
         headings = ["minute", "dropped", "median ms", "p99 ms", "CPU", "peak MB", "receiver's MB"]
         common.table("By tenths", headings, rows)
         print(f"\n{len(r.sent):,} frames sent, {len(r.latencies):,} answered.")
         print(f"The receiver gave {viewer.frames:,} frames, and a map of {viewer.map_points:,}.")
         print(f"The node says: {r.status}")
+        if {len(r.latencies), viewer.frames, int(r.status["map frames"])} != {len(r.sent)}:
+            raise SystemExit("Frames were lost.")
