@@ -68,6 +68,10 @@ class Query(NamedTuple):
     """Whether the caller will not wait for further poses."""
 
 
+LATEST = Query(np.zeros(1, int), last_chance=True)
+"""Asks for the newest pose that there is now. As in tf2, a stamp of zero means that."""
+
+
 @dataclass(slots=True)
 class Sample:
     """One pose of a link, with its stamp and the buffer's revision when it came."""

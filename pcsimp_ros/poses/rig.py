@@ -6,10 +6,8 @@ A frame that the user names is used. Otherwise only the sensor's own chain can b
 from enum import IntEnum
 from typing import NamedTuple
 
-import numpy as np
-
 from pcsimp_ros.poses.buffer import MOST_LINKS, NAMED_SOURCES, UNNAMED_CHILD, PoseBuffer, Route
-from pcsimp_ros.poses.link import SAME_INSTANT, Link, NoPoseError, Query, Source
+from pcsimp_ros.poses.link import LATEST, SAME_INSTANT, Link, NoPoseError, Source
 from pcsimp_ros.poses.names import (
     base_name,
     frame_name,
@@ -202,9 +200,8 @@ class Rig:
         """Returns T_base_part for the fixed parts of the robot that SLAM may give the poses of."""
         self._forget_if_changed()
         if base not in self._bolted:
-            latest = Query(np.zeros(1, int), last_chance=True)
             self._bolted[base] = {
-                frame: self._poses.along(route, latest).inverse()
+                frame: self._poses.along(route, LATEST).inverse()
                 for frame, route in self._poses.routes_from(base).items()
                 if not route or is_tracked_name(frame) or frame == self._poses.pose_frame
                 if not any(step.link.varies or is_world_name(step.end) for step in route)

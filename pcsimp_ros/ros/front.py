@@ -9,15 +9,13 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from pcsimp_ros.arrays import Floats
 from pcsimp_ros.cloud.point_cloud import PointCloud
 from pcsimp_ros.extras import MissingPackageError
 from pcsimp_ros.frames.frame import Frame
 from pcsimp_ros.frames.front_end import FrontEnd
 from pcsimp_ros.poses.buffer import ODOMETRY, POSE, TF
-from pcsimp_ros.poses.link import NoPoseError, Query
+from pcsimp_ros.poses.link import LATEST, NoPoseError
 from pcsimp_ros.poses.names import USUAL_WORLD
 from pcsimp_ros.ros import qos
 from pcsimp_ros.ros.health import Health
@@ -74,9 +72,8 @@ class Front:
         def find() -> None:
             front_end, world_name = self._front_end, world or USUAL_WORLD
             robot = front_end.poses.pose_frame or front_end.rig.sensor_of(world_name) or "base_link"
-            latest = Query(np.zeros(1, int), last_chance=True)
             with suppress(NoPoseError):
-                on_found(front_end.poses.lookup(world_name, robot, latest).translation[0])
+                on_found(front_end.poses.lookup(world_name, robot, LATEST).translation[0])
 
         self._send(find)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import cache
 from typing import Any
 
 from rclpy.clock import Clock, ClockType
@@ -87,12 +88,13 @@ class ReceiverNode(Node):  # type: ignore[misc]
         elif not is_wanted and self._frames_in is not None:
             self.destroy_subscription(self._frames_in)
             self._frames_in = None
+        joined = cache(self._map.cloud)
         if self._map.version != self._published_version:
             self._published_version = self._map.version
             with self._health.surviving("publishing the map"):
-                self._map_out.publish(fill(PointCloud2(), message_values(self._map.cloud())))
+                self._map_out.publish(fill(PointCloud2(), message_values(joined())))
         if self._map.version != self._local_version and self._local_out.get_subscription_count():
             self._local_version = self._map.version
             with self._health.surviving("publishing the map"):
-                local = self._local.of(self._map.cloud())
+                local = self._local.of(joined())
                 self._local_out.publish(fill(PointCloud2(), message_values(local)))

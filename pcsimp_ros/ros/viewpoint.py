@@ -17,7 +17,7 @@ from sensor_msgs.msg import PointCloud2
 from pcsimp_ros.cloud.rewriting import fits_float32
 from pcsimp_ros.io.point_cloud2 import read_cloud
 from pcsimp_ros.poses.buffer import TF, PoseBuffer
-from pcsimp_ros.poses.link import NoPoseError, Query
+from pcsimp_ros.poses.link import LATEST, NoPoseError
 from pcsimp_ros.poses.names import frame_name
 from pcsimp_ros.poses.rig import Rig
 from pcsimp_ros.ros import qos
@@ -29,7 +29,6 @@ WORLD, FOCUS = "pcsimp_world", "pcsimp_focus"
 PERIOD = 0.2
 """Seconds between looks at the frames."""
 TF_DEPTH = 100
-LATEST = Query(np.zeros(1, int), last_chance=True)
 
 
 class ViewpointNode(Node):  # type: ignore[misc]
