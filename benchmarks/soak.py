@@ -91,13 +91,14 @@ def main() -> None:
                 rows.append([f"{(step + 1) / 600:g}", lost, *latencies, load, *peaks])
         driver.join()
         time.sleep(2)
-        own = int(r.status["map points"])
+        map_points = int(r.status["map points"])
         with suppress(PcsimpError):
-            wait_for(lambda: viewer.map_points == own, "the whole map", CATCHING_UP)
+            wait_for(lambda: viewer.map_points == map_points, "the whole map", CATCHING_UP)
         headings = ["minute", "dropped", "median ms", "p99 ms", "CPU", "peak MB", "receiver's MB"]
         common.table("By tenths", headings, rows)
         print(f"\n{len(r.sent):,} frames sent, {len(r.latencies):,} answered.")
         print(f"The receiver gave {viewer.frames:,} frames, and a map of {viewer.map_points:,}.")
         print(f"The node says: {r.status}")
-        if {len(r.latencies), viewer.frames, int(r.status["map frames"])} != {len(r.sent)}:
+        counts = len(r.latencies), viewer.frames, int(r.status["map frames"])
+        if any(count != len(r.sent) for count in counts):
             raise SystemExit("Frames were lost.")

@@ -88,7 +88,7 @@ class ReceiverNode(Node):  # type: ignore[misc]
         elif not is_wanted and self._frames_in is not None:
             self.destroy_subscription(self._frames_in)
             self._frames_in = None
-        joined = cache(self._map.cloud)
+        joined = cache(self._map.cloud)  # The tiles are joined once, and only if that is needed.
         if self._map.version != self._published_version:
             self._published_version = self._map.version
             with self._health.surviving("publishing the map"):

@@ -139,7 +139,7 @@ def test_the_nearest_point_within_reach_is_that_of_a_plain_computation(name):
     xyz = xyz[is_valid(xyz)]
     positions = np.random.default_rng(0).normal(xyz[::3], 0.3)
     expected = cKDTree(xyz).query(positions)[0]
-    reach = np.percentile(expected, 70.01)
+    reach = np.percentile(expected, 70.01)  # This lies between two of the distances.
     is_near = expected < reach
     distances, rows = kernels.PointTree(xyz).nearest(positions, reach)
     assert distances == pytest.approx(np.where(is_near, expected, np.inf))

@@ -79,8 +79,8 @@ class PointTree {
     }
   }
 
-  // Replaces the match if a site is nearer to the position. Positions that lie far apart share few
-  // leaves, so for them this is faster than a search by packets.
+  // Replaces the match if a site is nearer to the position. It is for positions that lie far
+  // apart, which would share few leaves in a packet.
   void improve(const double* position, Match& match, int number = 0) const;
 
  private:
